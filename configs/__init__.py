@@ -1,0 +1,1 @@
+"""The presets and the default station, as package data."""

@@ -1,0 +1,197 @@
+"""An experiment's settings: the plant, its limits, the road envelope and the controller."""
+
+import math
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from controller.errors import InputError
+from controller.settings import Places, Section, changed, merge, read_yaml, validate
+
+PRESETS = ("bench", "paper")
+MAX_EXTENDS = 8
+MAX_HORIZON_TICKS = 2000
+
+Positive = Annotated[float, Field(ge=1e-9, le=1e9)]
+NonNegative = Annotated[float, Field(ge=0, le=1e9)]
+DelayTicks = Annotated[int, Field(ge=0, le=20)]
+
+
+def _around_zero(bounds: tuple[float | None, float | None]) -> tuple[float | None, float | None]:
+    low, high = bounds
+    if bounds == (None, None) or (low is not None and low >= 0) or (high is not None and high <= 0):
+        raise ValueError("give [lowest, highest] with zero strictly between them")
+    return bounds
+
+
+Bounds = Annotated[tuple[float, float], AfterValidator(_around_zero)]
+OpenBounds = Annotated[tuple[float | None, float | None], AfterValidator(_around_zero)]
+
+
+class Plant(Section):
+    body_mass_kg: Positive
+    wheel_mass_kg: Positive
+    spring_n_per_m: Positive
+    tyre_spring_n_per_m: Positive
+    damper_ns_per_m: NonNegative
+    tyre_damper_ns_per_m: NonNegative
+    force_gain: Positive = 1.0  # newtons delivered per newton commanded
+
+
+class Sensing(Section):
+    kind: Literal["encoders", "exact"]
+    delay_ticks: DelayTicks
+    # The most that each encoder may be off by.
+    travel_error_m: Positive = 1e-5
+    road_error_m: Positive = 2.5e-6
+    body_error_m: Positive = 5e-6
+
+
+class Lqr(Section):
+    state_weights: tuple[NonNegative, NonNegative, NonNegative, NonNegative]
+    force_weight: Positive
+
+
+class Limits(Section):
+    """[lowest, highest] for each output; null leaves a side open."""
+
+    travel_m: Bounds
+    body_accel_mps2: OpenBounds
+    tyre_m: OpenBounds
+    force_n: Bounds
+
+
+class Envelope(Section):
+    """The road that the safety sets allow for, as its vertical velocity."""
+
+    jump_mps: NonNegative
+    jump_s: Annotated[float, Field(gt=0, le=10)]
+    at_any_time: bool  # false: as in the paper, only a jump that starts now
+    noise_std_mps: NonNegative = 0.0
+    confidence: Annotated[float, Field(ge=0.5, lt=1)] = 1 - 1e-6  # β, for each row on each tick
+
+
+class Uncertainty(Section):
+    """Bounds on the forces that the model leaves out."""
+
+    friction_n: NonNegative = 0.0
+    body_force_n: NonNegative = 0.0
+    wheel_force_n: NonNegative = 0.0
+
+
+class GateSettings(Section):
+    later_moves_s: Annotated[tuple[Positive, ...], Field(min_length=1, max_length=40)]
+    solver: Literal["daqp", "osqp"] = "daqp"
+    warm_pivots: Annotated[int, Field(ge=0, le=1000)] = 60
+    max_iterations: Annotated[int, Field(ge=1, le=100_000)] = 2000
+
+
+class Budget(Section):
+    """Actuator effort: `force_rms_n` squared refills a store that holds `window_s` of it."""
+
+    force_rms_n: Positive | None = None
+    window_s: Positive = 5.0
+
+
+class Simulation(Section):
+    """The simulated rig, where it differs from the controller's model."""
+
+    plant: Plant | None = None
+    delay_ticks: DelayTicks | None = None
+    friction_n: NonNegative = 0.0
+    end_stop_m: Positive | None = None
+    accel_noise_std_mps2: NonNegative = 0.0
+    accel_bias_mps2: float = 0.0
+
+
+class Identified(Section):
+    """Which rig the plant and its uncertainty were measured on."""
+
+    date: str
+    wiring: str | None = None  # the station's wiring hash; null when fitted to foreign logs
+    wheel_fit_percent: float
+    body_fit_percent: float
+
+
+class Config(Section):
+    format: Literal[1] = 1
+    rate_hz: Annotated[float, Field(ge=20, le=20_000)]
+    plant: Plant
+    sensing: Sensing
+    lqr: Lqr
+    limits: Limits
+    envelope: Envelope
+    uncertainty: Uncertainty = Uncertainty()
+    gate: GateSettings
+    budget: Budget = Budget()
+    simulation: Simulation = Simulation()
+    identified: Identified | None = None
+    policy: str | None = None
+    road: str = "square"
+    duration_s: Positive = 12.0
+
+    @model_validator(mode="after")
+    def _horizon_is_bounded(self) -> Self:
+        if sum(self.move_ticks) > MAX_HORIZON_TICKS:
+            raise ValueError(
+                f"gate.later_moves_s spans over {MAX_HORIZON_TICKS} ticks; about 0.2 s is enough"
+            )
+        return self
+
+    @property
+    def tick_s(self) -> float:
+        return 1 / self.rate_hz
+
+    @property
+    def move_ticks(self) -> tuple[int, ...]:
+        """How long each move of a plan is held. The first is this tick's action."""
+        return (1, *map(self.ticks, self.gate.later_moves_s))
+
+    @property
+    def simulated_plant(self) -> Plant:
+        return self.simulation.plant or self.plant
+
+    @property
+    def simulated_delay_ticks(self) -> int:
+        delay_ticks = self.simulation.delay_ticks
+        return self.sensing.delay_ticks if delay_ticks is None else delay_ticks
+
+    def ticks(self, duration_s: float) -> int:
+        """The whole ticks that cover a duration."""
+        return math.ceil(duration_s * self.rate_hz * (1 - 1e-12))
+
+
+def shipped(folder: Literal["configs", "models"], name: str) -> Path:
+    """The path of a file that is installed with the package."""
+    return Path(str(files(f"controller.{folder}") / name))
+
+
+def load_config(source: str | Path | Config = "bench", **changes: Any) -> Config:
+    """A preset by name, or a YAML file, with `changes` laid over it section by section."""
+    if not isinstance(source, Config):
+        values, places = _read(str(source), Path(), MAX_EXTENDS)
+        match values:
+            case {"plant": dict(model), "simulation": {"plant": dict(differences)}}:
+                values["simulation"]["plant"] = model | differences
+        source = validate(Config, values, places)
+    return changed(source, **changes) if changes else source
+
+
+def _read(name: str, folder: Path, extends_left: int) -> tuple[dict[str, Any], Places]:
+    path = shipped("configs", f"{name.lower()}.yaml") if name.lower() in PRESETS else folder / name
+    if not path.is_file():
+        raise InputError(f"no config {name!r}: give a YAML file or one of {', '.join(PRESETS)}")
+    values, places = read_yaml(path)
+    for key in ("policy", "road"):  # a file named by a config lies beside that config
+        value = values.get(key)
+        if isinstance(value, str) and (path.parent / value.rsplit(":", 1)[0]).is_file():
+            values[key] = str(path.parent.resolve() / value)
+    parent = values.pop("extends", None)
+    if parent is None:
+        return values, places
+    if not extends_left:
+        raise InputError(f"{places['extends',]}: `extends` runs in a circle, or over {MAX_EXTENDS} files")
+    base, base_places = _read(str(parent), path.parent, extends_left - 1)
+    return merge(base, values), base_places | places

@@ -1,0 +1,69 @@
+"""What the loop asks of a station. Drivers deal in counts and volts; the wiring gives them meaning."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from controller.config import Config
+from hil.station import Station
+
+
+class DriverError(RuntimeError):
+    """The station cannot be reached or trusted. The message tells the operator why."""
+
+
+class Sample(NamedTuple):
+    """One reading, by role: the driver has already picked the channels that the wiring names."""
+
+    tick: int  # by the station's clock; it jumps when ticks were missed
+    travel_count: int
+    road_count: int
+    body_count: int
+    accel_v: float
+    late_us: float = 0.0  # how long after its tick the sample was handed over, where that is known
+
+
+@dataclass(frozen=True)
+class Setup:
+    config: Config
+    station: Station
+    watchdog_s: float
+    port: str | None = None
+    realtime: bool = False  # only a simulation has the choice
+    seed: int = 0
+
+
+class Driver(ABC):
+    """Called in this order: open, then read and write on every tick, enable and disable at will, close.
+
+    Creating a driver touches no device. Every method may raise DriverError.
+    """
+
+    hardware = True  # false only where nothing real can move
+
+    def __init__(self, setup: Setup) -> None:
+        self.setup = setup
+
+    @abstractmethod
+    def open(self) -> None:
+        """Connect with the amplifiers off, zero the encoders and start the clock."""
+
+    @abstractmethod
+    def enable(self) -> None:
+        """Start the station's watchdog and switch the amplifiers on."""
+
+    @abstractmethod
+    def read(self) -> Sample:
+        """Wait for the next tick and return the newest sample, never a stale one."""
+
+    @abstractmethod
+    def write(self, suspension_v: float, road_v: float) -> None:
+        """Set both motors and feed the watchdog."""
+
+    @abstractmethod
+    def disable(self) -> None:
+        """Zero both motors and switch the amplifiers off. Safe to repeat."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Disable and let go of the device. Safe to repeat, and after a failed open."""

@@ -1,0 +1,110 @@
+"""The simulated quarter car, with what the controller's model leaves out: friction and end stops."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numba import njit
+
+from controller.arrays import Floats
+from controller.config import Config
+from controller.model import BETWEEN_PLATES, discretise
+
+LONGEST_SUBSTEP_S = 0.00025  # short against the end stop's 17 ms period
+END_STOP_N_PER_M = 1e5
+END_STOP_NS_PER_M = 100.0
+
+_CAR = np.dtype(
+    [
+        ("step", "f8", (4, 6)),  # next state from the state, the force between the plates and road velocity
+        ("accel", "f8", 5),  # body acceleration from the state and that force
+        ("force_gain", "f8"),
+        ("friction_n", "f8"),
+        ("end_stop_m", "f8"),
+    ]
+)
+
+
+class Plants:
+    """A batch of cars, one for each config's `simulation`, all starting at rest.
+
+    `state` is [cars, 4]. After `advance`, `outputs` [cars, 4] holds travel, body acceleration, tyre
+    deflection and commanded force as they were when that tick began: what the limits are judged on.
+    """
+
+    def __init__(self, configs: Sequence[Config]) -> None:
+        first = configs[0]
+        nonlinear = any(each.simulation.friction_n or each.simulation.end_stop_m for each in configs)
+        self._tick_s = first.tick_s
+        self._substeps = int(np.ceil(first.tick_s / LONGEST_SUBSTEP_S)) if nonlinear else 1
+        cars = {config: _car(config, first.tick_s / self._substeps) for config in set(configs)}
+        self._cars = np.array([cars[config] for config in configs], dtype=_CAR)
+        self.state = np.zeros((len(configs), 4))
+        self.outputs = np.zeros((len(configs), 4))
+        self.road_m = np.zeros(len(configs))
+
+    def advance(self, force_n: Floats, next_road_m: Floats) -> None:
+        """Hold `force_n` [cars] for a tick while the road moves steadily to `next_road_m` [cars]."""
+        _advance(
+            self._cars,
+            self.state,
+            self.outputs,
+            self.road_m,
+            force_n,
+            next_road_m,
+            self._tick_s,
+            self._substeps,
+        )
+
+
+def _car(config: Config, step_s: float) -> tuple[Floats, Floats, float, float, float]:
+    plant, simulation = config.simulated_plant, config.simulation
+    model = discretise(plant, step_s)
+    return (
+        np.column_stack([model.a, model.b_push @ BETWEEN_PLATES, model.b_road]),
+        np.append(model.c[1], model.d_push[1] @ BETWEEN_PLATES),
+        plant.force_gain,
+        simulation.friction_n,
+        simulation.end_stop_m or np.inf,
+    )
+
+
+@njit(cache=True, inline="always")
+def _dot(row: Floats, x: Floats) -> float:
+    return row[0] * x[0] + row[1] * x[1] + row[2] * x[2] + row[3] * x[3]
+
+
+@njit(cache=True)
+def _advance(
+    cars: np.recarray,
+    states: Floats,
+    outputs: Floats,
+    road_m: Floats,
+    force_n: Floats,
+    next_road_m: Floats,
+    tick_s: float,
+    substeps: int,
+) -> None:
+    free = np.empty(4)
+    for index in range(len(cars)):
+        car, x = cars[index], states[index]
+        step = car.step
+        road_mps = (next_road_m[index] - road_m[index]) / tick_s
+        road_m[index] = next_road_m[index]
+        for substep in range(substeps):
+            push_n = car.force_gain * force_n[index]
+            overlap_m = abs(x[0]) - car.end_stop_m
+            if overlap_m > 0:
+                side = np.sign(x[0])
+                push_n -= side * max(
+                    END_STOP_N_PER_M * overlap_m + END_STOP_NS_PER_M * side * (x[1] - x[3]), 0
+                )
+            for row in range(4):
+                free[row] = _dot(step[row], x) + step[row, 4] * push_n + step[row, 5] * road_mps
+            # Friction is whatever force would stop the sliding, up to its limit, so plates stick cleanly.
+            stopping_n = (free[3] - free[1]) / (step[1, 4] - step[3, 4])
+            friction_n = min(max(stopping_n, -car.friction_n), car.friction_n)
+            if substep == 0:
+                outputs[index, 0], outputs[index, 2], outputs[index, 3] = x[0], x[2], force_n[index]
+                outputs[index, 1] = _dot(car.accel, x) + car.accel[4] * (push_n + friction_n)
+            for row in range(4):
+                x[row] = free[row] + step[row, 4] * friction_n

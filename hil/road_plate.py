@@ -1,0 +1,87 @@
+"""The road plate: the position servo that we must close, and a model of the drive under it."""
+
+import numpy as np
+from numba import njit
+
+from controller.arrays import Floats
+from controller.config import Config
+from hil.station import Station
+
+SUBSTEPS = 4
+
+
+@njit("f8(f8, f8, f8, f8, f8, f8)", cache=True)
+def servo_current_a(
+    command_m: float, height_m: float, speed_mps: float, stiffness: float, damping: float, ceiling_a: float
+) -> float:
+    """The vendor's law: proportional on the error, derivative on the measurement."""
+    return min(max(stiffness * (command_m - height_m) - damping * speed_mps, -ceiling_a), ceiling_a)
+
+
+@njit("UniTuple(f8, 2)(f8, f8, f8, f8[::1], f8)", cache=True)
+def advance_plate(
+    height_m: float, speed_mps: float, current_a: float, drive: Floats, tick_s: float
+) -> tuple[float, float]:
+    """Height and speed one tick later. `drive` is from `drive_constants`."""
+    accel_mps2_per_a, drag_per_s, friction_mps2, lowest_m, highest_m = drive
+    step_s = tick_s / SUBSTEPS
+    for _ in range(SUBSTEPS):
+        free_mps = (speed_mps + accel_mps2_per_a * current_a * step_s) / (1 + drag_per_s * step_s)
+        next_mps = np.sign(free_mps) * max(abs(free_mps) - friction_mps2 * step_s, 0.0)
+        height_m += (speed_mps + next_mps) / 2 * step_s
+        speed_mps = next_mps
+        if not lowest_m < height_m < highest_m:
+            height_m, speed_mps = min(max(height_m, lowest_m), highest_m), 0.0
+    return height_m, speed_mps
+
+
+def drive_constants(station: Station) -> Floats:
+    plate = station.road_plate
+    ends_m = -plate.stroke_below_home_m, plate.stroke_above_home_m
+    return np.array([plate.accel_mps2_per_a, plate.drag_per_s, plate.friction_mps2, *ends_m])
+
+
+def servo_constants(station: Station) -> tuple[float, float, float]:
+    plate = station.road_plate
+    return plate.stiffness_a_per_m, plate.damping_as_per_m, station.ceilings.road_current_a
+
+
+def has_ideal_road(config: Config) -> bool:
+    """With exact sensing there is no station: the road is wherever it is told to be."""
+    return config.sensing.kind == "exact"
+
+
+def follow(command_m: Floats, config: Config, station: Station) -> Floats:
+    """Where the simulated plate stands on each tick when the servo is given `command_m`."""
+    if has_ideal_road(config):
+        return command_m
+    return _follow(
+        np.array(command_m, dtype=float),
+        servo_constants(station),
+        drive_constants(station),
+        station.wiring.road.m_per_count,
+        config.simulated_delay_ticks,
+        config.tick_s,
+    )
+
+
+@njit(cache=True)
+def _follow(
+    command_m: Floats,
+    servo: tuple[float, float, float],
+    drive: Floats,
+    m_per_count: float,
+    delay_ticks: int,
+    tick_s: float,
+) -> Floats:
+    heights_m = np.empty_like(command_m)
+    currents_a = np.zeros(len(command_m) + delay_ticks)
+    height_m = speed_mps = last_read_m = 0.0
+    for tick in range(len(command_m)):
+        heights_m[tick] = height_m
+        read_m = round(height_m / m_per_count) * m_per_count
+        read_mps = (read_m - last_read_m) / tick_s
+        currents_a[tick + delay_ticks] = servo_current_a(command_m[tick], read_m, read_mps, *servo)
+        height_m, speed_mps = advance_plate(height_m, speed_mps, currents_a[tick], drive, tick_s)
+        last_read_m = read_m
+    return heights_m

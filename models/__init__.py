@@ -1,0 +1,1 @@
+"""The shipped policies and safety sets, as package data."""
