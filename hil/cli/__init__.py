@@ -1,1 +1,1 @@
-"""Placeholder."""
+"""The command line: parse, call, print."""

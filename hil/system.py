@@ -1,0 +1,202 @@
+"""Everything that depends on the operating system: clocks, priority, processes and shared memory."""
+
+import ctypes
+import gc
+import mmap
+import os
+import select
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+PRIORITY = 45  # under the kernel's interrupt threads at 50, which deliver our USB samples
+SPIN_NS = 700_000 if sys.platform == "win32" else 150_000  # how late a sleep usually wakes
+
+_PR_SET_TIMERSLACK = 29
+_ES_CONTINUOUS, _ES_SYSTEM_REQUIRED = 0x8000_0000, 0x1
+_STD_INPUT_HANDLE, _ENABLE_QUICK_EDIT, _ENABLE_EXTENDED_FLAGS = -10, 0x40, 0x80
+_THREAD_PRIORITY_TIME_CRITICAL = 15
+
+
+def use_one_math_thread() -> None:
+    """Call before importing NumPy: its idle worker threads would spin on the loop's cores."""
+    for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"):
+        os.environ.setdefault(variable, "1")
+
+
+def sleep_until(deadline_ns: int) -> int:
+    """Return the time once `time.perf_counter_ns` reaches the deadline: sleep most of the way, then spin."""
+    sleep_ns = deadline_ns - time.perf_counter_ns() - SPIN_NS
+    if sleep_ns > 0:
+        time.sleep(sleep_ns / 1e9)
+    while (now_ns := time.perf_counter_ns()) < deadline_ns:
+        pass
+    return now_ns
+
+
+def request_realtime() -> bool:
+    """Give the calling thread fine timers and, where that is allowed, real-time priority. Was it?"""
+    if sys.platform == "win32":
+        kernel = ctypes.windll.kernel32
+        kernel.SetPriorityClass(ctypes.c_void_p(-1), subprocess.HIGH_PRIORITY_CLASS)  # -1: this process
+        return bool(kernel.SetThreadPriority(ctypes.c_void_p(-2), _THREAD_PRIORITY_TIME_CRITICAL))
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_TIMERSLACK, 1, 0, 0, 0)
+        with suppress(OSError):
+            os.sched_setscheduler(0, os.SCHED_FIFO | os.SCHED_RESET_ON_FORK, os.sched_param(PRIORITY))
+            return True
+    return False
+
+
+@contextmanager
+def no_garbage_collection() -> Iterator[None]:
+    """A collection can take many ticks. Reference counting still frees everything but cycles."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
+@contextmanager
+def undisturbed() -> Iterator[None]:
+    """Keep Windows from sleeping, and a click in its console from freezing this process."""
+    with ExitStack() as restore:
+        if sys.platform == "win32":
+            kernel, mode = ctypes.windll.kernel32, ctypes.c_uint()
+            kernel.SetThreadExecutionState(ctypes.c_uint(_ES_CONTINUOUS | _ES_SYSTEM_REQUIRED))
+            restore.callback(kernel.SetThreadExecutionState, ctypes.c_uint(_ES_CONTINUOUS))
+            console = ctypes.c_void_p(kernel.GetStdHandle(_STD_INPUT_HANDLE))
+            if kernel.GetConsoleMode(console, ctypes.byref(mode)):
+                kernel.SetConsoleMode(console, mode.value & ~_ENABLE_QUICK_EDIT | _ENABLE_EXTENDED_FLAGS)
+                restore.callback(kernel.SetConsoleMode, console, mode.value)
+        yield
+
+
+@contextmanager
+def on_stop_signals(handle: Callable[[signal.Signals], None]) -> Iterator[None]:
+    """Call `handle` on Ctrl-C, on a request to terminate, and when the terminal goes away."""
+    with ExitStack() as restore:
+        if threading.current_thread() is threading.main_thread():  # no other thread may handle signals
+            hang_up = signal.SIGBREAK if sys.platform == "win32" else signal.SIGHUP
+            for number in (signal.SIGINT, signal.SIGTERM, hang_up):
+                previous = signal.signal(number, lambda caught, _: handle(signal.Signals(caught)))
+                restore.callback(signal.signal, number, previous or signal.SIG_DFL)
+        yield
+
+
+@dataclass(frozen=True)
+class SharedMemory:
+    """Zeroed memory for this process and those it spawns. It has no file, so no kill can leak it."""
+
+    size: int
+    key: int  # the descriptor of an unlinked file, or on Windows the number in the mapping's name
+
+    @classmethod
+    @contextmanager
+    def create(cls, size: int) -> Iterator["SharedMemory"]:
+        if sys.platform == "win32":
+            memory = cls(size, uuid.uuid4().int)
+            with memory.map():  # the mapping lives for as long as anyone holds it
+                yield memory
+        else:
+            # A disk's write-back would stall the loop, so Linux gets a file that lives in memory.
+            in_memory = sys.platform == "linux"
+            with tempfile.TemporaryFile(dir="/dev/shm" if in_memory else None) as file:
+                file.truncate(size)
+                yield cls(size, file.fileno())
+
+    def map(self) -> mmap.mmap:
+        if sys.platform == "win32":
+            return mmap.mmap(-1, self.size, tagname=f"jounce-{self.key}")
+        return mmap.mmap(self.key, self.size)
+
+
+def spawn(module: str, share: Sequence[SharedMemory] = ()) -> "subprocess.Popen[bytes]":
+    """Start `python -m module` with pipes in and out, out of reach of the terminal's Ctrl-C."""
+    # -P: a student's own `hil.py` or `random.py` in the working folder must not shadow a package.
+    command = [sys.executable, "-P", "-m", module]
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+    pipe = subprocess.PIPE
+    if sys.platform == "win32":  # with a console of its own, it outlives the closing of ours
+        flags = subprocess.CREATE_NO_WINDOW
+        return subprocess.Popen(command, stdin=pipe, stdout=pipe, env=environment, creationflags=flags)
+    descriptors = [memory.key for memory in share]
+    return subprocess.Popen(
+        command, stdin=pipe, stdout=pipe, env=environment, pass_fds=descriptors, start_new_session=True
+    )
+
+
+class VirtualPort:
+    """The device's end of a serial line: a pseudo-terminal, or on Windows a loopback socket.
+
+    `url` is what a host gives pyserial. Nothing blocks but `wait`, and hosts may come and go.
+    """
+
+    def __init__(self, link: Path | None = None, use_socket: bool = sys.platform == "win32") -> None:
+        self._cleanup = ExitStack()
+        self._listener: socket.socket | None = None
+        self._host: socket.socket | None = None
+        if use_socket:
+            self._listener = self._cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))
+            self.url = f"socket://127.0.0.1:{self._listener.getsockname()[1]}"
+        elif sys.platform != "win32":
+            import tty
+
+            self._device, held_open = os.openpty()  # holding the host's end keeps ours readable
+            self._cleanup.callback(os.close, self._device)
+            self._cleanup.callback(os.close, held_open)
+            tty.setraw(held_open)
+            os.set_blocking(self._device, False)
+            self.url = os.ttyname(held_open)
+            if link is not None:
+                if link.is_symlink() and link.readlink().parent == Path(self.url).parent:
+                    link.unlink()  # left behind by a killed emulator
+                link.symlink_to(self.url)
+                self._cleanup.callback(link.unlink, missing_ok=True)
+                self.url = str(link)
+
+    def wait(self, timeout_s: float) -> bool:
+        """Wait until `read` has something to do."""
+        return bool(select.select([self._host or self._listener or self._device], [], [], timeout_s)[0])
+
+    def read(self) -> bytes:
+        """Whatever has arrived."""
+        if not self.wait(0):
+            return b""
+        if self._listener is None:
+            return os.read(self._device, 65536)
+        if self._host is None:
+            self._host, _ = self._listener.accept()
+            self._host.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            self._host.setblocking(False)
+            return self.read()
+        with suppress(ConnectionError):
+            if data := self._host.recv(65536):
+                return data
+        self._host.close()
+        self._host = None
+        return b""
+
+    def write(self, data: bytes) -> None:
+        """Send what fits. As on a real line, bytes that nobody takes are lost."""
+        with suppress(BlockingIOError, ConnectionError):
+            if self._listener is None:
+                os.write(self._device, data)
+            elif self._host is not None:
+                self._host.send(data)
+
+    def close(self) -> None:
+        """Pull the plug. Safe to repeat."""
+        if self._host is not None:
+            self._host.close()
+        self._cleanup.close()
