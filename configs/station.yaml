@@ -7,6 +7,15 @@ wiring:
   accelerometer: {channel: 0, mps2_per_v: -9.8}
   suspension_motor: {channel: 0, n_per_v: -9.58}
   road_motor: {channel: 1, a_per_v: -0.5}
+  # Digital outputs. They stand at the opposite levels when stopped, so all low is not the safe state.
+  enables: {channels: [0, 1, 2, 3, 4], running: [0, 0, 0, 0, 1]}
+board:  # for the quanser driver
+  type: q8_usb
+  identifier: "0"
+  options: update_rate=normal;decimation=1
+serial:  # for the serial driver
+  port: null
+  baud: 921600
 road_plate:
   stiffness_a_per_m: 8400
   damping_as_per_m: 49

@@ -8,6 +8,7 @@ from controller.config import Config
 from hil.station import Station
 
 SUBSTEPS = 4
+VENDOR_TICK_S = 0.001
 
 
 @njit("f8(f8, f8, f8, f8, f8, f8)", cache=True)
@@ -62,7 +63,35 @@ def follow(command_m: Floats, config: Config, station: Station) -> Floats:
         station.wiring.road.m_per_count,
         config.simulated_delay_ticks,
         config.tick_s,
-    )
+    )[0]
+
+
+def longest_hold_s(station: Station) -> float:
+    """How long the drive may hold its last current, on any road within the ceilings, and miss the end.
+
+    From speed v, a current i that is held for T and then cut carries the plate (v + accel i T) / drag
+    further; friction only helps. The worst roads turn at full acceleration, dash at an end of the usable
+    stroke and brake as late as they may, so we try every tick of those.
+    """
+    plate, ceilings = station.road_plate, station.ceilings
+    top_mps = ceilings.road_speed_mps
+    ramp_s = min(top_mps / ceilings.road_accel_mps2, 1.0)
+    drive = drive_constants(station)
+    drive[-2:] = -np.inf, np.inf
+    holds_s = []
+    for dash_s in (0.0, 0.005, 0.1):
+        corners_s = np.cumsum([0, ramp_s, 0.05, 2 * ramp_s, dash_s, ramp_s, 0.05])
+        time_s = np.arange(0, corners_s[-1], VENDOR_TICK_S)
+        road_mps = top_mps * np.interp(time_s, corners_s, [0, -1, -1, 1, 1, 0, 0])
+        road_m = np.cumsum(road_mps) * VENDOR_TICK_S
+        height_m, current_a = _follow(
+            road_m, servo_constants(station), drive, station.wiring.road.m_per_count, 1, VENDOR_TICK_S
+        )
+        coast_m = np.gradient(height_m, VENDOR_TICK_S) / plate.drag_per_s
+        room_m = road_m[-1] + plate.stopping_reserve_m - height_m - coast_m
+        held_mps = np.maximum(plate.accel_mps2_per_a * current_a / plate.drag_per_s, 1e-9)
+        holds_s.append((room_m / held_mps)[time_s > corners_s[2] + ramp_s].min())
+    return max(float(min(holds_s)), 0.0)
 
 
 @njit(cache=True)
@@ -73,7 +102,7 @@ def _follow(
     m_per_count: float,
     delay_ticks: int,
     tick_s: float,
-) -> Floats:
+) -> tuple[Floats, Floats]:
     heights_m = np.empty_like(command_m)
     currents_a = np.zeros(len(command_m) + delay_ticks)
     height_m = speed_mps = last_read_m = 0.0
@@ -84,4 +113,4 @@ def _follow(
         currents_a[tick + delay_ticks] = servo_current_a(command_m[tick], read_m, read_mps, *servo)
         height_m, speed_mps = advance_plate(height_m, speed_mps, currents_a[tick], drive, tick_s)
         last_read_m = read_m
-    return heights_m
+    return heights_m, currents_a[: len(command_m)]

@@ -1,34 +1,66 @@
 """One physical station: its wiring, its stroke and the ceilings that no experiment may raise."""
 
+import hashlib
+import math
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import AfterValidator, Field, model_validator
 
-from controller.config import NonNegative, Positive, shipped
-from controller.settings import Section, merge, read_yaml, validate
+from controller.config import Config, NonNegative, Positive, shipped
+from controller.errors import InputError
+from controller.settings import Places, Section, merge, read_yaml, validate
+
+ENCODERS = ("travel", "road", "body")
+MOTORS = ("suspension_motor", "road_motor")
+FULL_SCALE_V = 10.0
+LONGEST_WATCHDOG_S = 0.05  # half a period of wheel hop: a force held for longer pushes the wrong way
+SHORTEST_WATCHDOG_TICKS = 3
+
+
+def _usable_scale(scale: float) -> float:
+    if not 1e-9 <= abs(scale) <= 1e9:
+        raise ValueError("a scale has a size from 1e-9 to 1e9, and either sign")
+    return scale
+
 
 Channel = Annotated[int, Field(ge=0, le=63)]
+Scale = Annotated[float, AfterValidator(_usable_scale)]
 
 
 class Encoder(Section):
     channel: Channel
-    m_per_count: float
+    m_per_count: Scale
 
 
 class Accelerometer(Section):
     channel: Channel
-    mps2_per_v: float
+    mps2_per_v: Scale
 
 
 class SuspensionMotor(Section):
     channel: Channel
-    n_per_v: float
+    n_per_v: Scale
 
 
 class RoadMotor(Section):
     channel: Channel
-    a_per_v: float
+    a_per_v: Scale
+
+
+class Enables(Section):
+    channels: Annotated[tuple[Channel, ...], Field(min_length=1)]
+    running: tuple[Literal[0, 1], ...]
+
+    @model_validator(mode="after")
+    def _one_level_each(self) -> Self:
+        if not len(self.running) == len(self.channels) == len(set(self.channels)):
+            raise ValueError("list each channel once, and give `running` one level for each")
+        return self
+
+    @property
+    def stopped(self) -> tuple[int, ...]:
+        return tuple(1 - level for level in self.running)
 
 
 class Wiring(Section):
@@ -38,6 +70,25 @@ class Wiring(Section):
     accelerometer: Accelerometer
     suspension_motor: SuspensionMotor
     road_motor: RoadMotor
+    enables: Enables
+
+    @model_validator(mode="after")
+    def _no_channel_is_shared(self) -> Self:
+        for roles in (ENCODERS, MOTORS):
+            if len({getattr(self, role).channel for role in roles}) < len(roles):
+                raise ValueError(f"give each of {', '.join(roles)} a channel of its own")
+        return self
+
+
+class Board(Section):
+    type: str
+    identifier: str | int
+    options: str
+
+
+class SerialLink(Section):
+    port: str | None
+    baud: Annotated[int, Field(ge=1, le=1_000_000_000)]
 
 
 class RoadPlate(Section):
@@ -46,11 +97,17 @@ class RoadPlate(Section):
     stiffness_a_per_m: Positive
     damping_as_per_m: NonNegative
     accel_mps2_per_a: Positive
-    drag_per_s: NonNegative
+    drag_per_s: Positive
     friction_mps2: NonNegative
     stroke_above_home_m: Positive
     stroke_below_home_m: Positive
     stopping_reserve_m: Positive  # kept free at each end of the stroke
+
+    @model_validator(mode="after")
+    def _home_is_usable(self) -> Self:
+        if self.stopping_reserve_m > min(self.stroke_above_home_m, self.stroke_below_home_m):
+            raise ValueError("stopping_reserve_m must fit in the stroke on both sides of home")
+        return self
 
     @property
     def usable_m(self) -> tuple[float, float]:
@@ -70,16 +127,73 @@ class Ceilings(Section):
 class Station(Section):
     format: Literal[1] = 1
     wiring: Wiring
+    board: Board
+    serial: SerialLink
     road_plate: RoadPlate
     ceilings: Ceilings
+
+    @model_validator(mode="after")
+    def _ceilings_fit_the_outputs(self) -> Self:
+        if max(self.ceilings_v) > FULL_SCALE_V * (1 + 1e-9):
+            raise ValueError(
+                f"ceilings.force_n and ceilings.road_current_a must each take at most {FULL_SCALE_V:g} V "
+                "at the motors' scales; lower them"
+            )
+        return self
+
+    @property
+    def ceilings_v(self) -> tuple[float, float]:
+        """The most that the suspension motor and the road motor may be given."""
+        return (
+            self.ceilings.force_n / abs(self.wiring.suspension_motor.n_per_v),
+            self.ceilings.road_current_a / abs(self.wiring.road_motor.a_per_v),
+        )
 
 
 def load_station(source: str | Path | Station | None = None) -> Station:
     """The vendor's station, with whatever the lab's own file changes."""
-    if isinstance(source, Station):
-        return source
+    return source if isinstance(source, Station) else read_station(source)[0]
+
+
+def read_station(path: str | Path | None) -> tuple[Station, Places]:
+    """The station, and the line that each setting came from."""
     values, places = read_yaml(shipped("configs", "station.yaml"))
-    if source is not None:
-        changes, changed_places = read_yaml(Path(source))
+    if path is not None:
+        changes, changed_places = read_yaml(Path(path))
         values, places = merge(values, changes), places | changed_places
-    return validate(Station, values, places)
+    return validate(Station, values, places), places
+
+
+def wiring_hash(station: Station) -> str:
+    """Changes whenever a channel, a sign or a scale does."""
+    return hashlib.sha256(station.wiring.model_dump_json().encode()).hexdigest()[:16]
+
+
+def require_within_ceilings(config: Config, station: Station) -> None:
+    """An experiment may tighten the station's ceilings, never raise them."""
+    for key in ("force_n", "travel_m"):
+        limits, ceiling = getattr(config.limits, key), getattr(station.ceilings, key)
+        if max(map(abs, limits)) > ceiling:
+            raise InputError(
+                f"limits.{key} is {list(limits)}, beyond the station's ceilings.{key} of {ceiling:g}; "
+                "tighten the limit"
+            )
+
+
+def watchdog_s(station: Station) -> float:
+    """How long the motors may hold their last command, in whole milliseconds."""
+    from hil.road_plate import longest_hold_s  # numba is slow to import
+
+    return math.floor(min(longest_hold_s(station), LONGEST_WATCHDOG_S) * 1000) / 1000
+
+
+def max_missed_ticks(station: Station, config: Config) -> int:
+    """The most ticks in a row that the loop may miss, and still write before the watchdog expires."""
+    watchdog_ticks = round(watchdog_s(station) * config.rate_hz, 6)
+    if watchdog_ticks < SHORTEST_WATCHDOG_TICKS:
+        raise InputError(
+            f"the road plate must be cut off within {watchdog_s(station) * 1000:g} ms, which is under "
+            f"{SHORTEST_WATCHDOG_TICKS} ticks at {config.rate_hz:g} Hz; raise rate_hz or the station's "
+            "road_plate.stopping_reserve_m, or lower its ceilings.road_speed_mps"
+        )
+    return math.floor(watchdog_ticks) - 2

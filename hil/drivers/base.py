@@ -40,9 +40,17 @@ class Driver(ABC):
     """
 
     hardware = True  # false only where nothing real can move
+    device = (
+        ""  # once open: what the far end calls itself. A check passed on one device vouches for no other.
+    )
 
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
+
+    @property
+    def address(self) -> str:
+        """Names the rig from one run to the next, without touching it."""
+        return self.setup.port or type(self).__name__
 
     @abstractmethod
     def open(self) -> None:
