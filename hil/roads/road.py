@@ -1,6 +1,7 @@
 """A road that is ready to be driven."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 from controller.arrays import Floats
 
@@ -14,7 +15,15 @@ class Road:
     rate_hz: float
     notes: tuple[str, ...] = ()  # what was done to the source, in words for the operator
     fade_s: float = 0.0  # how long it fades in and out; metrics leave both ends out
+    jump_starts_s: tuple[float, ...] | None = None  # only for a road that was drawn from the envelope itself
 
     @property
     def duration_s(self) -> float:
         return len(self.height_m) / self.rate_hz
+
+    def noting(self, *notes: str) -> Self:
+        return replace(self, notes=(*self.notes, *notes))
+
+    def reshaped(self, height_m: Floats, *notes: str) -> Self:
+        """The road with other heights, which are then no longer a draw from the envelope."""
+        return replace(self.noting(*notes), height_m=height_m, jump_starts_s=None)

@@ -1,0 +1,134 @@
+"""Fitting a road to the station's stroke and ceilings, and to the envelope that the safety sets allow for."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from controller.arrays import Floats
+from controller.config import Config
+from controller.envelope import envelope_ratio
+from controller.errors import InputError
+from hil.road_plate import follow, has_ideal_road
+from hil.roads.road import Road
+from hil.roads.signals import fade_window
+from hil.station import Station
+
+MIN_JUMP_SPACING_S = 1.0
+ROUNDING = 1e-9  # a road that was shaped to a ceiling may pass it by this share
+HEADROOM = 0.99  # aims a little inside, since friction and lifting make a road's demands not quite linear
+SMALLEST_SCALE = 1e-9
+
+
+class Coverage(NamedTuple):
+    """Whether the certificate covers a road. `ratio` is None where the envelope test does not apply."""
+
+    ratio: float | None
+    inside: bool
+    reason: str
+
+
+class Demand(NamedTuple):
+    """The share of a limit that a road takes."""
+
+    share: float
+    limit: str
+
+    def __str__(self) -> str:
+        return f"{100 * self.share:.1f} % of {self.limit}"
+
+
+def coverage(road: Road, config: Config, station: Station) -> Coverage:
+    if road.jump_starts_s is None or config.envelope.at_any_time:
+        demand = _envelope_demand(road, config, station)
+        return Coverage(demand.share, demand.share <= 1, f"the road takes {demand}")
+    closest_s = np.diff(road.jump_starts_s).min(initial=np.inf)
+    if closest_s >= MIN_JUMP_SPACING_S - ROUNDING:
+        return Coverage(None, True, "the road is drawn from the envelope, one jump at a time")
+    reason = (
+        f"two jumps start {closest_s:.2f} s apart, and the sets allow for one in {MIN_JUMP_SPACING_S:g} s"
+    )
+    return Coverage(None, False, reason)
+
+
+def fit_road(road: Road, config: Config, station: Station, pinned_scale: float | None = None) -> Road:
+    """The road at `pinned_scale`, or else as near to its own size as fits. It is never enlarged unasked."""
+    scale, why = pinned_scale or 1.0, "as asked"
+    while scale >= SMALLEST_SCALE:
+        fitted = road if scale == 1 else road.reshaped(scale * road.height_m, f"Scaled by {scale:g} {why}.")
+        fitted = _lifted(fitted, config, station)
+        excess = station_excess(fitted, config, station)
+        if not excess and (demand := _envelope_demand(fitted, config, station)).share <= 1:
+            return fitted
+        excess = excess or demand
+        if pinned_scale:
+            raise InputError(
+                f"at --scale {scale:g}, {road.name} takes {excess}; "
+                "give less, or leave the option out to get the largest scale that fits"
+            )
+        # Three digits, so that the reported scale, when pinned, gives the same road.
+        scale, why = float(f"{scale * HEADROOM / excess.share:.3g}"), f"to fit {excess.limit}"
+    raise InputError(f"{road.name} does not fit the rig at any scale")
+
+
+def station_excess(road: Road, config: Config, station: Station) -> Demand | None:
+    """The road's largest demand on the road plate, if that is too much. An ideal road has no plate."""
+    if has_ideal_road(config):
+        return None
+    lowest_m, highest_m = station.road_plate.usable_m
+    speed_mps = np.diff(road.height_m, prepend=0.0) * road.rate_hz
+    accel_mps2 = np.diff(speed_mps, prepend=0.0) * road.rate_hz
+    largest = max(
+        Demand(
+            max(road.height_m.min() / lowest_m, road.height_m.max() / highest_m), "the road plate's stroke"
+        ),
+        Demand(np.abs(speed_mps).max() / station.ceilings.road_speed_mps, "the road plate's top speed"),
+        Demand(np.abs(accel_mps2).max() / station.ceilings.road_accel_mps2, "the road plate's acceleration"),
+    )
+    return largest if largest.share > 1 + ROUNDING else None
+
+
+def rate_limited(road: Road, config: Config, station: Station) -> Road:
+    """The road, held to the plate's speed and acceleration. One that keeps to them is left alone."""
+    if has_ideal_road(config):
+        return road
+    speed_mps, accel_mps2 = station.ceilings.road_speed_mps, station.ceilings.road_accel_mps2
+    height_m = _chase(road.height_m, speed_mps / road.rate_hz, accel_mps2 / road.rate_hz**2)
+    moved_m = np.abs(height_m - road.height_m).max()
+    if moved_m < 1e-15:
+        return road
+    note = f"Held to {speed_mps:g} m/s and {accel_mps2:g} m/s², moving it by up to {1000 * moved_m:.2g} mm."
+    return road.reshaped(height_m, note)
+
+
+@njit(cache=True)
+def _chase(wanted_m: Floats, top_step_m: float, top_change_m: float) -> Floats:
+    heights_m = np.zeros_like(wanted_m)
+    step_m = 0.0
+    for tick in range(1, len(wanted_m)):
+        behind_m = wanted_m[tick - 1] - heights_m[tick - 1]
+        # Catch up no faster than braking at half the ceiling can undo by the time the gap has closed.
+        catch_up_m = np.sign(behind_m) * min(abs(behind_m), math.sqrt(top_change_m * abs(behind_m)))
+        free_m = wanted_m[tick] - wanted_m[tick - 1] + catch_up_m
+        step_m = min(max(free_m, step_m - top_change_m, -top_step_m), step_m + top_change_m, top_step_m)
+        heights_m[tick] = heights_m[tick - 1] + step_m
+    return heights_m
+
+
+def _envelope_demand(road: Road, config: Config, station: Station) -> Demand:
+    return Demand(float(envelope_ratio(config, follow(road.height_m, config, station))), "the envelope")
+
+
+def _lifted(road: Road, config: Config, station: Station) -> Road:
+    """Home is not mid-stroke, so a road that fades in may rise with the fade to use the room above."""
+    lowest_m, highest_m = station.road_plate.usable_m
+    in_stroke = lowest_m <= road.height_m.min() and road.height_m.max() <= highest_m
+    if in_stroke or not road.fade_s or has_ideal_road(config):
+        return road
+    window = fade_window(len(road.height_m), road.fade_s * road.rate_hz)
+    unfaded_m = np.divide(road.height_m, window, out=np.zeros_like(window), where=window > 0)
+    stretch = max(1, np.ptp(unfaded_m) / (highest_m - lowest_m))
+    lift_m = np.clip(0, stretch * lowest_m - unfaded_m.min(), stretch * highest_m - unfaded_m.max())
+    note = f"Centred {1000 * lift_m:+.1f} mm from home, to use the whole stroke."
+    return road.reshaped(road.height_m + lift_m * window, note)

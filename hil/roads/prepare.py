@@ -1,0 +1,106 @@
+"""From whatever names a road to the heights that the loop commands."""
+
+import difflib
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from controller.config import Config
+from controller.errors import InputError
+from hil.roads.condition import condition, tick_count
+from hil.roads.fit import fit_road, rate_limited, station_excess
+from hil.roads.generate import GENERATORS
+from hil.roads.options import RoadOptions
+from hil.roads.road import Road
+from hil.roads.signals import resample
+from hil.station import Station
+
+
+def prepare_road(
+    source: str | Path | Road,
+    config: Config,
+    station: Station,
+    *,
+    duration_s: float | None = None,
+    seed: int = 0,
+    options: RoadOptions = RoadOptions(),  # noqa: B008 (frozen)
+) -> Road:
+    """The road to drive, with what was done to it in its notes.
+
+    A generator's name or a file is fitted to the station and the envelope. A `Road`, or a run's, is
+    driven as it is, and refused only if the road plate cannot do it.
+    """
+    if isinstance(source, str) and source.lower() in GENERATORS:
+        road = _generated(source.lower(), config, station, duration_s, seed, options.scale)
+    elif isinstance(source, Road):
+        road = _as_it_is(source, config, station, duration_s, options.scale)
+    elif folder := run_folder(source):
+        road = _as_it_is(_stored(folder, config), config, station, duration_s, options.scale)
+    else:
+        from hil.roads.files import read_profile
+
+        return condition(read_profile(source, options), config, station, options, duration_s)
+    if options != RoadOptions(scale=options.scale):
+        road = road.noting("Not used: --speed, --units, --spacing and --column are for road files.")
+    return road
+
+
+def run_folder(source: str | Path) -> Path | None:
+    """The run that `source` is, or is the record of. Refuses a source that is nothing at all."""
+    path = Path(source)
+    folder = path.parent if path.name in ("run.parquet", "run.json") else path
+    try:
+        if (folder / "run.json").is_file():
+            return folder
+        if path.is_file():
+            return None
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    close = difflib.get_close_matches(str(source).lower(), GENERATORS, n=1, cutoff=0.7)
+    hint = f"did you mean `{close[0]}`?" if close else f"give a file, a run or one of {', '.join(GENERATORS)}"
+    raise InputError(f"no road {str(source)!r}: {hint}")
+
+
+def _generated(
+    name: str, config: Config, station: Station, duration_s: float | None, seed: int, scale: float | None
+) -> Road:
+    road = GENERATORS[name](config, tick_count(duration_s or config.duration_s, config), seed)
+    if road.jump_starts_s is not None:
+        road = rate_limited(road, config, station)
+    covered_as_drawn = road.jump_starts_s is not None and not config.envelope.at_any_time
+    if covered_as_drawn and scale in (None, 1) and not station_excess(road, config, station):
+        return road
+    return fit_road(road, config, station, scale)
+
+
+def _stored(folder: Path, config: Config) -> Road:
+    from hil.runs import load_run
+
+    run = load_run(folder)
+    same_draw = (run.config.envelope, run.config.rate_hz) == (config.envelope, config.rate_hz)
+    road = run.road if same_draw else replace(run.road, jump_starts_s=None)
+    return replace(road, notes=(f"The road command of {folder}, as stored.",))
+
+
+def _as_it_is(
+    road: Road, config: Config, station: Station, duration_s: float | None, scale: float | None
+) -> Road:
+    height_m = np.ascontiguousarray(road.height_m, dtype=float)
+    if height_m.ndim != 1 or len(height_m) < 2 or not np.isfinite(height_m).all() or abs(height_m[0]) > 1e-9:
+        raise InputError(f"the road {road.name} must be a row of finite heights that starts at zero")
+    road = replace(road, height_m=height_m)
+    if road.rate_hz != config.rate_hz:
+        height_m = resample(height_m, road.rate_hz, config.rate_hz, tick_count(road.duration_s, config))
+        road = road.reshaped(
+            height_m - height_m[0], f"Resampled from {road.rate_hz:g} to {config.rate_hz:g} Hz."
+        )
+        road = rate_limited(replace(road, rate_hz=config.rate_hz), config, station)
+    if duration_s and duration_s < road.duration_s:
+        cut_m = road.height_m[: tick_count(duration_s, config)]
+        road = replace(road, height_m=cut_m).noting(f"Cut to the first {duration_s:g} s.")
+    if scale not in (None, 1):
+        return fit_road(road, config, station, scale)
+    if excess := station_excess(road, config, station):
+        raise InputError(f"the road {road.name} takes {excess}; make it smaller with --scale")
+    return road
