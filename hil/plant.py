@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 
 from controller.arrays import Floats
-from controller.config import Config
+from controller.config import Config, Plant
 from controller.model import BETWEEN_PLATES, discretise
 
 LONGEST_SUBSTEP_S = 0.00025  # short against the end stop's 17 ms period
@@ -35,8 +35,12 @@ class Plants:
         first = configs[0]
         nonlinear = any(each.simulation.friction_n or each.simulation.end_stop_m for each in configs)
         self._tick_s = first.tick_s
-        self._substeps = int(np.ceil(first.tick_s / LONGEST_SUBSTEP_S)) if nonlinear else 1
-        cars = {config: _car(config, first.tick_s / self._substeps) for config in set(configs)}
+        self._substeps = _substeps(first.tick_s) if nonlinear else 1
+        step_s = first.tick_s / self._substeps
+        cars = {
+            each: _car(each.simulated_plant, each.simulation.friction_n, each.simulation.end_stop_m, step_s)
+            for each in set(configs)
+        }
         self._cars = np.array([cars[config] for config in configs], dtype=_CAR)
         self.state = np.zeros((len(configs), 4))
         self.outputs = np.zeros((len(configs), 4))
@@ -56,21 +60,54 @@ class Plants:
         )
 
 
-def _car(config: Config, step_s: float) -> tuple[Floats, Floats, float, float, float]:
-    plant, simulation = config.simulated_plant, config.simulation
+def trajectory(
+    plant: Plant, friction_n: float, tick_s: float, start: Floats, force_n: Floats, road_m: Floats
+) -> Floats:
+    """One car's state [ticks, 4] as each tick begins, from `start`, with no end stops."""
+    substeps = _substeps(tick_s)
+    cars = np.array([_car(plant, friction_n, None, tick_s / substeps)], dtype=_CAR)
+    return _trajectory(cars, start.copy(), force_n, np.diff(road_m, append=road_m[-1]) / tick_s, substeps)
+
+
+def _substeps(tick_s: float) -> int:
+    return int(np.ceil(round(tick_s / LONGEST_SUBSTEP_S, 6)))
+
+
+def _car(
+    plant: Plant, friction_n: float, end_stop_m: float | None, step_s: float
+) -> tuple[Floats, Floats, float, float, float]:
     model = discretise(plant, step_s)
     return (
         np.column_stack([model.a, model.b_push @ BETWEEN_PLATES, model.b_road]),
         np.append(model.c[1], model.d_push[1] @ BETWEEN_PLATES),
         plant.force_gain,
-        simulation.friction_n,
-        simulation.end_stop_m or np.inf,
+        friction_n,
+        end_stop_m or np.inf,
     )
 
 
 @njit(cache=True, inline="always")
 def _dot(row: Floats, x: Floats) -> float:
     return row[0] * x[0] + row[1] * x[1] + row[2] * x[2] + row[3] * x[3]
+
+
+@njit(cache=True, inline="always")
+def _substep(car: np.record, x: Floats, force_n: float, road_mps: float, free: Floats) -> float:
+    """Move `x` on in place. Returns the whole force between the plates; `free` is scratch space."""
+    step = car.step
+    push_n = car.force_gain * force_n
+    overlap_m = abs(x[0]) - car.end_stop_m
+    if overlap_m > 0:
+        side = np.sign(x[0])
+        push_n -= side * max(END_STOP_N_PER_M * overlap_m + END_STOP_NS_PER_M * side * (x[1] - x[3]), 0)
+    for row in range(4):
+        free[row] = _dot(step[row], x) + step[row, 4] * push_n + step[row, 5] * road_mps
+    # Friction is whatever force would stop the sliding, up to its limit, so plates stick cleanly.
+    stopping_n = (free[3] - free[1]) / (step[1, 4] - step[3, 4])
+    friction_n = min(max(stopping_n, -car.friction_n), car.friction_n)
+    for row in range(4):
+        x[row] = free[row] + step[row, 4] * friction_n
+    return push_n + friction_n
 
 
 @njit(cache=True)
@@ -87,24 +124,22 @@ def _advance(
     free = np.empty(4)
     for index in range(len(cars)):
         car, x = cars[index], states[index]
-        step = car.step
         road_mps = (next_road_m[index] - road_m[index]) / tick_s
         road_m[index] = next_road_m[index]
+        outputs[index, 0], outputs[index, 2], outputs[index, 3] = x[0], x[2], force_n[index]
+        outputs[index, 1] = _dot(car.accel, x)
         for substep in range(substeps):
-            push_n = car.force_gain * force_n[index]
-            overlap_m = abs(x[0]) - car.end_stop_m
-            if overlap_m > 0:
-                side = np.sign(x[0])
-                push_n -= side * max(
-                    END_STOP_N_PER_M * overlap_m + END_STOP_NS_PER_M * side * (x[1] - x[3]), 0
-                )
-            for row in range(4):
-                free[row] = _dot(step[row], x) + step[row, 4] * push_n + step[row, 5] * road_mps
-            # Friction is whatever force would stop the sliding, up to its limit, so plates stick cleanly.
-            stopping_n = (free[3] - free[1]) / (step[1, 4] - step[3, 4])
-            friction_n = min(max(stopping_n, -car.friction_n), car.friction_n)
+            between_n = _substep(car, x, force_n[index], road_mps, free)
             if substep == 0:
-                outputs[index, 0], outputs[index, 2], outputs[index, 3] = x[0], x[2], force_n[index]
-                outputs[index, 1] = _dot(car.accel, x) + car.accel[4] * (push_n + friction_n)
-            for row in range(4):
-                x[row] = free[row] + step[row, 4] * friction_n
+                outputs[index, 1] += car.accel[4] * between_n
+
+
+@njit(cache=True)
+def _trajectory(cars: np.recarray, x: Floats, force_n: Floats, road_mps: Floats, substeps: int) -> Floats:
+    states, free = np.empty((len(force_n), 4)), np.empty(4)
+    for tick in range(len(force_n)):
+        for row in range(4):
+            states[tick, row] = x[row]
+        for _ in range(substeps):
+            _substep(cars[0], x, force_n[tick], road_mps[tick], free)
+    return states
