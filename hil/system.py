@@ -94,6 +94,28 @@ def on_stop_signals(handle: Callable[[signal.Signals], None]) -> Iterator[None]:
         yield
 
 
+def is_suspended(pid: int) -> bool:
+    """Has the process been stopped, as by Ctrl-Z? Only Linux tells; elsewhere its silence must."""
+    with suppress(OSError, IndexError):
+        if sys.platform == "linux":
+            return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[0] == b"T"
+    return False
+
+
+def enter_pressed() -> bool:
+    """Has the operator pressed Enter in the terminal since we last asked? Never waits."""
+    if not (sys.stdin and sys.stdin.isatty()):
+        return False
+    if sys.platform == "win32":
+        import msvcrt
+
+        return msvcrt.kbhit() and msvcrt.getwch() == "\r"
+    with suppress(OSError):
+        in_foreground = os.tcgetpgrp(0) == os.getpgrp()  # a read from the background would suspend us
+        return in_foreground and bool(select.select([0], [], [], 0)[0] and os.read(0, 1024))
+    return False
+
+
 @dataclass(frozen=True)
 class SharedMemory:
     """Zeroed memory for this process and those it spawns. It has no file, so no kill can leak it."""
@@ -109,9 +131,10 @@ class SharedMemory:
             with memory.map():  # the mapping lives for as long as anyone holds it
                 yield memory
         else:
-            # A disk's write-back would stall the loop, so Linux gets a file that lives in memory.
-            in_memory = sys.platform == "linux"
-            with tempfile.TemporaryFile(dir="/dev/shm" if in_memory else None) as file:
+            in_memory = hasattr(os, "memfd_create")  # a disk's write-back could stall the loop
+            with (
+                os.fdopen(os.memfd_create("jounce"), "r+b") if in_memory else tempfile.TemporaryFile() as file
+            ):
                 file.truncate(size)
                 yield cls(size, file.fileno())
 

@@ -1,0 +1,45 @@
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hil.cli import options, terminal
+
+
+def command(
+    run: Annotated[Path, typer.Argument(metavar="RUN", help="A run's folder.")],
+    policy: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE.py:NAME", help="Run this Python policy, in place of its recorded proposals."
+        ),
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Recompute every decision of a run from its record."""
+    from hil.runs import load_run
+    from hil.runs.verify import TOLERANCE_N, verify
+
+    with terminal.progress() as progress:
+        result = verify(load_run(run), policy, progress)
+    if as_json:
+        terminal.print_json({"ok": result.ok, **asdict(result)})
+    elif not result.ok:
+        terminal.say("The record does not reproduce:", "bold red")
+        for problem in result.problems:
+            terminal.say(f"  {problem}")
+    elif result.exact:
+        terminal.say(f"Verified: all {result.ticks} decisions reproduce exactly.", "green")
+    else:
+        terminal.say(
+            f"Verified on another build or machine: all {result.ticks} forces are within "
+            f"{result.largest_difference_n:.1e} N of admissible ones (tolerance {TOLERANCE_N:g} N).",
+            "green",
+        )
+    if not result.policy_rerun:
+        terminal.note(
+            "The policy is Python code, so its recorded proposals were used; --policy runs it again."
+        )
+    if not result.ok:
+        raise typer.Exit(terminal.FAULT)

@@ -1,0 +1,69 @@
+"""The operator at a terminal: notes, prompts and the status line."""
+
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import TYPE_CHECKING
+
+from rich.live import Live
+from rich.text import Text
+
+from hil import system
+from hil.cli import terminal
+from hil.operator import Operator
+
+if TYPE_CHECKING:
+    from hil.loop.channel import Channel
+    from hil.roads.road import Road
+
+
+class TerminalOperator(Operator):
+    def __init__(self) -> None:
+        self._noted: set[str] = set()
+
+    def note(self, text: str) -> None:
+        if text not in self._noted:  # the trials of an experiment repeat themselves
+            self._noted.add(text)
+            terminal.note(text)
+
+    def tell(self, text: str) -> None:
+        terminal.note(text, style=None)
+
+    def confirm(self, question: str) -> bool:
+        return terminal.confirm(question)
+
+    def progress(self) -> AbstractContextManager[Callable[[str, float, float], None]]:  # type: ignore[override]
+        return terminal.progress()
+
+    @contextmanager
+    def watching(self, channel: "Channel", road: "Road", hardware: bool) -> Iterator[Callable[[], None]]:
+        if not terminal.err.is_terminal:
+            yield lambda: None
+            return
+        keys = "Enter goes home and stops; Ctrl-C cuts the motors" if hardware else "Enter stops"
+        with Live(console=terminal.err, auto_refresh=False, transient=True, redirect_stdout=False) as line:
+
+            def refresh() -> None:
+                if system.enter_pressed():
+                    channel.block.stop = 1
+                line.update(Text.assemble(status_line(channel, road), "\n", (keys, "dim")), refresh=True)
+
+            yield refresh
+
+    def interrupted(self, number: signal.Signals) -> None:
+        """The command goes on to say so, and exits with 3."""
+
+
+def status_line(channel: "Channel", road: "Road") -> str:
+    from hil.runs.columns import COLUMNS, LABELS
+
+    written = channel.block.written
+    if not written:
+        return str(channel.phase)
+    now = dict(zip(COLUMNS, channel.rows(written - 1, written)[0].tolist(), strict=True))
+    policy = "withdrawn" if now["model_failed"] else f"{100 * now['authority']:3.0f} %"
+    return (
+        f"{channel.phase} {now['tick'] / road.rate_hz:.1f}/{road.duration_s:g} s  "
+        f"{now['travel_m'] * 1e3:+5.1f} mm {now['applied_force_n']:+5.1f} N  "
+        f"{LABELS['verdict'][int(now['verdict'])]:9}  policy {policy}  missed {now['tick'] + 1 - written:.0f}"
+    )

@@ -1,0 +1,116 @@
+"""The memory that a run's processes share: commands go in, and a ring of records comes out."""
+
+import ctypes
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Self
+
+import numpy as np
+
+from controller.arrays import Floats
+from hil import system
+from hil.loop.lifecycle import PHASES, Phase
+from hil.runs.columns import COLUMNS
+
+CAPACITY = 16_384
+TEXT_BYTES = 2048
+ROW = struct.Struct(f"{len(COLUMNS)}d")
+
+
+class Block(ctypes.Structure):
+    _fields_ = (
+        # From the operator.
+        ("arm", ctypes.c_int64),
+        ("stop", ctypes.c_int64),  # gently: fade the policy out and go home
+        ("policy_on", ctypes.c_int64),
+        # From the parent.
+        ("abort", ctypes.c_int64),  # at once: cut the motors
+        ("heartbeat_ns", ctypes.c_int64),
+        # From the loop.
+        ("phase", ctypes.c_int64),
+        ("powered", ctypes.c_int64),  # the amplifiers have been on, so the plate may have left home
+        ("deciding", ctypes.c_int64),  # inside the supervisor, where only the policy can hang
+        ("priority", ctypes.c_int64),
+        ("written", ctypes.c_int64),
+        # From the recorder.
+        ("saved", ctypes.c_int64),
+        ("abort_text", ctypes.c_char * TEXT_BYTES),
+        ("fault_text", ctypes.c_char * TEXT_BYTES),
+        ("policy_error_text", ctypes.c_char * TEXT_BYTES),
+    )
+
+
+class Channel:
+    """Send it to a child that was started with `share=[channel.memory]`, and both see the same."""
+
+    def __init__(self, memory: system.SharedMemory) -> None:
+        self.memory = memory
+        self._map = memory.map()
+        self.block = Block.from_buffer(self._map)
+        self._ring = np.frombuffer(self._map, offset=ctypes.sizeof(Block)).reshape(-1, len(COLUMNS))
+        self.capacity = len(self._ring)
+
+    @classmethod
+    @contextmanager
+    def create(cls, capacity: int = CAPACITY) -> Iterator[Self]:
+        with system.SharedMemory.create(ctypes.sizeof(Block) + capacity * ROW.size) as memory:
+            channel = cls(memory)
+            channel.block.policy_on = 1
+            yield channel
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Channel, (self.memory,)
+
+    def touch(self) -> None:
+        """Take the ring's page faults now, before the first tick."""
+        self._ring[:] = 0
+
+    def append(self, *row: float) -> None:
+        """The loop alone calls this, and only when `written - saved` is under the capacity."""
+        written = self.block.written
+        ROW.pack_into(self._ring, written % self.capacity * ROW.size, *row)
+        self.block.written = written + 1
+
+    def rows(self, first: int, last: int) -> Floats:
+        """A copy of rows `first` up to `last`, counted from the start of the run."""
+        return self._ring[np.arange(first, last) % self.capacity]
+
+    @property
+    def phase(self) -> Phase:
+        return PHASES[self.block.phase]
+
+    @phase.setter
+    def phase(self, phase: Phase) -> None:
+        self.block.phase = PHASES.index(phase)
+
+    def abort(self, cause: str) -> None:
+        """Ask the loop to cut the motors. The first cause stands."""
+        if not self.block.abort:
+            self.block.abort_text = _encode(cause)
+            self.block.abort = 1
+
+    @property
+    def abort_cause(self) -> str:
+        return str(self.block.abort_text, errors="replace")
+
+    def report_fault(self, cause: str) -> None:
+        """What goes wrong later is told after the first cause, never in its place."""
+        if cause not in self.fault:
+            self.block.fault_text = _encode(f"{self.fault}; after that, {cause}" if self.fault else cause)
+
+    @property
+    def fault(self) -> str:
+        return str(self.block.fault_text, errors="replace")
+
+    @property
+    def policy_error(self) -> str:
+        return str(self.block.policy_error_text, errors="replace")
+
+    @policy_error.setter
+    def policy_error(self, text: str) -> None:
+        self.block.policy_error_text = _encode(text)
+
+
+def _encode(text: str) -> bytes:
+    return text.encode(errors="replace")[:TEXT_BYTES]

@@ -1,0 +1,169 @@
+"""The loop: read, check, decide, write, record."""
+
+import time
+import traceback
+from time import perf_counter_ns
+
+import controller
+from controller import status
+from controller.errors import InputError
+from hil import system
+from hil.commission import require_checked
+from hil.drivers.base import DriverError
+from hil.loop.job import Job
+from hil.loop.lifecycle import FADE_S, FINAL, Event, Fault, Phase, advance, next_authority
+from hil.loop.rigs import Bench, IdealRig, Truth
+from hil.road_plate import has_ideal_road
+
+POLL_S = 0.002
+LATE_HEARTBEAT_NS = 5_000_000
+LOST_HEARTBEAT_NS = 2_000_000_000
+_POLICY_FAULTS = status.COLUMNS.index("policy_faults")
+
+
+class Loop:
+    """One run. Creating it loads and warms up everything, and touches no device."""
+
+    def __init__(self, job: Job) -> None:
+        config = job.setup.config
+        self._job, self._channel = job, job.channel
+        self._driver = job.driver(job.setup)
+        self._rig = (IdealRig if has_ideal_road(config) else Bench)(self._driver, job)
+        self._supervisor = controller.load(config, **job.controller)
+        self._supervisor.tick((0.0,) * (4 if has_ideal_road(config) else 3), 0.0)
+        self._supervisor.reset()
+        self._channel.touch()
+        self._phase = Phase.DISARMED
+        self._opened = False
+        self._compute_ns = 0
+        self.refusal: InputError | None = None
+
+    def run(self) -> None:
+        """From disarmed to done. However that goes, the motors end up off and the first cause is told."""
+        try:
+            self._await_arming()
+            if self._phase is Phase.ZEROING:
+                with system.no_garbage_collection():
+                    self._power_up()
+                    self._drive()
+        except BaseException as error:  # even a policy's sys.exit() must not skip the clean-up
+            self._fail(error)
+        for step in (self._driver.disable, self._driver.close) if self._opened else ():
+            try:
+                step()
+            except Exception as error:
+                self._fail(Fault(f"switching the rig off failed: {error}"))
+        self._channel.phase = self._phase
+
+    def _await_arming(self) -> None:
+        while self._phase is Phase.DISARMED:
+            time.sleep(POLL_S)
+            self._obey()
+            if self._channel.block.arm:
+                self._on(Event.ARM)
+
+    def _power_up(self) -> None:
+        job, driver, block = self._job, self._driver, self._channel.block
+        self._opened = True
+        driver.open()
+        if job.checked_as:
+            require_checked(job.checked_as, job.setup.station, driver.device)
+        if driver.hardware or job.setup.realtime:
+            block.priority = system.request_realtime()
+        self._rig.zero()
+        self._obey()
+        self._on(Event.AT_REST)
+        if self._phase is Phase.RUNNING:
+            block.powered = 1
+            driver.enable()
+
+    def _drive(self) -> None:
+        job, driver, rig, supervisor = self._job, self._driver, self._rig, self._supervisor
+        channel, block, truth = self._channel, self._channel.block, Truth(driver)
+        decided, limit_n, road_ticks = supervisor.status[0].data, job.force_limit_n, len(job.road_m)
+        fade_step = job.setup.config.tick_s / FADE_S if rig.fades else 1.0
+        first_tick, tick = None, -1
+        authority = force_n = policy_faults = 0.0
+
+        while self._phase not in FINAL:
+            if block.written - block.saved >= channel.capacity:
+                self._await_recorder()
+            sample = driver.read()
+            read_ns = perf_counter_ns()
+            first_tick = sample.tick if first_tick is None else first_tick
+            elapsed = sample.tick - first_tick - tick
+            if elapsed < 1:
+                raise Fault("the rig sent a stale sample: its clock did not advance")
+            tick += elapsed
+            measured = rig.measure(sample, elapsed)
+
+            if block.abort or block.stop or read_ns - block.heartbeat_ns > LATE_HEARTBEAT_NS:
+                self._obey()
+            if tick >= road_ticks:
+                self._on(Event.STOP)
+            on_road = self._phase is Phase.RUNNING
+            authority = next_authority(authority, self._phase, block.policy_on, fade_step * elapsed)
+            if not on_road and not authority and rig.settled_at_home():
+                self._on(Event.AT_HOME)
+                break
+
+            block.deciding = 1
+            admitted_n = supervisor.tick(measured, force_n, elapsed, authority).force
+            block.deciding = 0
+            if admitted_n != admitted_n:
+                raise Fault("the supervisor's force is not a number")
+            force_n = min(max(admitted_n, -limit_n), limit_n)
+            volts = rig.volts(force_n, tick if on_road else None, elapsed)
+            true = truth.before_write()
+            self._compute_ns = perf_counter_ns() - read_ns
+            driver.write(*volts)
+
+            channel.append(
+                *(tick, elapsed, *rig.read, *rig.written, *true, truth.body_accel_mps2()),
+                *(block.phase, authority, force_n, self._compute_ns / 1000, *decided),
+            )
+            if decided[_POLICY_FAULTS] != policy_faults:
+                policy_faults, authority, block.policy_on = decided[_POLICY_FAULTS], 0.0, 0
+                channel.policy_error = channel.policy_error or supervisor.last_policy_error or ""
+
+    def _obey(self) -> None:
+        """Act on the command block. A rig must not run on with nobody at the terminal."""
+        block = self._channel.block
+        if block.abort:
+            raise Fault(self._channel.abort_cause)
+        silence_ns = perf_counter_ns() - block.heartbeat_ns
+        if self._driver.hardware and silence_ns > LATE_HEARTBEAT_NS:
+            if system.is_suspended(self._job.parent_pid):
+                raise Fault("the main process was suspended")
+            if silence_ns > LOST_HEARTBEAT_NS:
+                raise Fault(f"the main process gave no heartbeat for {silence_ns / 1e9:.1f} s")
+        if block.stop:
+            self._on(Event.STOP)
+
+    def _await_recorder(self) -> None:
+        """Only a simulation that runs flat out can afford to."""
+        block, capacity = self._channel.block, self._channel.capacity
+        if self._driver.hardware or self._job.setup.realtime:
+            raise Fault(f"the recorder fell {capacity} ticks behind, and its buffer overflowed")
+        while block.written - block.saved >= capacity:
+            time.sleep(POLL_S)
+            self._obey()
+
+    def _on(self, event: Event) -> None:
+        self._phase = advance(self._phase, event)
+        if self._phase not in FINAL:  # the end is announced only once the rig has been let go
+            self._channel.phase = self._phase
+
+    def _fail(self, error: BaseException) -> None:
+        self._on(Event.FAULT)
+        if self._driver.hardware and self._compute_ns > self._job.setup.watchdog_s * 1e9:
+            self._channel.report_fault(f"the controller took {self._compute_ns / 1e6:.0f} ms over one tick")
+        if isinstance(error, InputError):
+            self.refusal = error
+        known = isinstance(error, Fault | DriverError | InputError)
+        self._channel.report_fault(str(error) if known else _describe(error))
+
+
+def _describe(error: BaseException) -> str:
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{error!r} in {place.filename}, line {place.lineno}"

@@ -1,0 +1,48 @@
+"""The only road to the road motor: a limiter on the command, then the vendor's position law."""
+
+import math
+
+from hil.road_plate import servo_constants, servo_current_a
+from hil.station import Station
+
+HOMING_MPS = 0.05
+HOMING_MPS2 = 0.5
+ROUNDING = 1 + 1e-6  # a road that sits exactly on a ceiling passes unchanged
+
+
+class RoadServo:
+    def __init__(self, station: Station, tick_s: float) -> None:
+        self._tick_s = tick_s
+        self._lowest_m, self._highest_m = station.road_plate.usable_m
+        self._top_mps = station.ceilings.road_speed_mps * ROUNDING
+        self._top_mps2 = station.ceilings.road_accel_mps2 * ROUNDING
+        self._law = servo_constants(station)
+        self.command_m = 0.0
+        self._command_mps = 0.0
+        self._height_m = 0.0
+        self._step_s = tick_s
+
+    def current_a(self, wanted_m: float, height_m: float, elapsed_ticks: int) -> float:
+        """Move `command_m` towards `wanted_m`, within stroke, speed and acceleration, and chase it."""
+        step_s = elapsed_ticks * self._tick_s
+        change_mps = self._top_mps2 * (step_s + self._step_s) / 2
+        slowest_mps = max(self._command_mps - change_mps, -self._top_mps)
+        fastest_mps = min(self._command_mps + change_mps, self._top_mps)
+        last_m = self.command_m
+        command_m = min(max(wanted_m, last_m + slowest_mps * step_s), last_m + fastest_mps * step_s)
+        self.command_m = command_m = min(max(command_m, self._lowest_m), self._highest_m)
+        self._command_mps, self._step_s = (command_m - last_m) / step_s, step_s
+
+        speed_mps = (height_m - self._height_m) / step_s
+        self._height_m = height_m
+        return servo_current_a(command_m, height_m, speed_mps, *self._law)
+
+    def homeward_m(self, elapsed_ticks: int) -> float:
+        """The next height on a gentle way home."""
+        distance_m = abs(self.command_m)
+        speed_mps = min(HOMING_MPS, math.sqrt(2 * HOMING_MPS2 * distance_m))
+        return math.copysign(max(distance_m - speed_mps * elapsed_ticks * self._tick_s, 0.0), self.command_m)
+
+    @property
+    def at_home(self) -> bool:
+        return self.command_m == 0 and self._command_mps == 0

@@ -1,0 +1,149 @@
+"""All that is settled before anything moves: the controller, the road's rehearsal, and the rig's standing."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from types import EllipsisType
+from typing import Any
+
+import controller
+from controller.config import Config
+from controller.errors import InputError
+from controller.supervisor import Supervisor
+from hil.commission import require_checked
+from hil.drivers import Driver, Setup, create_driver
+from hil.loop.channel import Channel
+from hil.loop.job import Job
+from hil.loop.monitors import stroke_limits_m
+from hil.operator import Operator
+from hil.road_plate import follow, has_ideal_road
+from hil.roads import Road, RoadOptions, coverage, prepare_road
+from hil.station import Station, max_missed_ticks, require_within_ceilings, watchdog_s, wiring_hash
+
+UNCERTIFIED_SHARE = 0.5  # of the force ceiling and of the road's height
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user asked for, as `hil.run` takes it."""
+
+    config: Config
+    station: Station
+    driver: str | type[Driver]
+    port: str | None
+    realtime: bool
+    seed: int
+    policy: Any
+    policy_output: str
+    road: str | Path | Road
+    road_options: RoadOptions
+    duration_s: float | None
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A run that has passed pre-flight."""
+
+    driver: Driver  # never opened here: the loop makes its own
+    driver_name: str
+    supervisor: Supervisor
+    controller: dict[str, Any]
+    road: Road
+    force_limit_n: float
+    max_missed_ticks: int | None
+    uncertified: str | None
+    notes: tuple[str, ...]
+
+    def job(self, channel: Channel) -> Job:
+        hardware = self.driver.hardware
+        return Job(
+            driver=type(self.driver),
+            setup=self.driver.setup,
+            controller=self.controller,
+            road_m=self.road.height_m,
+            force_limit_n=self.force_limit_n,
+            max_missed_ticks=self.max_missed_ticks if hardware else None,
+            checked_as=self.driver_name if hardware else None,
+            channel=channel,
+            parent_pid=os.getpid(),
+        )
+
+
+def preflight(request: Request, operator: Operator) -> Plan:
+    """The plan for a request, or InputError with the reason that it may not run."""
+    config, station = request.config, request.station
+    setup = Setup(config, station, watchdog_s(station), request.port, request.realtime, request.seed)
+    by_name = isinstance(request.driver, str)
+    driver = (
+        create_driver(request.driver, setup) if isinstance(request.driver, str) else request.driver(setup)
+    )
+    name = str(request.driver).lower() if by_name else type(driver).__name__
+    if has_ideal_road(config):
+        if driver.hardware or not hasattr(driver, "plants"):
+            raise InputError("this config senses the exact state, which only --driver sim gives; use `bench`")
+    else:
+        require_within_ceilings(config, station)
+    if driver.hardware:
+        require_checked(name, station)
+
+    road = prepare_road(
+        request.road,
+        config,
+        station,
+        duration_s=request.duration_s,
+        seed=request.seed,
+        options=request.road_options,
+    )
+    policy, notes = request.policy, []
+    force_limit_n = max(map(abs, config.limits.force_n))
+    uncertified = _why_uncertified(config, station) if driver.hardware else None
+    if uncertified:
+        notes.append(f"Uncertified: {uncertified}. `jounce identify` measures the rig.")
+        if isinstance(policy, EllipsisType):
+            policy, force_limit_n = None, min(force_limit_n, UNCERTIFIED_SHARE * station.ceilings.force_n)
+            notes.append(
+                f"Until then the default is LQR alone, within {force_limit_n:.1f} N; --policy overrides it."
+            )
+            if request.road_options.scale is None:
+                lowered = f"The road is lowered to {100 * UNCERTIFIED_SHARE:.0f} % of its height."
+                road = road.reshaped(UNCERTIFIED_SHARE * road.height_m, lowered)
+    notes += road.notes
+    notes += _rehearse(road, config, station, driver.hardware)
+
+    arguments = {"policy_output": request.policy_output}
+    if not isinstance(policy, EllipsisType):
+        arguments["policy"] = policy
+    with operator.progress() as progress:
+        supervisor = controller.load(config, progress=progress, **arguments)
+    if supervisor.policy:
+        notes += supervisor.policy.notes
+        if driver.hardware or request.realtime:
+            supervisor.policy.require_speed(config.tick_s)
+
+    missed_ticks = max_missed_ticks(station, config) if driver.hardware else None
+    return Plan(
+        driver, name, supervisor, arguments, road, force_limit_n, missed_ticks, uncertified, tuple(notes)
+    )
+
+
+def _why_uncertified(config: Config, station: Station) -> str | None:
+    if config.identified is None:
+        return "the model has not been identified on this rig"
+    if config.identified.wiring not in (None, wiring_hash(station)):
+        return "the model was identified with other wiring"
+    return None
+
+
+def _rehearse(road: Road, config: Config, station: Station, hardware: bool) -> list[str]:
+    """Drive the simulated plate over the road. A real rig is refused what a simulation is warned of."""
+    problems = []
+    covered = coverage(road, config, station)
+    if not covered.inside:
+        problems.append(f"the certificate does not cover {road.name}: {covered.reason}")
+    if not has_ideal_road(config):
+        plate_m, (lowest_m, highest_m) = follow(road.height_m, config, station), stroke_limits_m(station)
+        if plate_m.min() < lowest_m or plate_m.max() > highest_m:
+            problems.append(f"in rehearsal, {road.name} takes the road plate beyond its usable stroke")
+    if problems and hardware:
+        raise InputError(f"{'; '.join(problems)}; lower it with --scale")
+    return [f"Warning: {problem}" for problem in problems]

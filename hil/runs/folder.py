@@ -1,0 +1,104 @@
+"""The files of a run, and making room for a new one."""
+
+import hashlib
+import itertools
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from controller.errors import InputError
+
+FORMAT = 1
+
+INFO = "run.json"
+TABLE = "run.parquet"
+EVENTS = "events.jsonl"
+REPORT = "report.html"
+SETS = "sets.npz"
+ROAD = "road.npy"
+POLICY = {"onnx": "policy.onnx", "python": "policy.py"}
+JOURNAL = "run.journal"  # bare rows of float64, until they become the table
+OWNER_LOCK, RECORDER_LOCK = "run.lock", "recorder.lock"
+BEFORE_FIRST_TICK = (INFO, EVENTS, SETS, ROAD, JOURNAL, *POLICY.values())
+
+
+def require_unused(folder: str | Path | None) -> None:
+    with suppress(OSError):  # `new_folder` tells why
+        if folder is not None and Path(folder).exists() and (Path(folder).is_file() or os.listdir(folder)):  # noqa: PTH208
+            raise InputError(
+                f"{folder} is not an empty folder, and nothing is overwritten; give another --out"
+            )
+
+
+def new_folder(out: str | Path | None, label: str = "") -> Path:
+    """Make `out`, which must be new or empty; without it, a folder under `runs` that is named by the time."""
+    require_unused(out)
+    try:
+        if out is not None:
+            Path(out).mkdir(parents=True, exist_ok=True)
+            return Path(out).absolute()
+        name = "-".join(filter(None, (f"{datetime.now():%Y%m%d-%H%M%S}", label)))
+        Path("runs").mkdir(exist_ok=True)
+        for count in itertools.count(1):
+            folder = Path("runs", name if count == 1 else f"{name}-{count}").absolute()
+            with suppress(FileExistsError):
+                folder.mkdir()
+                break
+        return folder
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot make the folder {out or 'runs'}: {error}; give another --out") from None
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yields a name to write to. The file takes its real name only once it is whole and on the disk."""
+    partial = path.with_name(f"{path.name}.partial")
+    try:
+        yield partial
+        with partial.open("r+b") as file:
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_info(folder: Path, info: dict[str, Any]) -> None:
+    with replacing(folder / INFO) as path:
+        path.write_text(json.dumps(info, indent=2, allow_nan=False, default=str) + "\n", encoding="utf-8")
+
+
+def read_info(folder: Path) -> dict[str, Any]:
+    if not (folder / INFO).is_file():
+        raise InputError(f"{folder} is not a run: it has no {INFO}")
+    try:
+        info: dict[str, Any] = json.loads((folder / INFO).read_bytes())
+        stored_format = info["format"]
+    except (OSError, ValueError, TypeError, KeyError, RecursionError) as error:
+        raise InputError(f"{folder / INFO} is damaged: {error!r}") from None
+    if stored_format != FORMAT:
+        raise InputError(f"{folder} has format {stored_format!r} and this Jounce reads {FORMAT}; upgrade it")
+    return info
+
+
+def read_events(folder: Path) -> list[dict[str, Any]]:
+    events = []
+    with suppress(FileNotFoundError):
+        for line in (folder / EVENTS).read_bytes().splitlines():
+            with suppress(ValueError):  # torn by a kill or a full disk
+                events.append(json.loads(line))
+    return events
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def remove_locks(folder: Path) -> None:
+    for name in (OWNER_LOCK, RECORDER_LOCK):
+        with suppress(OSError):
+            (folder / name).unlink()

@@ -1,0 +1,132 @@
+"""The recorder's process: it moves rows from the ring to the disk, and logs what happened in them."""
+
+import os
+import threading
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+import structlog
+from filelock import FileLock
+
+from controller.arrays import Floats
+from hil import processes
+from hil.loop.channel import ROW, Channel
+from hil.loop.lifecycle import FINAL, Phase
+from hil.runs.columns import COLUMNS, INDEX, LABELS
+from hil.runs.folder import EVENTS, JOURNAL, RECORDER_LOCK
+
+DRAIN_S = 0.02
+SYNC_S = 1.0
+ORPHAN_S = 1.0  # how long the loop has to end, once the parent has gone
+MOST_EVENTS_OF_A_KIND = 100  # the table has them all
+
+
+class Recorder(ExitStack):
+    """Appends to a run's journal and events. It carries on where a dead recorder left off."""
+
+    def __init__(self, folder: Path, channel: Channel, tick_s: float) -> None:
+        super().__init__()
+        self._channel, self._tick_s = channel, tick_s
+        self._journal = self.enter_context((folder / JOURNAL).open("ab"))
+        channel.block.saved = self._journal.tell() // ROW.size
+        self._journal.truncate(channel.block.saved * ROW.size)
+        events = self.enter_context((folder / EVENTS).open("a+", encoding="utf-8"))
+        if events.tell() and not (folder / EVENTS).read_bytes().endswith(b"\n"):
+            events.write("\n")
+        self.log = structlog.wrap_logger(
+            structlog.WriteLogger(events),
+            processors=[
+                structlog.processors.add_log_level,
+                structlog.processors.TimeStamper(fmt="iso"),
+                structlog.processors.JSONRenderer(),
+            ],
+            wrapper_class=structlog.make_filtering_bound_logger(0),
+        )
+        self._logged: Counter[str] = Counter()
+        self._last = np.zeros(len(COLUMNS))
+
+    def drain(self) -> None:
+        block = self._channel.block
+        rows = self._channel.rows(block.saved, block.written)
+        if len(rows):
+            self._journal.write(rows.data)
+            self._journal.flush()
+            block.saved += len(rows)
+            self._log_changes(rows)
+
+    def sync(self) -> None:
+        os.fsync(self._journal.fileno())
+
+    def end(self) -> None:
+        """Save the last rows, and say how the run ended."""
+        self.drain()
+        channel, block = self._channel, self._channel.block
+        if channel.phase is Phase.DONE:
+            ended, log = "stopped" if block.stop else "completed", self.log.info
+        else:
+            ended, log = "fault", self.log.error
+        log(
+            "ended",
+            ended=ended,
+            fault=None if ended != "fault" else channel.fault or channel.abort_cause,
+            policy_error=channel.policy_error or None,
+            priority=bool(block.priority),
+            rows=block.written,
+        )
+
+    def _log_changes(self, rows: Floats) -> None:
+        before = np.vstack([self._last, rows[:-1]])
+        self._last = rows[-1]
+
+        def column(name: str, of: Floats = rows) -> Floats:
+            return of[:, INDEX[name]]
+
+        def became(name: str, value: float) -> np.ndarray:
+            return np.asarray((column(name) == value) & (column(name, before) != value))
+
+        happenings = (
+            (self.log.info, "running", became("phase", LABELS["phase"].index("running"))),
+            (self.log.info, "homing", became("phase", LABELS["phase"].index("homing"))),
+            (self.log.info, "policy_on", became("offered_authority", 1)),
+            (self.log.info, "policy_off", became("offered_authority", 0)),
+            (self.log.info, "over_budget", became("over_budget", 1)),
+            (self.log.warning, "missed_ticks", column("elapsed_ticks") > 1),
+            (self.log.warning, "backup", became("verdict", LABELS["verdict"].index("backup"))),
+            (self.log.warning, "recover", became("verdict", LABELS["verdict"].index("recover"))),
+            (self.log.warning, "policy_fault", column("policy_faults") > column("policy_faults", before)),
+            (self.log.warning, "model_failed", became("model_failed", 1)),
+        )
+        for log, event, happened in happenings:
+            for tick in column("tick")[happened][: MOST_EVENTS_OF_A_KIND - self._logged[event]]:
+                self._logged[event] += 1
+                log(event, tick=int(tick), time_s=round(tick * self._tick_s, 9))
+
+
+def _record(folder: Path, channel: Channel, tick_s: float) -> None:
+    orphaned = threading.Event()
+    processes.on_hang_up(threading.Timer(ORPHAN_S, orphaned.set).start)
+    with Recorder(folder, channel, tick_s) as recorder, ThreadPoolExecutor(1) as disk:
+        recorder.log.info("started")
+        processes.reply("ready")
+        # A sync can take seconds, and rows must keep leaving the ring meanwhile.
+        syncing, synced_s = disk.submit(recorder.sync), time.monotonic()
+        while channel.phase not in FINAL and not orphaned.wait(DRAIN_S):
+            recorder.drain()
+            if syncing.done() and time.monotonic() - synced_s > SYNC_S:
+                syncing.result()
+                syncing, synced_s = disk.submit(recorder.sync), time.monotonic()
+        recorder.end()
+
+
+if __name__ == "__main__":
+    work = processes.receive()
+    try:
+        with FileLock(work[0] / RECORDER_LOCK):
+            _record(*work)
+    except OSError as error:
+        processes.reply(f"the recorder cannot write: {error.strerror}")
+    processes.leave()

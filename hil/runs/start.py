@@ -1,0 +1,125 @@
+"""What a run's folder holds before the first tick: enough to recover and recompute it."""
+
+import hashlib
+import platform
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from filelock import FileLock, Timeout
+
+from controller.errors import InputError
+from hil.runs import columns
+from hil.runs import folder as files
+from hil.station import wiring_hash
+
+if TYPE_CHECKING:
+    from hil.preflight import Plan
+
+DECIDING_PACKAGES = ("jounce", "numpy", "scipy", "numba", "onnxruntime", "daqp", "osqp")
+
+
+@contextmanager
+def own_folder(out: str | Path | None, label: str) -> Iterator[Path]:
+    """A new folder that no other run can take. It is cleared again if no tick was ever recorded in it."""
+    existed = out is not None and Path(out).is_dir()
+    folder = files.new_folder(out, label)
+    try:
+        lock = FileLock(folder / files.OWNER_LOCK).acquire(blocking=False)
+    except Timeout:
+        raise InputError(f"another run is being recorded in {folder}; give another --out") from None
+    except OSError as error:
+        raise InputError(f"cannot write in {folder}: {error.strerror}; give another --out") from None
+    try:
+        with lock:
+            yield folder
+    finally:
+        files.remove_locks(folder)
+        journal = folder / files.JOURNAL
+        if not ((folder / files.TABLE).exists() or (journal.exists() and journal.stat().st_size)):
+            with suppress(OSError):
+                for name in files.BEFORE_FIRST_TICK:
+                    (folder / name).unlink(missing_ok=True)
+                if not existed:
+                    folder.rmdir()
+
+
+def describe(folder: Path, plan: "Plan", config_name: str) -> dict[str, Any]:
+    """Copy in the policy, the sets and the road, then write run.json, which makes the folder a run."""
+    driver, setup, road = plan.driver, plan.driver.setup, plan.road
+    try:
+        plan.supervisor.sets.save(folder / files.SETS)
+        np.save(folder / files.ROAD, road.height_m)
+        info = {
+            "format": files.FORMAT,
+            "started": datetime.now().astimezone().isoformat(timespec="seconds"),
+            "driver": plan.driver_name,
+            "port": setup.port,
+            "hardware": driver.hardware,
+            "realtime": driver.hardware or setup.realtime,
+            "seed": setup.seed,
+            "config_name": config_name,
+            "policy": _copy_policy(folder, plan),
+            "road": {
+                "name": road.name,
+                "ticks": len(road.height_m),
+                "notes": road.notes,
+                "fade_s": road.fade_s,
+                "jump_starts_s": road.jump_starts_s,
+                "sha256": hashlib.sha256(road.height_m.data).hexdigest(),
+            },
+            "sets": {"key": plan.supervisor.sets.key, "sha256": files.sha256(folder / files.SETS)},
+            "uncertified": plan.uncertified,
+            "force_limit_n": plan.force_limit_n,
+            "watchdog_s": setup.watchdog_s,
+            "max_missed_ticks": plan.max_missed_ticks,
+            "notes": list(plan.notes),
+            "versions": versions(),
+            "config": setup.config.model_dump(mode="json"),
+            "station": setup.station.model_dump(mode="json"),
+            "wiring": wiring_hash(setup.station),
+            "journal": {
+                "columns": columns.COLUMNS,
+                "whole": columns.WHOLE,
+                "labels": columns.LABELS,
+                "unknown": () if hasattr(driver, "plants") else columns.TRUE,
+            },
+        }
+        files.write_info(folder, info)
+    except OSError as error:
+        raise InputError(f"cannot write in {folder}: {error.strerror}") from None
+    return info
+
+
+def versions() -> dict[str, str]:
+    """Where all of these are the same, so is every bit of every decision."""
+    machine = {"python": platform.python_version(), "system": platform.system(), "cpu": _cpu()}
+    return {name: version(name) for name in DECIDING_PACKAGES} | machine
+
+
+def _cpu() -> str:
+    from llvmlite.binding import get_host_cpu_name
+
+    return f"{platform.machine()} {get_host_cpu_name()}"
+
+
+def _copy_policy(folder: Path, plan: "Plan") -> dict[str, Any]:
+    policy = plan.supervisor.policy
+    if policy is None:
+        kind = "passive" if plan.supervisor.passive else "none"
+        return {"name": kind, "kind": kind, "file": None, "sha256": None, "output": None, "metadata": {}}
+    kind = "python" if policy.path is None or policy.path.suffix.lower() == ".py" else "onnx"
+    copy = policy.path and Path(shutil.copyfile(policy.path, folder / files.POLICY[kind]))
+    return {
+        "name": policy.name,
+        "kind": kind,
+        "file": copy and copy.name,
+        "sha256": copy and files.sha256(copy),
+        "output": plan.controller["policy_output"],
+        "metadata": policy.metadata,
+    }

@@ -1,0 +1,146 @@
+"""Recompute every decision of a run from what it recorded."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from controller import status
+from controller.arrays import Floats
+from controller.errors import InputError
+from controller.supervisor import Supervisor
+from hil.road_plate import has_ideal_road
+from hil.runs import columns
+from hil.runs import folder as files
+from hil.runs.run import ROWS_AT_ONCE, Run
+from hil.runs.start import versions
+
+TOLERANCE_N = 1e-3  # another CPU rounds a float32 network differently, by about a hundredth of this
+POLICYS_OWN = ("authority", "policy_faults")
+
+
+@dataclass
+class Verification:
+    ticks: int
+    same_build: bool  # if so, every bit must agree
+    policy_rerun: bool  # false where the recorded proposals stood in for Python code
+    exact: bool = True
+    largest_difference_n: float = 0.0
+    problems: list[str] = field(default_factory=list)
+
+    @property
+    def ok(self) -> bool:
+        return not self.problems
+
+
+def verify(
+    run: Run, policy: Any = None, progress: Callable[[str, float, float], None] | None = None
+) -> Verification:
+    """Feed a fresh supervisor the recorded inputs, and compare all that it decides.
+
+    Python code in a run's folder is never executed: without `policy`, its recorded proposals are used.
+    """
+    stored = run.info["policy"]
+    rerun = policy is not None or stored["kind"] != "python"
+    result = Verification(len(run), run.info["versions"] == versions(), rerun)
+    result.problems += _altered_files(run) + _inconsistent_columns(run)
+    if result.problems:
+        result.exact = False
+        return result
+
+    if rerun:
+        own = run.folder / files.POLICY["onnx"] if stored["kind"] == "onnx" else stored["kind"]
+        supervisor = run.supervisor(policy or own, policy_output=stored["output"] or "adjustment")
+    else:
+        supervisor = run.supervisor(_Recorded(run["proposed_n"]))
+    recomputed = _recompute(
+        run, supervisor, run["offered_authority"] if rerun else np.ones(len(run)), progress
+    )
+
+    time_s = run["time_s"]
+    differences_n = np.abs(recomputed[:, status.FORCE] - run["force_n"])
+    result.largest_difference_n = float(differences_n.max(initial=0))
+    earliest = []
+    for index, name in enumerate(status.COLUMNS):
+        again = recomputed[:, index]
+        again = np.take(columns.LABELS[name], again.astype(int)) if name in columns.LABELS else again
+        recorded = run[name]
+        differs = (again != recorded) & ((again == again) | (recorded == recorded))  # NaN matches NaN
+        if differs.any() and (rerun or name not in POLICYS_OWN):
+            row = int(differs.argmax())
+            where = f"{name} differs on {differs.sum()} ticks, first at {time_s[row]:.3f} s"
+            earliest.append((row, f"{where}: recorded {recorded[row]}, recomputed {again[row]}"))
+    result.exact = not earliest
+    if result.same_build:
+        result.problems += [problem for _, problem in sorted(earliest)]
+    elif (beyond := ~(differences_n <= TOLERANCE_N)).any():
+        result.problems.append(
+            f"force_n differs by over {TOLERANCE_N:g} N on {beyond.sum()} ticks, "
+            f"first at {time_s[beyond][0]:.3f} s"
+        )
+    return result
+
+
+class _Recorded:
+    """A policy that proposes what was proposed."""
+
+    def __init__(self, proposed_n: Floats) -> None:
+        self._proposed_n = proposed_n
+        self.reset()
+
+    def reset(self) -> None:
+        self._next = iter(self._proposed_n)
+
+    def __call__(self, state: Floats) -> float:
+        return float(next(self._next))
+
+
+def _recompute(
+    run: Run, supervisor: Supervisor, authority: Floats, progress: Callable[[str, float, float], None] | None
+) -> Floats:
+    sensed = columns.TRUE_STATE if has_ideal_road(run.config) else ("travel_m", "road_m", "body_m")
+    measured = np.column_stack([run[name] for name in sensed])
+    last_written_n = np.append(0.0, run["applied_force_n"])
+    inputs = measured, last_written_n[:-1], run["elapsed_ticks"], authority
+    if not all(np.isfinite(each).all() for each in inputs):
+        raise InputError(f"{run.folder / files.TABLE} is damaged: it holds inputs that are not numbers")
+    recomputed = np.empty((len(run), len(status.COLUMNS)))
+    for first in range(0, len(run), ROWS_AT_ONCE):
+        if progress:
+            progress("Recomputing", first, len(run))
+        chunk = (each[first : first + ROWS_AT_ONCE].tolist() for each in inputs)
+        for row, arguments in enumerate(zip(*chunk, strict=True), first):
+            supervisor.tick(*arguments)
+            recomputed[row] = supervisor.status[0]
+    return recomputed
+
+
+def _altered_files(run: Run) -> list[str]:
+    policy = run.info["policy"]
+    hashes = {files.SETS: run.info["sets"]["sha256"]}
+    if policy["file"]:
+        hashes[files.POLICY[policy["kind"]]] = policy["sha256"]
+    return [
+        f"{name} is missing, or is not the file that the run used"
+        for name, sha256 in hashes.items()
+        if not (run.folder / name).is_file() or files.sha256(run.folder / name) != sha256
+    ]
+
+
+def _inconsistent_columns(run: Run) -> list[str]:
+    """The steps on either side of the supervisor: from counts to metres, and from its force to volts."""
+    wiring, limit_n = run.station.wiring, run.info["force_limit_n"]
+    expected = {
+        "elapsed_ticks": np.diff(run["tick"], prepend=-1),
+        "applied_force_n": np.clip(run["force_n"], -limit_n, limit_n),
+        "suspension_v": run["applied_force_n"] / wiring.suspension_motor.n_per_v,
+    }
+    for role in ("travel", "road", "body"):
+        if not has_ideal_road(run.config):
+            expected[f"{role}_m"] = run[f"{role}_count"] * getattr(wiring, role).m_per_count
+    return [
+        f"{name} does not follow from the other columns, first at {run['time_s'][wrong][0]:.3f} s"
+        for name, values in expected.items()
+        if (wrong := run[name] != values).any()
+    ]

@@ -1,0 +1,211 @@
+"""One run, from the parent's side: start the helpers, pass pre-flight, arm, watch, and finish the folder."""
+
+import pickle
+import signal
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from controller.config import Config, load_config
+from controller.errors import InputError
+from hil import system
+from hil.drivers.base import Driver, DriverError
+from hil.loop.channel import Channel
+from hil.loop.lifecycle import Phase
+from hil.operator import Operator
+from hil.processes import Child
+from hil.roads import RoadOptions
+from hil.runs import folder as files
+from hil.station import Station, load_station
+from hil.watch import Watch
+
+if TYPE_CHECKING:
+    from hil.preflight import Plan
+    from hil.roads import Road
+    from hil.runs import Run
+
+REFRESH_S = 0.1
+
+
+def run(
+    config: str | Path | Config = "bench",
+    *,
+    driver: str | type[Driver] = "sim",
+    policy: Any = ...,
+    policy_output: str = "adjustment",
+    road: "str | Path | Road | None" = None,
+    road_options: RoadOptions | None = None,
+    duration_s: float | None = None,
+    seed: int = 0,
+    budget_n: float | None = None,
+    out: str | Path | None = None,
+    realtime: bool = False,
+    port: str | None = None,
+    station: str | Path | Station | None = None,
+    yes: bool = False,
+    live: bool = False,
+    report: bool = True,
+    operator: Operator | None = None,
+) -> "Run":
+    """Drive a road with the supervised controller, and return the recorded run.
+
+    `policy` is as for `controller.load`; left out, it is the config's. A callable runs in the loop's own
+    process, so read what it did from the run. `road` is a name, a file, a run folder or a Road. `out` is
+    the run folder, new or empty. `yes` arms a rig without asking. `live` serves the page, and paces the run.
+
+    Bad input raises InputError, and a rig that cannot be started DriverError. A fault after the first tick
+    raises nothing: see `run.ok` and `run.summary["fault"]`.
+    """
+    operator = operator or Operator()
+    config_name = "custom" if isinstance(config, Config) else str(config)
+    config = (
+        load_config(config) if budget_n is None else load_config(config, budget={"force_rms_n": budget_n})
+    )
+    station = load_station(station)
+    files.require_unused(out)
+    signals: list[signal.Signals] = []
+
+    with ExitStack() as stack:
+        channel = stack.enter_context(Channel.create())
+        loop = stack.enter_context(Child("hil.loop", [channel.memory]))
+        recorder = stack.enter_context(Child("hil.runs.recorder", [channel.memory]))
+        # Only now, so that the children's slow imports overlap these.
+        from hil.commission import claim_rig
+        from hil.preflight import Request, preflight
+        from hil.runs.start import describe, own_folder
+
+        request = Request(
+            config=config,
+            station=station,
+            driver=driver,
+            port=port,
+            realtime=realtime or live,
+            seed=seed,
+            policy=policy,
+            policy_output=policy_output,
+            road=config.road if road is None else road,
+            road_options=road_options or RoadOptions(),
+            duration_s=duration_s,
+        )
+        plan = preflight(request, operator)
+        rig = stack.enter_context(claim_rig(plan.driver)) if plan.driver.hardware else None
+        folder = stack.enter_context(own_folder(out, plan.driver_name))
+        _hand_over(loop, plan.job(channel))
+        info = describe(folder, plan, config_name)
+        _hand_over(recorder, (folder, channel, config.tick_s))
+        for note in plan.notes:
+            operator.note(note)
+        for child in (loop, recorder):
+            _await_ready(child)
+
+        if rig:
+            _consent(plan, rig.needs_homing, operator, ask=not (yes or live))
+            rig.mark_away()
+        with ExitStack() as running:
+            if live:
+                from hil.live import serve
+
+                operator.tell(f"Live page: {running.enter_context(serve(channel, info))}")
+            channel.block.arm = yes or not live
+            signals = _supervise(channel, loop, recorder, plan, operator)
+            if rig and (channel.phase is Phase.DONE or not channel.block.powered):
+                rig.mark_home()
+        refusal = loop.reply()
+        recorder.close()
+        if signals and not channel.block.written:
+            raise KeyboardInterrupt
+        if not channel.block.written:
+            raise refusal or (
+                DriverError(channel.fault) if channel.fault else InputError("stopped before it began")
+            )
+        finished = _finish(folder, channel, config, report)
+
+    if signals:
+        operator.interrupted(signals[0])
+    return finished
+
+
+def _hand_over(child: Child, work: Any) -> None:
+    try:
+        child.send(work)
+    except (pickle.PicklingError, TypeError) as error:
+        raise InputError(
+            f"the policy or driver cannot be sent to the loop's process ({error}); "
+            "let it open its files and sessions on first use, or give it as file.py:Name"
+        ) from None
+
+
+def _await_ready(child: Child) -> None:
+    answer = child.reply()
+    if isinstance(answer, InputError):
+        raise answer
+    if answer != "ready":
+        raise DriverError(answer or "a helper process died while it was starting")
+
+
+def _consent(plan: "Plan", needs_homing: bool, operator: Operator, ask: bool) -> None:
+    """Tell the operator what a real rig is about to do, and get their word."""
+    setup, road = plan.driver.setup, plan.road
+    if needs_homing and not operator.confirm(
+        "The last stop was unclean, and zero is wherever the plates stand. "
+        "Is the road plate at its home mark?"
+    ):
+        raise InputError(
+            "not armed: after an unclean stop, move the road plate to its home mark and confirm at the prompt"
+        )
+    operator.tell(
+        f"{plan.driver.address}: {road.duration_s:g} s of {road.name}, "
+        f"from {road.height_m.min() * 1e3:.1f} to {road.height_m.max() * 1e3:.1f} mm, "
+        f"with up to {plan.force_limit_n:.1f} N{', uncertified' if plan.uncertified else ''}.\n"
+        f"The config assumes a body of {setup.config.plant.body_mass_kg:g} kg, payload included.\n"
+        f"The watchdog cuts the motors after {setup.watchdog_s * 1e3:g} ms; "
+        f"{plan.max_missed_ticks} ticks in a row may be missed."
+    )
+    if ask and not operator.confirm("Hands clear, and the emergency stop in reach. Arm?"):
+        raise InputError("not armed: answer yes at the prompt, or give --yes")
+
+
+def _supervise(
+    channel: Channel, loop: Child, recorder: Child, plan: "Plan", operator: Operator
+) -> list[signal.Signals]:
+    """Stay with the loop until it has ended. Returns the signals that arrived."""
+    signals = []
+
+    def on_signal(number: signal.Signals) -> None:
+        signals.append(number)
+        channel.abort(f"interrupted by {'Ctrl-C' if number == signal.SIGINT else number.name}")
+
+    watch = Watch(channel, loop, recorder, plan.driver.hardware)
+    with system.on_stop_signals(on_signal), system.undisturbed():
+        watch.start()
+        try:
+            with operator.watching(channel, plan.road, plan.driver.hardware) as refresh:
+                while watch.is_alive():
+                    refresh()
+                    watch.join(REFRESH_S)
+        except Exception as error:  # such as a terminal that has gone
+            channel.abort(f"the status display failed: {error!r}")
+            watch.join()
+    return signals
+
+
+def _finish(folder: Path, channel: Channel, config: Config, report: bool) -> "Run":
+    from hil.runs.run import finish
+
+    try:
+        if not any(event.get("event") == "ended" for event in files.read_events(folder)):
+            from hil.runs.recorder import Recorder
+
+            with Recorder(folder, channel, config.tick_s) as stand_in:  # the ring still holds what it missed
+                stand_in.end()
+        finished = finish(folder)
+        if report:
+            from hil.runs.report import write_report
+
+            write_report([finished], folder / files.REPORT)
+    except OSError as error:
+        unfinished = (
+            f"cannot finish {folder}: {error.strerror}. Make room, and `jounce report` will recover it"
+        )
+        raise DriverError("; after that, ".join(filter(None, (channel.fault, unfinished)))) from None
+    return finished

@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+
+from controller.config import load_config
+from hil.loop.road_servo import HOMING_MPS, RoadServo
+from hil.roads import prepare_road
+from hil.station import load_station
+
+STATION, TICK_S = load_station(), 0.001
+
+
+def commands(wanted_m, ticks=None):
+    ticks = np.arange(len(wanted_m)) if ticks is None else ticks
+    servo, commands_m = RoadServo(STATION, TICK_S), []
+    for tick, elapsed in zip(ticks, np.diff(ticks, prepend=-1), strict=True):
+        servo.current_a(wanted_m[tick], servo.command_m, elapsed)
+        commands_m.append(servo.command_m)
+    return np.array(commands_m), servo
+
+
+@pytest.mark.parametrize("name", ["square", "iso-c", "bump"])
+def test_a_road_that_fits_passes_bit_for_bit_even_over_missed_ticks(name):
+    road_m = prepare_road(name, load_config(), STATION, duration_s=4).height_m
+    kept = np.flatnonzero(np.random.default_rng(0).random(len(road_m)) < 0.7)
+    assert np.array_equal(commands(road_m)[0], road_m)
+    assert np.array_equal(commands(road_m, kept)[0], road_m[kept])
+
+
+def test_any_road_is_held_to_stroke_speed_and_acceleration():
+    wild_m = np.repeat(np.random.default_rng(1).normal(0, 0.05, 40), 150)
+    command_m, _ = commands(wild_m)
+    assert (command_m.min(), command_m.max()) == STATION.road_plate.usable_m
+    assert np.abs(np.diff(command_m)).max() / TICK_S == pytest.approx(0.2, rel=1e-5)
+    off_the_ends = ~np.isin(command_m, STATION.road_plate.usable_m)
+    free = off_the_ends[2:] & off_the_ends[1:-1]
+    assert np.abs(np.diff(command_m, 2))[free].max() / TICK_S**2 == pytest.approx(20, rel=1e-5)
+
+
+def test_the_current_is_the_vendors_law():
+    servo = RoadServo(STATION, TICK_S)
+    assert servo.current_a(0.0, -2e-5, 2) == pytest.approx(8400 * 2e-5 + 49 * 0.01)
+    assert servo.current_a(0.0, 0.01, 1) == -5
+
+
+@pytest.mark.parametrize("speed_mps", [0.2, -0.05])
+def test_the_way_home_is_gentle_and_ends_exactly_there(speed_mps):
+    _, servo = commands(speed_mps * TICK_S * np.arange(80))
+    path_m = []
+    while not servo.at_home:
+        servo.current_a(servo.homeward_m(1), servo.command_m, 1)
+        path_m.append(servo.command_m)
+        assert len(path_m) < 1000
+    assert path_m[-1] == 0
+    assert (np.sign(speed_mps) * np.array(path_m)).min() == 0
+    assert np.abs(np.diff(path_m[15:])).max() <= HOMING_MPS * TICK_S * (1 + 1e-9)
