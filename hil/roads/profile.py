@@ -55,10 +55,10 @@ def checked_profile(name: str, stations: Floats, height_m: Floats, axis: Axis, *
         rows, stations, height_m = np.flatnonzero(present), stations[present], height_m[present]
 
     def refuse(index: int | np.intp, problem: str) -> InputError:
-        return InputError(f"{name}, data row {1 + (index if rows is None else rows[index])}: {problem}")
+        return InputError(f"data row {1 + (index if rows is None else rows[index])}: {problem}")
 
     if len(stations) < 2 or stations[0] == stations[-1] == stations.max():
-        raise InputError(f"{name}: a road needs heights at two stations or more")
+        raise InputError("a road needs heights at two stations or more")
     lowest_m, highest_m = height_m.min(), height_m.max()
     if max(-lowest_m, highest_m) > MAX_ALTITUDE_M:
         at = np.abs(height_m).argmax()

@@ -1,0 +1,123 @@
+"""Reading a road file: which column is the road, against what, and in which units."""
+
+import re
+import warnings
+from pathlib import Path
+
+import numpy as np
+
+from controller.arrays import Floats
+from controller.errors import InputError
+from hil.roads.columns import choose_columns
+from hil.roads.options import RoadOptions
+from hil.roads.profile import Profile, checked_profile
+from hil.tables import UNITS, Column, read_columns
+from hil.tables.limits import reading
+from hil.tables.units import spelling
+
+# Heights with no stated unit are taken for metres only if a road in metres could look like that.
+PLAUSIBLE_BASE_M = 0.25
+PLAUSIBLE_MEAN_SLOPE = 0.2
+PLAUSIBLE_STEP_M = 10.0
+PLAUSIBLE_LOG_RANGE_M = 0.5
+
+_ASK_UNITS = "give --units X,Z, such as m,mm or ft,in or s,m"
+
+
+def read_profile(path: str | Path, options: RoadOptions = RoadOptions()) -> Profile:  # noqa: B008 (frozen)
+    """The file's road at its own size, in metres against metres or seconds."""
+    path = Path(path)
+    if path.suffix.lower() == ".ppf":
+        raise InputError(f"{path}: ProVAL's PPF format is not read; export the profile as text ERD or CSV")
+    if path.suffix.lower() == ".crg":
+        with reading(path):
+            return _crg_profile(path, options)
+    columns = read_columns(path)
+    with reading(path):
+        return _table_profile(path.name, columns, options)
+
+
+def _table_profile(name: str, columns: list[Column], options: RoadOptions) -> Profile:
+    x_given, z_given = _given_units(options.units)
+    axis, heights, chosen = choose_columns(columns, options)
+    x_unit, z_unit = x_given or (axis.unit if axis else None), z_given or heights.unit
+    timed = axis is not None and axis.quantity == "time"
+    unstated = x_unit is None and z_unit is None
+    if unstated:
+        z_unit = "m"
+    if x_unit is None and (unstated or timed or axis is None):
+        x_unit = "s" if timed else "m"
+    if x_unit not in UNITS or UNITS[x_unit].quantity not in ("length", "time"):
+        raise InputError(f"the stations' unit is {_unusable(x_unit)}; {_ASK_UNITS}")
+    if z_unit not in UNITS or UNITS[z_unit].quantity != "length":
+        raise InputError(f"the heights' unit is {_unusable(z_unit)}; {_ASK_UNITS}")
+
+    height_m = _times(heights.values, UNITS[z_unit].to_si)
+    stations = axis.values if axis else np.arange(len(height_m)) * (options.spacing or 0.0)
+    note = f"Read {chosen}: heights in {z_unit} against {x_unit}"
+    note += ", since the file gives no units (see --units)." if unstated else "."
+    profile = checked_profile(
+        name,
+        _times(stations, UNITS[x_unit].to_si),
+        height_m,
+        "s" if UNITS[x_unit].quantity == "time" else "m",
+        note,
+    )
+    if unstated and not _plausible_in_metres(profile):
+        raise InputError(
+            f"it gives no units, and as metres its heights or steps would be absurd; {_ASK_UNITS}"
+        )
+    return profile
+
+
+def _given_units(units: str | None) -> tuple[str | None, str | None]:
+    if units is None:
+        return None, None
+    if units.count(",") != 1:
+        raise InputError(f"--units {units} must name two units; {_ASK_UNITS}")
+    x_unit, z_unit = map(spelling, units.split(","))
+    return x_unit or None, z_unit or None
+
+
+def _unusable(unit: str | None) -> str:
+    if unit in UNITS:
+        return f"{unit!r}, which is one of {UNITS[unit].quantity}"
+    return "not given" if unit is None else f"{unit!r}, which is not known"
+
+
+def _times(values: Floats, factor: float) -> Floats:
+    return values if factor == 1 else values * factor
+
+
+def _plausible_in_metres(profile: Profile) -> bool:
+    if profile.axis == "s":
+        return bool(np.ptp(profile.height_m) <= PLAUSIBLE_LOG_RANGE_M)
+    stride = max(1, min(round(PLAUSIBLE_BASE_M / profile.step), len(profile.height_m) - 1))
+    rise_m = np.abs(np.diff(profile.height_m[::stride][:100_000])).mean()
+    base_m = max(stride * profile.step, PLAUSIBLE_BASE_M)
+    return profile.step < PLAUSIBLE_STEP_M and rise_m <= PLAUSIBLE_MEAN_SLOPE * base_m
+
+
+def _crg_profile(path: Path, options: RoadOptions) -> Profile:
+    import pyopencrg
+
+    with warnings.catch_warnings(action="ignore"):  # they concern the surface; our line is checked below
+        surface = pyopencrg.read(path)
+        if any(key.startswith("scale") for key in surface.mods or ()):
+            surface = surface.apply_mods()
+    track = str(options.column or "v=0").strip().lower()
+    if track.isdecimal() and 1 <= int(track) <= surface.nv:
+        offset_m = float(surface.v[int(track) - 1])
+    else:
+        offset = re.fullmatch(r"(?:v *= *)?([-+]?\d*\.?\d+)", track)
+        offset_m = float(offset[1]) if offset else np.nan
+    if not surface.v_min - 1e-9 <= offset_m <= surface.v_max + 1e-9:
+        raise InputError(
+            f"it has no track {track!r}; give --column v=OFFSET, from {surface.v_min:g} "
+            f"to {surface.v_max:g} m to the left, or a long section from 1 to {surface.nv}"
+        )
+    notes = [f"Read the track {offset_m:g} m left of the centre line."]
+    if options.units or options.spacing:
+        notes.append("Not used: --units and --spacing, since OpenCRG fixes both.")
+    stations, height_m = surface.long_section(offset_m)
+    return checked_profile(path.name, stations, height_m, "m", *notes)

@@ -1,0 +1,110 @@
+"""Workbooks, MAT files and Parquet. Each library is imported only for its own kind of file."""
+
+import math
+import re
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from controller.errors import InputError
+from hil.tables.column import Column
+from hil.tables.grid import SAMPLE_ROWS, Row, body_of, find_layout, read_rows
+from hil.tables.limits import MAX_BYTES, MAX_COLUMNS, MAX_VALUES, require_at_most
+
+MAX_SHEET_CELLS = 20_000_000
+MAX_STRUCT_DEPTH = 8
+
+
+def read_workbook(path: Path) -> list[Column]:
+    """The columns of every sheet that holds a table, side by side."""
+    from python_calamine import CalamineWorkbook
+
+    if zipfile.is_zipfile(path):
+        _require_small_sheets(path)
+    columns = []
+    with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+        for name in book.sheet_names:
+            rows = [
+                Row(line, [float(cell) if type(cell) in (int, float) else str(cell) for cell in cells])
+                for line, cells in enumerate(book.get_sheet_by_name(name).to_python(skip_empty_area=False), 1)
+            ]
+            if len(body_of(rows[:SAMPLE_ROWS])) > 1:
+                columns += read_rows(rows, find_layout(rows[:SAMPLE_ROWS]))
+    return columns
+
+
+def _require_small_sheets(path: Path) -> None:
+    """A sheet is held whole, so one stray cell in a far corner would fill the memory."""
+    with zipfile.ZipFile(path) as archive:
+        require_at_most(sum(part.file_size for part in archive.infolist()), MAX_BYTES, "bytes once unpacked")
+        for name in archive.namelist():
+            with archive.open(name) as part:
+                corner = re.search(rb'<dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"', part.read(4096))
+            if corner:
+                width = sum((letter - 64) * 26**place for place, letter in enumerate(corner[1][::-1]))
+                require_at_most(width * int(corner[2]), MAX_SHEET_CELLS, "cells in a sheet's used range")
+
+
+def read_mat(path: Path) -> list[Column]:
+    """Every vector, and the columns of every matrix, also inside structs and cell arrays."""
+    from scipy.io import matlab
+
+    with path.open("rb") as file:
+        if matlab.matfile_version(file)[0] == 2:
+            raise InputError("MAT version 7.3 is not read; in MATLAB, save it again with the option '-v7'")
+        require_at_most(sum(math.prod(shape) for _, shape, _ in matlab.whosmat(file)), MAX_VALUES, "values")
+        variables = matlab.loadmat(file, simplify_cells=True)
+    columns = [
+        column for name, value in variables.items() if name[:2] != "__" for column in _vectors(name, value, 0)
+    ]
+    if not columns:
+        raise InputError(
+            "it holds no arrays of numbers; save tables and timeseries as plain arrays or structs"
+        )
+    return columns
+
+
+def _vectors(name: str, value: Any, depth: int) -> Iterator[Column]:
+    require_at_most(depth, MAX_STRUCT_DEPTH, "levels of structs")
+    if isinstance(value, dict):
+        label = value.get("label")  # Simulink's "structure with time" names its signals so
+        for field, item in value.items():
+            known = field == "values" and isinstance(label, str) and label
+            yield from _vectors(f"{name}.{label if known else field}", item, depth + 1)
+    elif isinstance(value, list) or (type(value) is np.ndarray and value.dtype == object):
+        for number, item in enumerate(np.ravel(value) if isinstance(value, np.ndarray) else value, 1):
+            yield from _vectors(f"{name}.{number}", item, depth + 1)
+    elif isinstance(value, np.ndarray) and value.dtype.kind in "iuf" and value.size > 1:
+        if value.ndim == 1:
+            yield Column(name, value.astype(float, copy=False))
+        elif value.ndim == 2:
+            require_at_most(min(value.shape), MAX_COLUMNS, "columns")
+            for number, vector in enumerate(value.T if len(value) >= value.shape[1] else value, 1):
+                yield Column(f"{name}.{number}", np.ascontiguousarray(vector, dtype=float))
+
+
+def read_parquet(path: Path) -> list[Column]:
+    import pyarrow as pa
+    import pyarrow.parquet
+
+    with pyarrow.parquet.ParquetFile(path) as file:
+        require_at_most(file.metadata.num_rows * file.metadata.num_columns, MAX_VALUES, "values")
+        table = file.read()
+    columns = []
+    for name, cells in zip(table.column_names, table.columns, strict=True):
+        if (
+            pa.types.is_floating(cells.type)
+            or pa.types.is_integer(cells.type)
+            or pa.types.is_decimal(cells.type)
+        ):
+            columns.append(Column(name, cells.cast(pa.float64(), safe=False).to_numpy()))
+        elif pa.types.is_duration(cells.type) or pa.types.is_timestamp(cells.type):  # as MATLAB's timetables
+            times = cells.to_numpy()
+            since_start = times - times[:1] if pa.types.is_timestamp(cells.type) else times
+            columns.append(Column(f"{name} (s)", since_start / np.timedelta64(1, "s")))
+        else:
+            columns.append(Column(name, None))
+    return columns

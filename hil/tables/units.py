@@ -1,0 +1,67 @@
+"""Units, and finding one in a column's name."""
+
+import re
+import unicodedata
+from typing import NamedTuple
+
+
+class Unit(NamedTuple):
+    quantity: str
+    to_si: float
+
+
+_SPELLINGS = {
+    Unit("length", 1.0): "m metre metres meter meters",
+    Unit("length", 1e3): "km",
+    Unit("length", 1e-2): "cm",
+    Unit("length", 1e-3): "mm millimetre millimetres millimeter millimeters",
+    Unit("length", 1e-6): "um μm micron microns",
+    Unit("length", 0.0254): "in inch inches",
+    Unit("length", 0.0254e-3): "mil mils",
+    Unit("length", 0.3048): "ft foot feet",
+    Unit("length", 0.9144): "yd",
+    Unit("length", 1609.344): "mi mile miles",
+    Unit("time", 1.0): "s sec secs second seconds",
+    Unit("time", 1e-3): "ms msec millisecond milliseconds",
+    Unit("time", 1e-6): "us μs",
+    Unit("time", 1e-9): "ns",
+    Unit("speed", 1.0): "m/s mps m_s",
+    Unit("speed", 1e-3): "mm/s mm_s",
+    Unit("speed", 1 / 3.6): "km/h kmh kph km_h",
+    Unit("speed", 0.44704): "mph",
+    Unit("acceleration", 1.0): "m/s2 m/s/s mps2 ms2 m_s2 ms-2",
+    Unit("acceleration", 1e-3): "mm/s2",
+    Unit("acceleration", 0.3048): "ft/s2",
+    Unit("acceleration", 9.80665): "g",
+    Unit("force", 1.0): "n newton newtons",
+    Unit("force", 1e3): "kn",
+    Unit("force", 4.4482216152605): "lbf",
+    Unit("voltage", 1.0): "v volt volts",
+}
+UNITS = {spelling: unit for unit, spellings in _SPELLINGS.items() for spelling in spellings.split()}
+
+_BRACKETS = re.compile(r"[(\[{]([^()\[\]{}]*)[)\]}]")
+_SUFFIX = re.compile(rf"(?<=\w)[ _/,:.-]+({'|'.join(map(re.escape, UNITS))})$")
+
+
+def spelling(text: str) -> str:
+    """A unit as UNITS spells it: `[M/s²]` is `m/s2`."""
+    return re.sub(r"[\s^()\[\]{}]", "", _folded(text)).rstrip(".")
+
+
+def split_unit(label: str) -> tuple[str, str | None]:
+    """The label's words in lower case, and its unit: `Elevation (mm)`, `z_mm` or `z / mm`.
+
+    Brackets that hold no known unit are returned as one, so that the caller asks rather than assumes.
+    """
+    label = _folded(re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", label))
+    bracketed = list(_BRACKETS.finditer(label))
+    known = [match for match in bracketed if spelling(match[1]) in UNITS]
+    match = known[0] if known else _SUFFIX.search(label)
+    if match:
+        return f"{label[: match.start()]} {label[match.end() :]}".strip(), spelling(match[1])
+    return label, (spelling(bracketed[-1][1]) or None) if bracketed else None
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).lower().replace("^", "").replace("−", "-").strip()
