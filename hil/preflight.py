@@ -1,9 +1,8 @@
 """All that is settled before anything moves: the controller, the road's rehearsal, and the rig's standing."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from types import EllipsisType
 from typing import Any
 
 import controller
@@ -18,7 +17,14 @@ from hil.loop.monitors import stroke_limits_m
 from hil.operator import Operator
 from hil.road_plate import follow, has_ideal_road
 from hil.roads import Road, RoadOptions, coverage, prepare_road
-from hil.station import Station, max_missed_ticks, require_within_ceilings, watchdog_s, wiring_hash
+from hil.station import (
+    LONGEST_WATCHDOG_S,
+    Station,
+    max_missed_ticks,
+    require_within_ceilings,
+    watchdog_s,
+    wiring_hash,
+)
 
 UNCERTIFIED_SHARE = 0.5  # of the force ceiling and of the road's height
 
@@ -55,15 +61,14 @@ class Plan:
     notes: tuple[str, ...]
 
     def job(self, channel: Channel) -> Job:
-        hardware = self.driver.hardware
         return Job(
             driver=type(self.driver),
             setup=self.driver.setup,
             controller=self.controller,
             road_m=self.road.height_m,
             force_limit_n=self.force_limit_n,
-            max_missed_ticks=self.max_missed_ticks if hardware else None,
-            checked_as=self.driver_name if hardware else None,
+            max_missed_ticks=self.max_missed_ticks,
+            checked_as=self.driver_name if self.driver.hardware else None,
             channel=channel,
             parent_pid=os.getpid(),
         )
@@ -72,20 +77,7 @@ class Plan:
 def preflight(request: Request, operator: Operator) -> Plan:
     """The plan for a request, or InputError with the reason that it may not run."""
     config, station = request.config, request.station
-    setup = Setup(config, station, watchdog_s(station), request.port, request.realtime, request.seed)
-    by_name = isinstance(request.driver, str)
-    driver = (
-        create_driver(request.driver, setup) if isinstance(request.driver, str) else request.driver(setup)
-    )
-    name = str(request.driver).lower() if by_name else type(driver).__name__
-    if has_ideal_road(config):
-        if driver.hardware or not hasattr(driver, "plants"):
-            raise InputError("this config senses the exact state, which only --driver sim gives; use `bench`")
-    else:
-        require_within_ceilings(config, station)
-    if driver.hardware:
-        require_checked(name, station)
-
+    name, driver = _choose_driver(request)
     road = prepare_road(
         request.road,
         config,
@@ -94,36 +86,53 @@ def preflight(request: Request, operator: Operator) -> Plan:
         seed=request.seed,
         options=request.road_options,
     )
-    policy, notes = request.policy, []
-    force_limit_n = max(map(abs, config.limits.force_n))
-    uncertified = _why_uncertified(config, station) if driver.hardware else None
-    if uncertified:
-        notes.append(f"Uncertified: {uncertified}. `jounce identify` measures the rig.")
-        if isinstance(policy, EllipsisType):
-            policy, force_limit_n = None, min(force_limit_n, UNCERTIFIED_SHARE * station.ceilings.force_n)
+    arguments: dict[str, Any] = {"policy_output": request.policy_output}
+    if request.policy is not ...:
+        arguments["policy"] = request.policy
+    force_limit_n, notes = max(map(abs, config.limits.force_n)), []
+
+    if uncertified := _why_uncertified(config, station) if driver.hardware else None:
+        notes.append(f"Uncertified: {uncertified}. `jounce identify` measures it.")
+        if "policy" not in arguments:
+            arguments["policy"] = None
+            force_limit_n = min(force_limit_n, UNCERTIFIED_SHARE * station.ceilings.force_n)
             notes.append(
                 f"Until then the default is LQR alone, within {force_limit_n:.1f} N; --policy overrides it."
             )
             if request.road_options.scale is None:
                 lowered = f"The road is lowered to {100 * UNCERTIFIED_SHARE:.0f} % of its height."
                 road = road.reshaped(UNCERTIFIED_SHARE * road.height_m, lowered)
-    notes += road.notes
-    notes += _rehearse(road, config, station, driver.hardware)
+    notes += [*road.notes, *_rehearse(road, config, station, driver.hardware)]
 
-    arguments = {"policy_output": request.policy_output}
-    if not isinstance(policy, EllipsisType):
-        arguments["policy"] = policy
     with operator.progress() as progress:
         supervisor = controller.load(config, progress=progress, **arguments)
     if supervisor.policy:
         notes += supervisor.policy.notes
-        if driver.hardware or request.realtime:
+    missed_ticks = None
+    if driver.hardware or request.realtime:
+        driver = type(driver)(replace(driver.setup, watchdog_s=watchdog_s(station, road)))
+        missed_ticks = max_missed_ticks(station, config, road) if driver.hardware else None
+        if supervisor.policy:
             supervisor.policy.require_speed(config.tick_s)
-
-    missed_ticks = max_missed_ticks(station, config) if driver.hardware else None
     return Plan(
         driver, name, supervisor, arguments, road, force_limit_n, missed_ticks, uncertified, tuple(notes)
     )
+
+
+def _choose_driver(request: Request) -> tuple[str, Driver]:
+    config, station = request.config, request.station
+    setup = Setup(config, station, LONGEST_WATCHDOG_S, request.port, request.realtime, request.seed)
+    if isinstance(request.driver, str):
+        name, driver = request.driver.lower(), create_driver(request.driver, setup)
+    else:
+        name, driver = request.driver.__name__, request.driver(setup)
+    if not has_ideal_road(config):
+        require_within_ceilings(config, station)
+    elif driver.hardware or not hasattr(driver, "plants"):
+        raise InputError("this config senses the exact state, which only --driver sim gives; use `bench`")
+    if driver.hardware:
+        require_checked(name, station)
+    return name, driver
 
 
 def _why_uncertified(config: Config, station: Station) -> str | None:

@@ -26,6 +26,11 @@ _ES_CONTINUOUS, _ES_SYSTEM_REQUIRED = 0x8000_0000, 0x1
 _STD_INPUT_HANDLE, _ENABLE_QUICK_EDIT, _ENABLE_EXTENDED_FLAGS = -10, 0x40, 0x80
 _THREAD_PRIORITY_TIME_CRITICAL = 15
 
+if sys.platform == "win32":
+    _HANG_UP = signal.SIGBREAK
+else:
+    _HANG_UP = signal.SIGHUP
+
 
 def use_one_math_thread() -> None:
     """Call before importing NumPy: its idle worker threads would spin on the loop's cores."""
@@ -87,8 +92,7 @@ def on_stop_signals(handle: Callable[[signal.Signals], None]) -> Iterator[None]:
     """Call `handle` on Ctrl-C, on a request to terminate, and when the terminal goes away."""
     with ExitStack() as restore:
         if threading.current_thread() is threading.main_thread():  # no other thread may handle signals
-            hang_up = signal.SIGBREAK if sys.platform == "win32" else signal.SIGHUP
-            for number in (signal.SIGINT, signal.SIGTERM, hang_up):
+            for number in (signal.SIGINT, signal.SIGTERM, _HANG_UP):
                 previous = signal.signal(number, lambda caught, _: handle(signal.Signals(caught)))
                 restore.callback(signal.signal, number, previous or signal.SIG_DFL)
         yield
@@ -169,6 +173,7 @@ class VirtualPort:
         self._cleanup = ExitStack()
         self._listener: socket.socket | None = None
         self._host: socket.socket | None = None
+        self._device = -1
         if use_socket:
             self._listener = self._cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))
             self.url = f"socket://127.0.0.1:{self._listener.getsockname()[1]}"

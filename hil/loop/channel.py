@@ -41,6 +41,9 @@ class Block(ctypes.Structure):
     )
 
 
+RING_OFFSET = ctypes.sizeof(Block)
+
+
 class Channel:
     """Send it to a child that was started with `share=[channel.memory]`, and both see the same."""
 
@@ -48,13 +51,13 @@ class Channel:
         self.memory = memory
         self._map = memory.map()
         self.block = Block.from_buffer(self._map)
-        self._ring = np.frombuffer(self._map, offset=ctypes.sizeof(Block)).reshape(-1, len(COLUMNS))
+        self._ring = np.frombuffer(self._map, offset=RING_OFFSET).reshape(-1, len(COLUMNS))
         self.capacity = len(self._ring)
 
     @classmethod
     @contextmanager
     def create(cls, capacity: int = CAPACITY) -> Iterator[Self]:
-        with system.SharedMemory.create(ctypes.sizeof(Block) + capacity * ROW.size) as memory:
+        with system.SharedMemory.create(RING_OFFSET + capacity * ROW.size) as memory:
             channel = cls(memory)
             channel.block.policy_on = 1
             yield channel
@@ -69,7 +72,7 @@ class Channel:
     def append(self, *row: float) -> None:
         """The loop alone calls this, and only when `written - saved` is under the capacity."""
         written = self.block.written
-        ROW.pack_into(self._ring, written % self.capacity * ROW.size, *row)
+        ROW.pack_into(self._map, RING_OFFSET + written % self.capacity * ROW.size, *row)
         self.block.written = written + 1
 
     def rows(self, first: int, last: int) -> Floats:

@@ -11,7 +11,7 @@ from hil import system
 from hil.commission import require_checked
 from hil.drivers.base import DriverError
 from hil.loop.job import Job
-from hil.loop.lifecycle import FADE_S, FINAL, Event, Fault, Phase, advance, next_authority
+from hil.loop.lifecycle import FADE_S, FINAL, POWERED, Event, Fault, Phase, advance, next_authority
 from hil.loop.rigs import Bench, IdealRig, Truth
 from hil.road_plate import has_ideal_road
 
@@ -132,7 +132,7 @@ class Loop:
         if block.abort:
             raise Fault(self._channel.abort_cause)
         silence_ns = perf_counter_ns() - block.heartbeat_ns
-        if self._driver.hardware and silence_ns > LATE_HEARTBEAT_NS:
+        if self._driver.hardware and self._phase in POWERED and silence_ns > LATE_HEARTBEAT_NS:
             if system.is_suspended(self._job.parent_pid):
                 raise Fault("the main process was suspended")
             if silence_ns > LOST_HEARTBEAT_NS:

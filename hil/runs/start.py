@@ -76,7 +76,7 @@ def describe(folder: Path, plan: "Plan", config_name: str) -> dict[str, Any]:
             "sets": {"key": plan.supervisor.sets.key, "sha256": files.sha256(folder / files.SETS)},
             "uncertified": plan.uncertified,
             "force_limit_n": plan.force_limit_n,
-            "watchdog_s": setup.watchdog_s,
+            "watchdog_s": setup.watchdog_s if driver.hardware or setup.realtime else None,
             "max_missed_ticks": plan.max_missed_ticks,
             "notes": list(plan.notes),
             "versions": versions(),

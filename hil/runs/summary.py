@@ -10,7 +10,6 @@ from controller.envelope import envelope_ratio
 from controller.model import OUTPUTS, output_bounds
 from hil.road_plate import has_ideal_road
 from hil.roads import coverage
-from hil.runs.metrics import ride_metrics
 
 if TYPE_CHECKING:
     from hil.runs.run import Run
@@ -38,7 +37,7 @@ def summarise(run: "Run") -> dict[str, Any]:
         "policy_faults": int(run["policy_faults"].max(initial=0)),
         "policy_error": ending.get("policy_error"),
         "over_budget_ticks": int(run["over_budget"].sum()),
-        "ride": {name: ride_metrics(outputs[run.ride], run.config) for name, outputs in rides.items()},
+        "ride": {name: _ride(outputs[run.ride]) for name, outputs in rides.items()},
         "timing": {
             "missed_ticks": len(run.plate_m) - len(run),
             "compute_us": _spread(run["compute_us"]),
@@ -61,6 +60,15 @@ def _limits(outputs: Floats, config: Config) -> dict[str, dict[str, float]]:
             "margin": float(margins[index]),
         }
         for index, name in enumerate(OUTPUTS)
+    }
+
+
+def _ride(outputs: Floats) -> dict[str, float]:
+    measures = {"rms": np.sqrt(np.mean(outputs**2, axis=0)), "peak": np.abs(outputs).max(axis=0)}
+    return {
+        f"{measure}_{name}": float(value)
+        for measure, values in measures.items()
+        for name, value in zip(OUTPUTS, values, strict=True)
     }
 
 

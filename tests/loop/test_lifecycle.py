@@ -51,7 +51,7 @@ def test_authority_fades_in_on_the_road_and_stops_at_one():
     assert next_authority(0.9, Phase.RUNNING, True, 0.25) == 1.0
 
 
-@pytest.mark.parametrize(("phase", "policy_on"), itertools.product(Phase, [False, True]))
+@pytest.mark.parametrize(("phase", "policy_on"), [*itertools.product(Phase, [False, True])])
 def test_authority_fades_out_anywhere_else(phase, policy_on):
     fades_out = not (policy_on and phase is Phase.RUNNING)
     assert (next_authority(0.5, phase, policy_on, 0.25) == 0.25) == fades_out

@@ -1,0 +1,179 @@
+"""Time the loop: `python scripts/benchmark_loop.py [tick] [lateness] [dry-run] [start-up] [soak]`.
+
+Give `--size 0.02` for a quick look. At size 1, the soak and its empty loop take ten minutes each.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager, suppress
+from multiprocessing import get_context
+from pathlib import Path
+
+from hil import system
+
+system.use_one_math_thread()
+
+import numpy as np  # noqa: E402
+import psutil  # noqa: E402
+
+import hil  # noqa: E402
+from controller.config import load_config  # noqa: E402
+from controller.hostile import HOSTILE  # noqa: E402
+from hil.commission.rig_state import record_check  # noqa: E402
+from hil.drivers.bridge import NAME  # noqa: E402
+from hil.drivers.clock import Clock  # noqa: E402
+from hil.drivers.sim import SimDriver  # noqa: E402
+from hil.station import load_station  # noqa: E402
+
+JOUNCE = [sys.executable, "-c", "from hil.cli.main import main; main()"]
+SEED = 7171
+
+
+def spread(microseconds):
+    return "median {:.1f}, 99 % {:.1f}, 99.9 % {:.1f}, worst {:.0f} µs".format(
+        *np.percentile(microseconds, [50, 99, 99.9, 100])
+    )
+
+
+class Stopwatch(SimDriver):
+    """Gives, in place of lateness, the last tick's time in the loop: all but the simulated station's own."""
+
+    spent_ns = resumed_ns = 0
+
+    def read(self):
+        spent_ns, self.spent_ns = self.spent_ns + time.perf_counter_ns() - self.resumed_ns, 0
+        sample = super().read()._replace(late_us=spent_ns / 1000)
+        self.resumed_ns = time.perf_counter_ns()
+        return sample
+
+    def write(self, suspension_v, road_v):
+        self.spent_ns = time.perf_counter_ns() - self.resumed_ns
+        super().write(suspension_v, road_v)
+        self.resumed_ns = time.perf_counter_ns()
+
+
+def tick(size):
+    """From read to write and on through recording. Target: 99 % under 100 µs."""
+    hostile = {name: HOSTILE[name](load_config(), SEED) for name in ("pump-travel", "random")}
+    for name, policy in {"shipped": ..., **hostile}.items():
+        for realtime in (False, True):
+            run = hil.run(
+                driver=Stopwatch,
+                policy=policy,
+                duration_s=30 * size,
+                seed=SEED,
+                realtime=realtime,
+                report=False,
+            )
+            tick_us = run["late_us"][1:]
+            fills_hz = 1e6 / np.percentile(tick_us, 99)
+            pace = "paced" if realtime else "flat out"
+            print(f"{name} policy, {pace}: {spread(tick_us)}; the 99th percentile fills {fills_hz:.0f} Hz")
+
+
+def empty_loop(ticks):
+    """The same clock and priority, with nothing to do. Returns its lateness and its missed ticks."""
+    system.request_realtime()
+    clock, late_us, tick = Clock(0.001), np.zeros(ticks), -1
+    with system.no_garbage_collection():
+        for index in range(ticks):
+            tick, late_us[index] = clock.wait_for(tick + 1)
+    return late_us, tick + 1 - ticks
+
+
+def beside_an_empty_loop(run, duration_s):
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        empty_us, empty_missed = pool.submit(empty_loop, round(1000 * duration_s)).result()
+    timing = run.summary["timing"]
+    print(
+        f"the loop: {spread(run['late_us'])}; {timing['missed_ticks']} missed; priority {timing['priority']}"
+    )
+    print(f"empty:    {spread(empty_us)}; {empty_missed} missed")
+    print(f"ratio at 99.9 %: {np.percentile(run['late_us'], 99.9) / np.percentile(empty_us, 99.9):.2f}")
+
+
+def lateness(size):
+    """Waking at 1 kHz. Target: the 99.9th percentile within twice an empty loop's."""
+    beside_an_empty_loop(hil.run(road="iso-c", duration_s=60 * size, realtime=True, report=False), 60 * size)
+
+
+@contextmanager
+def memory_watch():
+    """Prints how the resident memory of the loop and the recorder changed, from a quarter of the way in."""
+    megabytes, done = {"hil.loop": [], "hil.runs.recorder": []}, threading.Event()
+
+    def watch():
+        while not done.wait(0.25):
+            for child in psutil.Process().children(recursive=True):
+                with suppress(psutil.Error):
+                    for name in megabytes.keys() & child.cmdline():
+                        megabytes[name].append(child.memory_info().rss / 1e6)
+
+    threading.Thread(target=watch, daemon=True).start()
+    yield
+    done.set()
+    for name, samples in megabytes.items():
+        if later := [sample for sample in samples[len(samples) // 4 :] if sample]:
+            print(f"{name}: {later[0]:.1f} MB a quarter of the way in, {later[-1]:.1f} MB at the end")
+
+
+def timed(*arguments, **settings):
+    start_s = time.perf_counter()
+    result = subprocess.run([*JOUNCE, *arguments], capture_output=True, text=True, check=True, **settings)
+    return time.perf_counter() - start_s, result
+
+
+def dry_run(size):
+    """The whole command, report included, over an hour of rough road. Target: 25 times real time."""
+    duration_s = 3600 * size
+    with memory_watch():
+        wall_s, _ = timed("dry-run", "--road", "iso-c", "--seed", str(SEED), "--duration", str(duration_s))
+    print(f"{duration_s:g} s in {wall_s:.1f} s: {duration_s / wall_s:.1f} times real time")
+
+
+def start_up(size):
+    """Target: a second dry-run compiles nothing."""
+    timed("dry-run")
+    for arguments in (["--help"], ["dry-run", "--duration", "0.1"], ["dry-run"]):
+        print(f"jounce {' '.join(arguments)}: {min(timed(*arguments)[0] for _ in range(3)):.2f} s")
+    _, result = timed("dry-run", env=os.environ | {"NUMBA_DEBUG_CACHE": "1"})
+    print("kernels compiled:", (result.stdout + result.stderr).count("data saved"))
+
+
+def soak(size):
+    """Ten minutes at 1 kHz through the emulator. Target: flat memory, and no record lost."""
+    emulator = subprocess.Popen([*JOUNCE, "emulate"], stdout=subprocess.PIPE, text=True)
+    try:
+        port = emulator.stdout.readline().strip()
+        record_check("serial", load_station(), NAME, passed=True)
+        with memory_watch():
+            run = hil.run(
+                driver="serial", port=port, policy="bench.onnx", road="iso-c", duration_s=600 * size, yes=True
+            )
+    finally:
+        emulator.terminate()
+        emulator.wait()
+    print(f"{run.summary['ended']} after {run.summary['duration_s']:g} s; fault: {run.summary['fault']}")
+    print(f"{run.events[-1]['rows']} rows written by the loop, {len(run)} in the run")
+    beside_an_empty_loop(run, 600 * size)
+
+
+if __name__ == "__main__":
+    parts = {part.__name__.replace("_", "-"): part for part in (tick, lateness, dry_run, start_up, soak)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=list(parts), metavar="|".join(parts))
+    parser.add_argument("--size", type=float, default=1.0, help="a factor on every duration")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        os.chdir(scratch)
+        os.environ["JOUNCE_HOME"] = scratch
+        for name in options.parts:
+            print(f"\n{name}. {parts[name].__doc__}", flush=True)
+            parts[name](options.size)
+        os.chdir(Path.home())

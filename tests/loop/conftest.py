@@ -1,0 +1,36 @@
+import json
+import shutil
+
+import pytest
+
+import hil
+from hil.cli.main import main
+
+
+@pytest.fixture(autouse=True)
+def _own_working_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def bench_run(tmp_path_factory):
+    """One edge of the square wave under the shipped policy. It ends with the plate up."""
+    return hil.run(duration_s=1, out=tmp_path_factory.mktemp("bench"))
+
+
+@pytest.fixture
+def copied_run(bench_run, tmp_path):
+    return shutil.copytree(bench_run.folder, tmp_path / "copy")
+
+
+@pytest.fixture
+def jounce(capfd):
+    """Runs a command. Returns its exit status, its standard output (parsed, with --json) and its errors."""
+
+    def call(*arguments):
+        with pytest.raises(SystemExit) as exit_:
+            main([*map(str, arguments)])
+        out, err = capfd.readouterr()
+        return exit_.value.code, json.loads(out) if "--json" in arguments else out, err
+
+    return call

@@ -1,0 +1,79 @@
+import numpy as np
+import pytest
+from quanser_sdk import stand_in_driver
+
+import hil
+from controller.config import load_config
+from controller.errors import InputError
+from hil.commission import claim_rig
+from hil.commission.rig_state import record_check
+from hil.drivers.base import DriverError
+from hil.operator import Operator
+from hil.preflight import Request, preflight
+from hil.roads import Road, RoadOptions
+from hil.station import load_station, wiring_hash
+
+STATION, DRIVER = load_station(), stand_in_driver()
+
+
+@pytest.fixture(autouse=True)
+def _checked():
+    record_check(DRIVER.__name__, STATION, "q8_usb 0", passed=True)
+
+
+def plan(wiring=..., policy=..., driver=DRIVER, road="square", scale=None, **changes):
+    if wiring is not ...:
+        changes["identified"] = {
+            "date": "",
+            "wiring": wiring,
+            "wheel_fit_percent": 90,
+            "body_fit_percent": 90,
+        }
+    config, options = load_config(**changes), RoadOptions(scale=scale)
+    return preflight(
+        Request(config, STATION, driver, None, False, 0, policy, "adjustment", road, options, 1), Operator()
+    )
+
+
+@pytest.mark.parametrize(
+    ("settings", "uncertified", "has_policy", "height_m", "force_n"),
+    [
+        ({}, True, False, 0.01, 19.15),
+        ({"wiring": "another"}, True, False, 0.01, 19.15),
+        ({"scale": 0.75}, True, False, 0.015, 19.15),
+        ({"policy": "bench.onnx"}, True, True, 0.02, 38.3),
+        ({"wiring": wiring_hash(STATION)}, False, True, 0.02, 38.3),
+        ({"wiring": None}, False, True, 0.02, 38.3),
+        ({"driver": "sim"}, False, True, 0.02, 38.3),
+    ],
+)
+def test_an_unidentified_rig_defaults_to_gentle_lqr(settings, uncertified, has_policy, height_m, force_n):
+    planned = plan(**settings)
+    assert (bool(planned.uncertified), bool(planned.supervisor.policy)) == (uncertified, has_policy)
+    assert (planned.road.height_m.max(), planned.force_limit_n) == pytest.approx((height_m, force_n))
+
+
+def test_a_road_beyond_the_envelope_is_refused_on_a_rig_and_flagged_in_simulation():
+    time_s = np.arange(1000) / 1000
+    resonant = Road("resonant", 0.008 * (1 - np.cos(2 * np.pi * 3 * time_s)), 1000)
+    with pytest.raises(InputError, match="does not cover resonant"):
+        plan(policy=None, road=resonant)
+    assert any("does not cover" in note for note in plan(driver="sim", road=resonant).notes)
+
+
+def test_a_config_cannot_raise_the_stations_ceilings():
+    with pytest.raises(InputError, match=r"ceilings\.force_n"):
+        plan(limits={"force_n": (-50, 50)})
+
+
+def test_a_rig_has_one_owner():
+    with claim_rig(plan().driver), pytest.raises(InputError, match="in use"):
+        hil.run(driver=DRIVER, yes=True)
+
+
+def test_a_rig_that_will_not_open_leaves_no_run_and_no_unclean_mark(tmp_path):
+    with pytest.raises(DriverError, match="unplugged"):
+        hil.run(driver=stand_in_driver(errors={"any": (0, -1029)}), yes=True, out=tmp_path / "run")
+    assert not (tmp_path / "run").exists()
+    with claim_rig(plan().driver) as rig:
+        assert not rig.needs_homing

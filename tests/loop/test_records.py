@@ -1,0 +1,136 @@
+"""Opening, recovering and verifying run folders."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from filelock import FileLock
+
+import hil
+from controller.errors import InputError
+from hil.runs.verify import verify
+
+
+def edit_info(folder, change):
+    info = json.loads((folder / "run.json").read_text())
+    change(info)
+    (folder / "run.json").write_text(json.dumps(info))
+
+
+def edit_columns(folder, row, **changes):
+    table = pq.read_table(folder / "run.parquet")
+    for name, change in changes.items():
+        values = table[name].to_numpy().copy()
+        values[row] = change(values[row])
+        table = table.set_column(table.column_names.index(name), name, pa.array(values))
+    pq.write_table(table, folder / "run.parquet")
+
+
+def unfinish(run, folder):
+    """Leave `folder` as a kill would have, and return its journal's bytes."""
+    layout = run.info["journal"]
+    columns = [
+        [*map(layout["labels"][name].index, run[name])] if name in layout["labels"] else run[name]
+        for name in layout["columns"]
+    ]
+    (folder / "run.parquet").unlink()
+    (folder / "events.jsonl").write_text('{"event": "started"}\n{"event": "runn')
+    edit_info(folder, lambda info: info.pop("summary"))
+    return np.column_stack(columns).tobytes()
+
+
+@pytest.mark.parametrize(
+    ("rows", "tail"),
+    [(0, None), (0, b"\1"), (1, b""), (2, b"\1" * 12), (700, b"\1" * 160), (700, bytes(4096))],
+)
+def test_a_killed_run_opens_with_every_whole_row(bench_run, copied_run, rows, tail):
+    journal = unfinish(bench_run, copied_run)
+    if tail is not None:
+        (copied_run / "run.journal").write_bytes(journal[: rows * len(journal) // len(bench_run)] + tail)
+    run = hil.load_run(copied_run)
+    assert run.table.equals(bench_run.table.slice(0, rows))
+    assert (run.summary["ended"], run.ok) == ("killed", False)
+    assert verify(run).exact
+    assert not [*copied_run.glob("*.lock"), *copied_run.glob("*.journal")]
+
+
+def test_a_kill_while_finishing_loses_nothing(bench_run, copied_run):
+    edit_info(copied_run, lambda info: info.pop("summary"))
+    (copied_run / "run.json.partial").write_text("{")
+    assert hil.load_run(copied_run / "run.parquet").summary == bench_run.summary
+
+
+def test_a_run_in_progress_is_left_alone(bench_run, copied_run, monkeypatch):
+    (copied_run / "run.journal").write_bytes(unfinish(bench_run, copied_run))
+    monkeypatch.setattr("hil.runs.run.LOCK_WAIT_S", 0)
+    with FileLock(copied_run / "recorder.lock"), pytest.raises(InputError, match="still being recorded"):
+        hil.load_run(copied_run)
+    assert (copied_run / "run.journal").exists()
+
+
+@pytest.mark.parametrize("name", ["run.json", "run.parquet", "sets.npz", "policy.onnx"])
+def test_a_damaged_file_is_named(jounce, copied_run, name):
+    (copied_run / name).write_bytes((copied_run / name).read_bytes()[:300])
+    status, out, err = jounce("verify", copied_run)
+    assert status in (2, 3)
+    assert name in out + err
+
+
+def test_a_later_format_is_refused(copied_run):
+    edit_info(copied_run, lambda info: info.update(format=2))
+    with pytest.raises(InputError, match="upgrade"):
+        hil.load_run(copied_run)
+
+
+def test_verify_is_exact(jounce, bench_run):
+    status, answer, _ = jounce("verify", bench_run.folder, "--json")
+    assert (status, answer["exact"], answer["policy_rerun"], answer["ticks"]) == (
+        0,
+        True,
+        True,
+        len(bench_run),
+    )
+
+
+@pytest.mark.parametrize(
+    ("column", "change"),
+    [
+        ("proposed_n", lambda value: np.nextafter(value, 1e9)),
+        ("force_n", lambda value: np.nextafter(value, 1e9)),
+        ("verdict", lambda _: "backup"),
+        ("travel_count", lambda count: count + 1),
+        ("suspension_v", lambda volts: -volts),
+    ],
+)
+def test_verify_finds_the_smallest_change(jounce, copied_run, column, change):
+    edit_columns(copied_run, 300, **{column: change})
+    status, out, _ = jounce("verify", copied_run)
+    assert (status, "0.300 s" in out) == (3, True)
+
+
+@pytest.mark.parametrize(("error_n", "ok"), [(1e-5, True), (1e-2, False)])
+def test_on_another_machine_verify_allows_for_rounding_only(bench_run, copied_run, error_n, ok):
+    edit_info(copied_run, lambda info: info["versions"].update(cpu="another"))
+    force_n = bench_run["force_n"][300] + error_n
+    edit_columns(
+        copied_run,
+        300,
+        force_n=lambda _: force_n,
+        applied_force_n=lambda _: force_n,
+        suspension_v=lambda _: force_n / -9.58,
+    )
+    result = verify(hil.load_run(copied_run))
+    assert (result.ok, result.exact, result.same_build) == (ok, False, False)
+
+
+def test_a_run_of_format_1_opens(tmp_path):
+    run = hil.load_run(shutil.copytree(Path(__file__).parent / "format_1", tmp_path / "old"))
+    assert run.info["format"] == 1
+    assert run.table.num_rows == run.summary["ticks"] > 0
+    assert run["true_travel_m"].max() == run.summary["limits"]["travel_m"]["highest"]
+    assert np.array_equal(run["road_command_m"][run["phase"] == "running"], run.road.height_m)
+    assert run.events[-1]["ended"] == "completed"
