@@ -33,8 +33,8 @@ def condition(
             f"Faded in and out over {shaped.fade_s:.2g} s.",
         )
     fitted = fit_road(shaped, config, station, options.scale)
-    if fitted is road:
-        return road.noting("It fits the rig, and is replayed unchanged.")
+    if fitted.notes == road.notes:
+        return fitted.noting("It fits the rig, and is replayed unchanged.")
     low_mm, high_mm = 1000 * fitted.height_m.min(), 1000 * fitted.height_m.max()
     return fitted.noting(
         f"It now spans {low_mm:.1f} to {high_mm:.1f} mm, {1000 * fitted.height_m.std():.2f} mm RMS."
@@ -75,9 +75,13 @@ def _on_ticks(profile: Profile, config: Config, speed_mps: float | None, duratio
     rate_hz = per_s / profile.step
     if not math.isclose(rate_hz, config.rate_hz, rel_tol=1e-6):
         notes.append(f"Resampled from {rate_hz:.4g} to {config.rate_hz:g} Hz.")
-    height_m = resample(profile.even_height_m(), rate_hz, config.rate_hz, ticks)
+    if rate_hz > config.rate_hz:
+        height_m = resample(profile.even_height_m(), rate_hz, config.rate_hz, ticks)
+    else:  # from the stations themselves, which keeps the corners of a road drawn with few points
+        passed = profile.stations[0] + np.arange(ticks) * (per_s / config.rate_hz)
+        height_m = np.interp(passed, profile.stations, profile.height_m)
     if abs(height_m[0]) > 1e-9:
-        notes.append(f"Its first height, {height_m[0]:.6g} m, is taken as home.")
+        notes.append(f"Heights count from the first, {height_m[0]:.6g} m.")
     return Road(profile.name, height_m - height_m[0], config.rate_hz, tuple(notes))
 
 

@@ -1,7 +1,6 @@
 """Reading a road file: which column is the road, against what, and in which units."""
 
 import re
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -53,7 +52,7 @@ def _table_profile(name: str, columns: list[Column], options: RoadOptions) -> Pr
         raise InputError(f"the heights' unit is {_unusable(z_unit)}; {_ASK_UNITS}")
 
     height_m = _times(heights.values, UNITS[z_unit].to_si)
-    stations = axis.values if axis else np.arange(len(height_m)) * (options.spacing or 0.0)
+    stations = axis.values if axis else np.arange(len(height_m), dtype=np.float64) * (options.spacing or 0.0)
     note = f"Read {chosen}: heights in {z_unit} against {x_unit}"
     note += ", since the file gives no units (see --units)." if unstated else "."
     profile = checked_profile(
@@ -101,10 +100,12 @@ def _plausible_in_metres(profile: Profile) -> bool:
 def _crg_profile(path: Path, options: RoadOptions) -> Profile:
     import pyopencrg
 
-    with warnings.catch_warnings(action="ignore"):  # they concern the surface; our line is checked below
-        surface = pyopencrg.read(path)
-        if any(key.startswith("scale") for key in surface.mods or ()):
-            surface = surface.apply_mods()
+    surface = pyopencrg.read(path, check=False)
+    report = surface.check()
+    if report.errors:
+        raise InputError(f"it is not valid OpenCRG: {'; '.join(report.errors)}")
+    if any(key.startswith("scale") for key in surface.mods or ()):  # other modifiers only move the road
+        surface = surface.apply_mods()
     track = str(options.column or "v=0").strip().lower()
     if track.isdecimal() and 1 <= int(track) <= surface.nv:
         offset_m = float(surface.v[int(track) - 1])
@@ -117,6 +118,7 @@ def _crg_profile(path: Path, options: RoadOptions) -> Profile:
             f"to {surface.v_max:g} m to the left, or a long section from 1 to {surface.nv}"
         )
     notes = [f"Read the track {offset_m:g} m left of the centre line."]
+    notes += [f"OpenCRG warns: {warning}." for warning in report.warnings]
     if options.units or options.spacing:
         notes.append("Not used: --units and --spacing, since OpenCRG fixes both.")
     stations, height_m = surface.long_section(offset_m)

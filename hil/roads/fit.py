@@ -1,6 +1,7 @@
 """Fitting a road to the station's stroke and ceilings, and to the envelope that the safety sets allow for."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ MIN_JUMP_SPACING_S = 1.0
 ROUNDING = 1e-9  # a road that was shaped to a ceiling may pass it by this share
 HEADROOM = 0.99  # aims a little inside, since friction and lifting make a road's demands not quite linear
 SMALLEST_SCALE = 1e-9
+UNSEEN_M = 1e-6  # under half a count of the road encoder
 
 
 class Coverage(NamedTuple):
@@ -96,8 +98,8 @@ def rate_limited(road: Road, config: Config, station: Station) -> Road:
     speed_mps, accel_mps2 = station.ceilings.road_speed_mps, station.ceilings.road_accel_mps2
     height_m = _chase(road.height_m, speed_mps / road.rate_hz, accel_mps2 / road.rate_hz**2)
     moved_m = np.abs(height_m - road.height_m).max()
-    if moved_m < 1e-15:
-        return road
+    if moved_m < UNSEEN_M:
+        return replace(road, height_m=height_m)
     note = f"Held to {speed_mps:g} m/s and {accel_mps2:g} m/s², moving it by up to {1000 * moved_m:.2g} mm."
     return road.reshaped(height_m, note)
 

@@ -31,6 +31,8 @@ def prepare_road(
     A generator's name or a file is fitted to the station and the envelope. A `Road`, or a run's, is
     driven as it is, and refused only if the road plate cannot do it.
     """
+    if duration_s is not None and not duration_s > 0:
+        raise InputError(f"--duration must be above zero, not {duration_s}")
     if isinstance(source, str) and source.lower() in GENERATORS:
         road = _generated(source.lower(), config, station, duration_s, seed, options.scale)
     elif isinstance(source, Road):

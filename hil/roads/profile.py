@@ -51,7 +51,7 @@ def checked_profile(name: str, stations: Floats, height_m: Floats, axis: Axis, *
     if not np.isfinite(stations.sum() + height_m.sum()):
         present = ~(np.isnan(stations) | np.isnan(height_m))
         if missing := np.count_nonzero(~present & ~(np.isnan(stations) & np.isnan(height_m))):
-            notes += (f"Left out {missing} rows with a missing value.",)
+            notes += (f"Rows left out for a missing value: {missing}.",)
         rows, stations, height_m = np.flatnonzero(present), stations[present], height_m[present]
 
     def refuse(index: int | np.intp, problem: str) -> InputError:
@@ -74,7 +74,8 @@ def checked_profile(name: str, stations: Floats, height_m: Floats, axis: Axis, *
             f"the stations go backwards, from {stations[at]:.10g} to {stations[at + 1]:.10g} {axis}; "
             "sort the rows, or split the file where a new drive begins",
         )
-    if highest_m - lowest_m > MAX_LEAP_M and (at := _first_leap(steps, height_m, axis)) is not None:
+    if highest_m - lowest_m > MAX_LEAP_M and len(leaps := _leaps(steps, height_m, axis)):
+        at = leaps[0]
         raise refuse(
             at + 1,
             f"a leap in height from {height_m[at]:g} to {height_m[at + 1]:g} m is absurd; "
@@ -91,7 +92,7 @@ def checked_profile(name: str, stations: Floats, height_m: Floats, axis: Axis, *
         )
     if shortest == 0:
         firsts = np.flatnonzero(np.append(True, steps > 0))
-        notes += (f"Averaged {len(stations) - len(firsts)} repeated stations with their twins.",)
+        notes += (f"Repeated stations, averaged: {len(stations) - len(firsts)}.",)
         height_m = np.add.reduceat(height_m, firsts) / np.diff(firsts, append=len(stations))
         stations, shortest = stations[firsts], moves.min()
     if longest - shortest > 2 * UNEVEN * usual:
@@ -99,8 +100,7 @@ def checked_profile(name: str, stations: Floats, height_m: Floats, axis: Axis, *
     return Profile(name, stations, height_m, axis, notes)
 
 
-def _first_leap(steps: Floats, height_m: Floats, axis: Axis) -> np.intp | None:
+def _leaps(steps: Floats, height_m: Floats, axis: Axis) -> np.ndarray:
     rises_m = np.diff(height_m)
     suspects = np.flatnonzero(np.abs(rises_m, out=rises_m) > MAX_LEAP_M)
-    leaps = suspects[rises_m[suspects] > MAX_LEAP_M + STEEPEST[axis] * steps[suspects]]
-    return leaps[0] if len(leaps) else None
+    return suspects[rises_m[suspects] > MAX_LEAP_M + STEEPEST[axis] * steps[suspects]]

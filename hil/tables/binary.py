@@ -11,7 +11,7 @@ import numpy as np
 
 from controller.errors import InputError
 from hil.tables.column import Column
-from hil.tables.grid import SAMPLE_ROWS, Row, body_of, find_layout, read_rows
+from hil.tables.grid import SAMPLE_ROWS, Cell, Row, body_of, find_layout, read_rows
 from hil.tables.limits import MAX_BYTES, MAX_COLUMNS, MAX_VALUES, require_at_most
 
 MAX_SHEET_CELLS = 20_000_000
@@ -27,13 +27,18 @@ def read_workbook(path: Path) -> list[Column]:
     columns = []
     with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
         for name in book.sheet_names:
+            sheet = book.get_sheet_by_name(name, load_merged_cells=False)
             rows = [
-                Row(line, [float(cell) if type(cell) in (int, float) else str(cell) for cell in cells])
-                for line, cells in enumerate(book.get_sheet_by_name(name).to_python(skip_empty_area=False), 1)
+                Row(line, [_cell(value) for value in cells])
+                for line, cells in enumerate(sheet.to_python(skip_empty_area=False), 1)
             ]
             if len(body_of(rows[:SAMPLE_ROWS])) > 1:
                 columns += read_rows(rows, find_layout(rows[:SAMPLE_ROWS]))
     return columns
+
+
+def _cell(value: Any) -> Cell:
+    return float(value) if type(value) in (int, float) else str(value)
 
 
 def _require_small_sheets(path: Path) -> None:

@@ -31,7 +31,7 @@ class Row(NamedTuple):
 
 def _number_pattern(mark: str, thousands: str) -> re.Pattern[str]:
     whole = rf"(\d+|[1-9]\d{{0,2}}([{thousands}' \xa0\u202f]\d{{3}})+)"
-    return re.compile(rf"[-+−]?({whole}([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?")
+    return re.compile(rf"[-+−]?(({whole}([{mark}]\d*)?|[{mark}]\d+)(e[-+]?\d+)?|inf)", re.IGNORECASE)
 
 
 # By decimal mark. With no sign of which it is, both are, and neither groups thousands.
@@ -86,7 +86,7 @@ class Layout:
 def find_layout(sample: Sequence[Row], separator: str | None = None) -> Layout:
     body = body_of(sample)
     if not body:
-        filled = [row for row in sample if any(row.cells)]
+        filled = [row for row in sample if not _is_empty(row)]
         last = f"; line {filled[-1].line} reads {list(filled[-1].cells)!r:.80}" if filled else ""
         raise InputError(f"it holds no rows of plain numbers{last}")
     width = Counter(len(row.cells) for row in body).most_common(1)[0][0]
@@ -108,14 +108,11 @@ def read_rows(rows: Iterable[Row], layout: Layout) -> list[Column]:
     flaws: dict[int, str] = {}
     width, remark = len(layout.names), None
     for row in rows:
-        if row.line < layout.first.line:
+        if row.line < layout.first.line or _is_empty(row) or _is_comment(row):
             continue
-        values = [
-            to_number(row.cells[at], layout.mark) if at < len(row.cells) else math.nan for at in numbers
-        ]
-        if all(value is None or math.isnan(value) for value in values) or _is_comment(row):
-            repeats_header = [str(cell).strip() for cell in row.cells] == layout.names
-            if None in values and not (remark or repeats_header or _is_comment(row)):
+        values = [to_number(cell, layout.mark) for cell in _cells_at(row, layout.numeric)]
+        if None in values and not any(map(is_number, row.cells)):  # a footer, unless numbers follow
+            if not remark and [str(cell).strip() for cell in row.cells] != layout.names:
                 remark = row
             continue
         if remark:
@@ -129,6 +126,10 @@ def read_rows(rows: Iterable[Row], layout: Layout) -> list[Column]:
                 )
             numbers[index].append(math.nan if value is None else value)
     return layout.columns({index: np.frombuffer(values) for index, values in numbers.items()}, flaws)
+
+
+def _is_empty(row: Row) -> bool:
+    return all(isinstance(cell, str) and not cell.strip() for cell in row.cells)
 
 
 def _is_comment(row: Row) -> bool:
