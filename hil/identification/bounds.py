@@ -1,0 +1,52 @@
+"""Bounds on the forces that the identified model leaves out, for the safety sets and the model monitor."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from controller.arrays import Floats
+from controller.config import Config, Uncertainty
+from controller.model import BETWEEN_PLATES
+from hil.identification.balance import LINEAR, balance
+from hil.identification.fit import Fit
+from hil.identification.log import Log
+from hil.identification.rig import Rig
+
+HEADROOM = 1.5  # a longer drive will pass the peak of a short experiment
+TRAVEL, FORCE = Rig._fields.index("spring_n_per_m"), Rig._fields.index("force_gain")  # what each multiplies
+
+
+def measure_uncertainty(fit: Fit, config: Config, delay_s: float) -> Uncertainty:
+    """For the model that has the fitted parameters, no friction, and a delay of exactly `delay_s`."""
+    balances = [balance(log, fit.body_mass_kg, delay_s) for log in map(_mended, fit.logs, fit.predicted_m)]
+    lacking_n = np.concatenate([each.lacking_n(fit.rig) for each in balances])
+    terms = np.abs(np.concatenate([each.terms for each in balances]))
+
+    # Encoders are zeroed where the plates stuck, which can be a whole friction's worth off balance.
+    friction_n = 2 * (fit.rig.friction_n + fit.error.friction_n)
+    as_friction_n = np.clip(lacking_n @ BETWEEN_PLATES / 2, -friction_n, friction_n)
+    unexplained_n = np.abs(lacking_n - np.outer(as_friction_n, BETWEEN_PLATES)).max(axis=0)
+
+    # A parameter's error acts in proportion to the motion, so stretch the logged motion to the limits.
+    travel_m, force_n = (min(map(abs, limit)) for limit in (config.limits.travel_m, config.limits.force_n))
+    peaks = terms.max(axis=0)
+    peaks *= max(1, travel_m / peaks[0, TRAVEL])
+    peaks[:, FORCE] = force_n
+    body_n, wheel_n = HEADROOM * unexplained_n + peaks @ np.array(fit.error[LINEAR])
+    return Uncertainty(
+        friction_n=_rounded_up(friction_n),
+        body_force_n=_rounded_up(body_n),
+        wheel_force_n=_rounded_up(wheel_n),
+    )
+
+
+def _mended(log: Log, predicted_m: Floats) -> Log:
+    """Gaps filled along the prediction: the corners of a straight bridge would pass for forces."""
+    time_s, errors_m = log.time_s, (log.plates_m - predicted_m)[log.recorded]
+    bridged_m = [np.interp(time_s, time_s[log.recorded], error_m) for error_m in errors_m.T]
+    return replace(log, plates_m=predicted_m + np.column_stack(bridged_m))
+
+
+def _rounded_up(force_n: float) -> float:
+    return math.ceil(force_n * 1000) / 1000

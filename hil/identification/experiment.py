@@ -1,0 +1,76 @@
+"""The experiment: a small random road and an independent small force, on top of gated LQR."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+import hil
+from controller.arrays import Floats
+from controller.config import Config, load_config
+from hil.identification.log import require_fittable
+from hil.roads.fit import fit_road
+from hil.roads.road import Road
+from hil.roads.signals import fade_window
+from hil.station import Station, load_station
+
+if TYPE_CHECKING:
+    from hil.runs.run import Run
+
+DURATION_S = 30.0
+FADE_S = 1.0
+ROAD_PEAK_M = 0.003
+ROAD_BAND_HZ = (0.7, 15.0)  # both modes, even of a rig three times as stiff as the data sheet's
+FORCE_SHARE = 0.2  # of the force limit, at the peak
+FORCE_BAND_HZ = (0.7, 40.0)  # the top of the band is what shows the delay
+
+
+class Shaker:
+    """A policy that adds a fixed sequence of forces to LQR, one for each call, and then nothing."""
+
+    def __init__(self, force_n: Floats) -> None:
+        self._force_n = force_n
+        self._calls = 0
+
+    def reset(self) -> None:
+        self._calls = 0
+
+    def __call__(self, state: Floats) -> float:
+        self._calls += 1
+        return float(self._force_n[self._calls - 1]) if self._calls <= len(self._force_n) else 0.0
+
+
+def excitation(config: Config, station: Station, duration_s: float, seed: int) -> tuple[Floats, Road]:
+    """The force to add on each tick, and the road."""
+    random, ticks = np.random.default_rng(seed), config.ticks(duration_s)
+    frequency_hz = np.fft.rfftfreq(ticks, config.tick_s)
+
+    def multisine(band_hz: tuple[float, float], slope: float, lines: slice) -> Floats:
+        amplitude = np.zeros(len(frequency_hz))
+        amplitude[lines] = frequency_hz[lines] ** slope
+        amplitude[(frequency_hz < band_hz[0]) | (frequency_hz > band_hz[1])] = 0
+        wave = np.fft.irfft(amplitude * np.exp(2j * np.pi * random.random(len(amplitude))), ticks)
+        wave *= fade_window(ticks, FADE_S * config.rate_hz)
+        return wave / np.abs(wave).max()
+
+    # The two take alternate frequencies, so that neither can stand in for the other.
+    peak_n = FORCE_SHARE * min(map(abs, config.limits.force_n))
+    force_n = peak_n * multisine(FORCE_BAND_HZ, -0.25, np.s_[1::2])
+    height_m = ROAD_PEAK_M * multisine(ROAD_BAND_HZ, -0.75, np.s_[2::2])
+    return force_n, fit_road(Road("identification", height_m, config.rate_hz, fade_s=FADE_S), config, station)
+
+
+def run_experiment(
+    config: Any = "bench",
+    *,
+    station: Any = None,
+    duration_s: float | None = None,
+    seed: int = 0,
+    **options: Any,
+) -> "Run":
+    """Shake the rig through the gate, the lifecycle and the recorder. Every argument is as in `hil.run`."""
+    # The rig is expected to differ from the model, so the model monitor must leave the shaker on.
+    config = load_config(config, gate={"withdraw_on_model_error": False})
+    station, duration_s = load_station(station), duration_s or DURATION_S
+    require_fittable("the experiment", config.tick_s, duration_s)
+    force_n, road = excitation(config, station, duration_s, seed)
+    return hil.run(config, policy=Shaker(force_n), road=road, station=station, seed=seed, **options)

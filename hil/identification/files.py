@@ -1,0 +1,190 @@
+"""Logs from disk: Jounce's runs, and other software's tables with their signals spread over files."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+import hil
+from controller.arrays import Floats
+from controller.errors import InputError
+from hil.identification.log import Log, Signal, from_run, from_signals
+from hil.tables import UNITS, Column, find_column, list_columns, read_columns
+
+MAX_SOURCES = 10
+
+# For each role: its column in an exported run, and the words by which other software's headers give it away.
+HEADERS = {
+    "force": ("applied_force_n", {"force", "fc"}),
+    "road": ("road_m", {"road", "base", "bottom", "zr"}),
+    "wheel": ("wheel_m", {"wheel", "middle", "unsprung", "tyre", "tire", "zus"}),
+    "body": ("body_m", {"body", "top", "sprung", "zs"}),
+    "travel": ("travel_m", {"travel", "suspension"}),
+}
+ROLES = (*HEADERS, "time")
+NOT_A_HEIGHT = {"time", "command", "cmd", "desired", "reference", "velocity", "acceleration", "dot", "ddot"}
+
+
+def read_logs(
+    paths: Sequence[str | Path],
+    signals: Mapping[str, str] | None = None,
+    units: str | None = None,
+    spacing: float | None = None,
+) -> list[Log]:
+    """One log for each run, and one from all other files together.
+
+    `signals` gives roles their columns, by name or by number counted on across the files. `units`, such as
+    "ms,mm", are those of time and height; `spacing` is the step in time, where no column holds it.
+    """
+    if len(paths) > MAX_SOURCES:
+        raise InputError(f"give at most {MAX_SOURCES} runs and files")
+    if len({Path(path).resolve() for path in paths}) < len(paths):
+        raise InputError("a log is given twice, which would make the fit look surer than it is")
+    if spacing is not None and not 1e-9 <= spacing <= 1e9:
+        raise InputError(f"--spacing is the time between samples, and cannot be {spacing}")
+    logs, files = [], []
+    for path in map(Path, paths):
+        folder = path.parent if path.name in ("run.parquet", "run.json") else path
+        if path.is_dir() or (folder / "run.json").is_file():
+            logs.append(from_run(hil.load_run(folder)))
+        else:
+            files.append(path)
+    if files:
+        logs.append(_Sheet(files, signals or {}, units, spacing).log())
+    elif signals or units or spacing:
+        raise InputError("--signal, --units and --spacing are for other software's files; a run needs none")
+    return logs
+
+
+class _Sheet:
+    """The columns of several files, side by side."""
+
+    def __init__(
+        self, files: Sequence[Path], signals: Mapping[str, str], units: str | None, spacing: float | None
+    ) -> None:
+        self.name, self.spacing = ", ".join(map(str, files)), spacing
+        self.columns: list[Column] = []
+        self.files: list[Path] = []
+        for file in files:
+            columns = read_columns(file)
+            self.columns += columns
+            self.files += [file] * len(columns)
+        self.to_si = _factors(units)
+        if unknown := set(signals) - set(ROLES):
+            raise InputError(f"--signal has no role {min(unknown)!r}; use {', '.join(ROLES)}")
+        self.named = {role: find_column(self.columns, str(column)) for role, column in signals.items()}
+        if len(set(self.named.values())) < len(self.named):
+            raise InputError("--signal gives one column two roles")
+
+    def log(self) -> Log:
+        force, road, body = (self._signal(role) for role in ("force", "road", "body"))
+        if self._wheel_is_given_by_travel():
+            travel = self._signal("travel")
+            seen = np.isfinite(travel.time_s) & np.isfinite(travel.values)
+            travel_m = np.interp(body.time_s, travel.time_s[seen], travel.values[seen], np.nan, np.nan)
+            wheel = Signal(body.time_s, body.values - travel_m)
+        else:
+            wheel = self._signal("wheel")
+        return from_signals(self.name, force, road, wheel, body)
+
+    def _wheel_is_given_by_travel(self) -> bool:
+        """The station has no encoder on the wheel, so many logs hold the suspension's travel instead."""
+        if self.named.keys() & {"wheel", "travel"}:
+            return "wheel" not in self.named
+        return bool(self._candidates("travel")) and not self._candidates("wheel")
+
+    def _candidates(self, role: str) -> list[int]:
+        if role in self.named:
+            return [self.named[role]]
+        free = {index: each for index, each in enumerate(self.columns) if index not in self.named.values()}
+        exported, words = HEADERS[role]
+        if exact := [index for index, column in free.items() if column.name.lower() == exported]:
+            return exact
+        if role == "force":
+            return [
+                index
+                for index, column in free.items()
+                if column.quantity in ("force", None) and column.words & words and "time" not in column.words
+            ]
+        # A header that names two plates, or a tyre's deflection, is a difference and not a height.
+        others = NOT_A_HEIGHT.union(*(HEADERS[other][1] for other in HEADERS if other != role))
+        others |= set() if role == "travel" else {"deflection"}
+        return [
+            index
+            for index, column in free.items()
+            if column.quantity in ("length", None) and column.words & words and not column.words & others
+            if not column.name.lower().endswith("tyre_m")
+        ]
+
+    def _signal(self, role: str) -> Signal:
+        candidates = self._candidates(role)
+        if len(candidates) != 1:
+            found = f"columns {' and '.join(str(index + 1) for index in candidates)} could each be"
+            raise InputError(
+                f"{self.name}: {found if candidates else 'no header names'} the {role}. "
+                f"Give --signal {role}=N|NAME, from: {list_columns(self.columns)}"
+            )
+        index, quantity = candidates[0], "force" if role == "force" else "length"
+        column = self.columns[index]
+        if column.quantity not in (quantity, None):
+            raise InputError(
+                f"{self.name}: column {index + 1}, {column.name}, holds {column.quantity}, "
+                f"and the {role} must be a {quantity}"
+            )
+        return Signal(self._time_s(index), self._si(column, quantity))
+
+    def _si(self, column: Column, quantity: str) -> Floats:
+        if quantity in self.to_si:
+            return column.values * self.to_si[quantity]
+        if quantity == "length" and column.unit not in (None, *UNITS):
+            raise InputError(
+                f"{self.name}: {column.unit!r} is no unit of height; give one, as in --units s,mm"
+            )
+        return column.si()
+
+    def _time_s(self, index: int) -> Floats:
+        """A signal's clock: the nearest to its left in its own file, or else the nearest of its length."""
+        samples = len(self.columns[index].values)
+        if self.spacing:
+            return np.arange(samples) * self.spacing * self.to_si.get("time", 1.0)
+        clocks = [other for other in self._clocks() if len(self.columns[other].values) == samples]
+        if not clocks:
+            raise InputError(
+                f"{self.name}: no column gives the time of column {index + 1}. "
+                "Name one with --signal time=N|NAME, or give the step in seconds with --spacing"
+            )
+        nearest = min(
+            clocks,
+            key=lambda other: (self.files[other] != self.files[index], other > index, abs(other - index)),
+        )
+        return self._si(self.columns[nearest], "time")
+
+    def _clocks(self) -> list[int]:
+        if "time" in self.named:
+            return [self.named["time"]]
+        clocks = [index for index, column in enumerate(self.columns) if _says_time(column)]
+        with_clock = {self.files[index] for index in clocks}
+        # Where no header says so, time is the column that only ever rises: no plate does.
+        return clocks + [
+            index
+            for index, column in enumerate(self.columns)
+            if self.files[index] not in with_clock and column.is_numeric and column.quantity is None
+            if np.all(np.diff(column.values[np.isfinite(column.values)]) > 0)
+        ]
+
+
+def _says_time(column: Column) -> bool:
+    # LabVIEW repeats a signal's unit in the header of its time column.
+    return column.is_numeric and (column.quantity == "time" or "time" in column.words)
+
+
+def _factors(units: str | None) -> dict[str, float]:
+    """From "TIME,HEIGHT" to SI, by quantity. An empty side is left to the headers."""
+    factors = {}
+    names = [name.strip().lower() for name in (units or ",").split(",")]
+    for name, quantity in zip(names, ("time", "length"), strict=False):
+        if len(names) != 2 or (name and (name not in UNITS or UNITS[name].quantity != quantity)):
+            raise InputError(f"--units takes the units of time and of height, such as s,mm, not {units!r}")
+        if name:
+            factors[quantity] = UNITS[name].to_si
+    return factors

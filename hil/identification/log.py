@@ -1,0 +1,126 @@
+"""One stretch of recorded motion, on an even clock."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from controller.arrays import Floats
+from controller.errors import InputError
+
+if TYPE_CHECKING:
+    from hil.runs.run import Run
+
+PLATES = ("wheel", "body")
+FOREIGN, SIMULATED = "foreign", "simulated"  # wirings that match no station
+SHORTEST_S, LONGEST_S = 4.0, 600.0
+SLOWEST_HZ, FASTEST_HZ = 100.0, 20_000.0
+MAX_SAMPLES = 1_000_000
+LONGEST_GAP_S = 0.25
+HIGHEST_M = 0.2  # several times any plate's stroke, and well under the same motion in millimetres
+LARGEST_VALUE = 1e4
+
+Mask = NDArray[np.bool_]
+
+
+class Signal(NamedTuple):
+    time_s: Floats
+    values: Floats
+
+
+@dataclass(frozen=True)
+class Log:
+    name: str
+    tick_s: float
+    force_n: Floats  # as commanded, held until the next sample
+    road_m: Floats
+    plates_m: Floats  # [samples, 2], the heights of PLATES
+    recorded: Mask  # false where a gap was bridged
+    wiring: str = FOREIGN  # or SIMULATED, or the hash of the station that Jounce recorded it on
+
+    @property
+    def time_s(self) -> Floats:
+        return np.arange(len(self.force_n), dtype=np.float64) * self.tick_s
+
+    def delayed_force_n(self, delay_s: float) -> Floats:
+        """The mean force over each tick, when every command acts `delay_s` after it was given."""
+        ticks = np.arange(len(self.force_n), dtype=float)
+        return np.interp(ticks - delay_s / self.tick_s, ticks, self.force_n)
+
+
+def from_signals(name: str, force: Signal, road: Signal, wheel: Signal, body: Signal) -> Log:
+    """The span that all four cover, at the body's rate. Each may have its own clock and short gaps."""
+    given = {"force": force, "road": road, "wheel": wheel, "body": body}
+    signals = {role: _without_blanks(signal, f"{name}: the {role}") for role, signal in given.items()}
+    first_s = max(signal.time_s[0] for signal in signals.values())
+    span_s = min(signal.time_s[-1] for signal in signals.values()) - first_s
+    tick_s = _usual_step_s(signals["body"])
+    require_fittable(name, tick_s, span_s)
+
+    time_s = first_s + np.arange(int(span_s / tick_s + 1.01)) * tick_s
+    even, recorded = {}, np.ones(len(time_s), dtype=bool)
+    for role, signal in signals.items():
+        latest = np.searchsorted(signal.time_s, time_s + tick_s / 10) - 1
+        age_s = time_s - signal.time_s[latest]
+        if age_s.max() > LONGEST_GAP_S:
+            gap_s = signal.time_s[latest[age_s.argmax()]]
+            raise InputError(f"{name}: the {role} has a gap of over {LONGEST_GAP_S:g} s after {gap_s:.6g} s")
+        even[role] = signal.values[latest] if role == "force" else np.interp(time_s, *signal)
+        in_gap = np.diff(signal.time_s, append=signal.time_s[-1])[latest] > 1.5 * _usual_step_s(signal)
+        recorded &= ~(in_gap & (age_s > tick_s / 10))
+        if role != "force" and np.ptp(even[role]) > HIGHEST_M:
+            raise InputError(
+                f"{name}: the {role} moves by {np.ptp(even[role]):.4g} m, far beyond a bench rig's stroke. "
+                f"Give the unit, as in --units s,mm, or another column with --signal {role}=N"
+            )
+        if np.abs(even[role]).max() > LARGEST_VALUE:
+            raise InputError(f"{name}: the {role} reaches {np.abs(even[role]).max():.4g}; is it in SI units?")
+        if role in PLATES and not np.ptp(even[role]):
+            raise InputError(f"{name}: the {role} never moves; is its encoder, or its column, the right one?")
+    plates_m = np.column_stack([even[plate] for plate in PLATES])
+    return Log(name, tick_s, even["force"], even["road"], plates_m, recorded)
+
+
+def from_run(run: "Run") -> Log:
+    """What the encoders and the driver saw. A simulation's true values are not looked at."""
+    if not len(run):
+        raise InputError(f"{run.folder} holds no ticks")
+    time_s = run["tick"] * run.config.tick_s
+    columns = run["applied_force_n"], run["road_m"], run["body_m"] - run["travel_m"], run["body_m"]
+    log = from_signals(str(run.folder), *(Signal(time_s, values) for values in columns))
+    return replace(log, wiring=run.info["wiring"] if run.info["hardware"] else SIMULATED)
+
+
+def require_fittable(name: str, tick_s: float, span_s: float) -> None:
+    if not 0.99 * SLOWEST_HZ <= 1 / tick_s <= 1.01 * FASTEST_HZ:
+        raise InputError(
+            f"{name} is sampled at {1 / tick_s:.4g} Hz; a fit needs {SLOWEST_HZ:g} to {FASTEST_HZ:g} Hz. "
+            "If a file's time is not in seconds, say so, as in --units ms,m"
+        )
+    longest_s = min(LONGEST_S, MAX_SAMPLES * tick_s)
+    if not 0.99 * SHORTEST_S <= span_s <= 1.01 * longest_s:
+        raise InputError(
+            f"{name} has all its signals for {max(span_s, 0):.4g} s; "
+            f"a fit takes {SHORTEST_S:g} to {longest_s:.4g} s, and 30 s is plenty"
+        )
+
+
+def _without_blanks(signal: Signal, subject: str) -> Signal:
+    present = np.isfinite(signal.time_s) & np.isfinite(signal.values)
+    time_s, values = signal.time_s[present], signal.values[present]
+    if len(time_s) < 2:
+        raise InputError(f"{subject} has fewer than two samples")
+    stalled = np.flatnonzero(np.diff(time_s) <= 0)
+    if len(stalled):
+        raise InputError(
+            f"{subject}'s time does not rise after {time_s[stalled[0]]:.6g} s. "
+            "If it was rounded on export, give the true step with --spacing"
+        )
+    return Signal(time_s, values)
+
+
+def _usual_step_s(signal: Signal) -> float:
+    """The mean step, gaps left out: a median would keep the rounding of the time stamps."""
+    steps_s = np.diff(signal.time_s)
+    return float(steps_s[steps_s < 1.5 * np.median(steps_s)].mean())

@@ -1,0 +1,136 @@
+"""From logs to a verdict: the fit, what it leaves open, and the config that it supports, if any."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from controller.config import Config, load_config
+from controller.errors import InputError
+from controller.margins import largest_envelope
+from hil.identification.bounds import measure_uncertainty
+from hil.identification.evidence import undetermined
+from hil.identification.fit import AS_LABELLED, CONFIDENCE, Fit, fit
+from hil.identification.log import FOREIGN, SIMULATED, Log
+from hil.identification.rig import NAMES, Rig
+
+FORMAT = 1
+LOWEST_FIT_PERCENT = 80.0
+PLAUSIBLE_GAIN = (0.2, 5.0)
+
+
+@dataclass
+class Identification:
+    fit: Fit
+    delay_ticks: int
+    undetermined: dict[str, str]  # from a field of Rig to the reason
+    notes: list[str] = field(default_factory=list)
+    objections: list[str] = field(default_factory=list)  # why the data supports no config
+    changes: dict[str, Any] | None = None  # to the user's config; None if there are objections
+
+    def summary(self) -> dict[str, Any]:
+        fit = self.fit
+        parameters = {
+            name: {"value": value, "low": value - error, "high": value + error}
+            for name, value, error in zip(Rig._fields, fit.rig, fit.error, strict=True)
+        }
+        return {
+            "format": FORMAT,
+            "logs": [log.name for log in fit.logs],
+            "fit_percent": fit.fit_percent,
+            "body_mass_kg": fit.body_mass_kg,
+            "confidence": CONFIDENCE,
+            "parameters": parameters,
+            "delay_ticks": self.delay_ticks,
+            "undetermined": self.undetermined,
+            "uncertainty": self.changes and self.changes["uncertainty"],
+            "envelope": self.changes and self.changes["envelope"],
+            "notes": self.notes,
+            "objections": self.objections,
+        }
+
+
+def identify(logs: Sequence[Log], config: str | Path | Config = "bench") -> Identification:
+    """Fit one rig to `logs`, given the body mass in `config`, and judge whether it can be certified."""
+    config = load_config(config)
+    if len({log.wiring for log in logs}) > 1:
+        raise InputError("these logs come from different wirings or programs; fit each kind by itself")
+    found = fit(logs, config)
+    result = Identification(found, round(found.rig.delay_s * config.rate_hz), undetermined(found, config))
+    _judge(result)
+    if not result.objections:
+        _configure(result, config)
+    return result
+
+
+def _judge(result: Identification) -> None:
+    found = result.fit
+    for reason in dict.fromkeys(result.undetermined.values()):
+        names = ", ".join(NAMES[name][0] for name, why in result.undetermined.items() if why == reason)
+        result.objections.append(f"The data cannot determine the {names}: {reason}.")
+    if result.undetermined:
+        result.notes.append("A fit needs force and road that move independently, and well above friction.")
+    worst_percent = min(found.fit_percent.values())
+    if not worst_percent >= LOWEST_FIT_PERCENT:
+        result.objections.append(
+            f"The held-out fit is {worst_percent:.1f} %, and a config needs {LOWEST_FIT_PERCENT:g} %. "
+            "Look in the plot for an end stop, a loose part, or a signal with the wrong sign, unit or clock."
+        )
+    gain = found.rig.force_gain
+    if "force_gain" not in result.undetermined and not PLAUSIBLE_GAIN[0] <= abs(gain) <= PLAUSIBLE_GAIN[1]:
+        result.objections.append(
+            f"A force gain of {gain:.3g} is no motor's error. Check the units of force and height, and "
+            f"that the body weighs {found.body_mass_kg:g} kg."
+        )
+
+    surprises = []
+    if found.labels != AS_LABELLED:
+        surprises.append(f"The signals named wheel and body fit far better as {found.labels}")
+    if gain + found.error.force_gain < 0:
+        surprises.append("The force gain is negative: a positive force lowers the body")
+    # Other software may keep its own conventions. In a run of ours they mean that the wiring is wrong.
+    if found.logs[0].wiring == FOREIGN:
+        result.notes += [f"{surprise}. The log was taken to mean that." for surprise in surprises]
+    else:
+        result.objections += [
+            f"{surprise}. `jounce check` names the wiring to change." for surprise in surprises
+        ]
+
+
+def _configure(result: Identification, config: Config) -> None:
+    found, delay_ticks = result.fit, max(result.delay_ticks, 0)
+    plant = found.rig.plant(found.body_mass_kg).model_dump()
+    wiring = found.logs[0].wiring
+    uncertainty = measure_uncertainty(found, config, delay_ticks * config.tick_s)
+    changes: dict[str, Any] = {
+        "plant": {name: float(f"{abs(value):.7g}") for name, value in plant.items()},
+        "sensing": {"delay_ticks": delay_ticks},
+        "uncertainty": uncertainty.model_dump(),
+        # With no plant or delay of its own, the simulated rig is the identified one.
+        "simulation": {"plant": None, "delay_ticks": None, "friction_n": round(found.rig.friction_n, 4)},
+        "identified": {
+            "date": date.today().isoformat(),
+            "wiring": wiring,
+            **{f"{plate}_fit_percent": round(percent, 2) for plate, percent in found.fit_percent.items()},
+        },
+    }
+    try:
+        jump_mps = float(largest_envelope(load_config(config, **changes)).envelope.jump_mps)
+    except InputError as error:
+        result.objections.append(
+            f"With a delay of {delay_ticks} ticks, {uncertainty.friction_n:g} N of friction and unmodelled "
+            f"forces of {uncertainty.body_force_n:g} N on the body and {uncertainty.wheel_force_n:g} N on "
+            f"the wheel, no certificate can be made: {error}."
+        )
+        return
+    if jump_mps < config.envelope.jump_mps:
+        result.notes.append(
+            f"This rig's limits leave room for road jumps of {jump_mps:g} m/s, "
+            f"not {config.envelope.jump_mps:g}; roads will be scaled to fit."
+        )
+    if wiring in (FOREIGN, SIMULATED):
+        result.notes.append(
+            "Jounce did not record this on hardware, so hardware runs with the config stay uncertified."
+        )
+    result.changes = changes | {"envelope": {"jump_mps": jump_mps}}

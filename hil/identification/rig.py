@@ -1,0 +1,43 @@
+"""What a fit finds."""
+
+from typing import NamedTuple
+
+from controller.config import Config, Plant
+
+
+class Rig(NamedTuple):
+    """One number for each fitted parameter. Body mass is given: motion shows only ratios to it."""
+
+    wheel_mass_kg: float
+    spring_n_per_m: float
+    tyre_spring_n_per_m: float
+    damper_ns_per_m: float
+    tyre_damper_ns_per_m: float
+    force_gain: float  # negative where the log counts force the other way
+    friction_n: float
+    delay_s: float
+
+    @classmethod
+    def assumed_by(cls, config: Config) -> "Rig":
+        return cls(
+            **config.plant.model_dump(exclude={"body_mass_kg"}),
+            friction_n=config.uncertainty.friction_n,
+            delay_s=config.sensing.delay_ticks * config.tick_s,
+        )
+
+    def plant(self, body_mass_kg: float) -> Plant:
+        """The linear part, unvalidated: the force gain keeps its sign."""
+        values = {name: value for name, value in self._asdict().items() if name in Plant.model_fields}
+        return Plant.model_construct(body_mass_kg=body_mass_kg, **values)
+
+
+NAMES = {
+    "wheel_mass_kg": ("wheel mass", "kg"),
+    "spring_n_per_m": ("spring", "N/m"),
+    "tyre_spring_n_per_m": ("tyre spring", "N/m"),
+    "damper_ns_per_m": ("damper", "N s/m"),
+    "tyre_damper_ns_per_m": ("tyre damper", "N s/m"),
+    "force_gain": ("force gain", "N/N"),
+    "friction_n": ("friction", "N"),
+    "delay_s": ("delay", "s"),
+}
