@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from controller.arrays import Floats
 from controller.errors import InputError
 from hil.roads.options import RoadOptions
 from hil.tables import Column, find_column, list_columns
@@ -12,9 +13,10 @@ from hil.tables import Column, find_column, list_columns
 DISTANCE_WORDS = {"x", "dist", "distance", "station", "stationing", "chainage", "milepost", "odometer"}
 DISTANCE_NAMES = ({"s"}, {"u"}, {"pos"}, {"position"}, {"length"})  # only when they stand alone
 ROAD_WORDS = {"road", "z", "zr", "elev", "elevation", "height", "profile", "altitude"}
-ACCELERATION_WORDS = {"az", "acc", "accz", "accel", "acceleration", "accelerometer"}
+ACCELERATION_WORDS = {"ax", "ay", "az", "acc", "accz", "accel", "acceleration", "accelerometer"}
 COUNTER_WORDS = {"index", "id", "no", "sample", "row", "tick"}
 LOOKED_AT = 1000  # values that show whether a column rises
+EVEN = 0.02  # steps that differ by less than this share were counted off, not measured
 
 
 class Choice(NamedTuple):
@@ -24,9 +26,9 @@ class Choice(NamedTuple):
 
 
 def choose_columns(columns: list[Column], options: RoadOptions) -> Choice:
-    axes = [index for index, column in enumerate(columns) if _is_named_axis(column)]
+    axes = _named_axes(columns, steady=True)
     if not axes and not options.spacing:
-        axes = _unnamed_axes(columns)
+        axes = _named_axes(columns, steady=False) or _unnamed_axes(columns)
     road = _road_column(columns, axes) if options.column is None else find_column(columns, options.column)
     heights = columns[road]
     if _is_acceleration(heights):
@@ -62,7 +64,7 @@ def _road_column(columns: list[Column], axes: list[int]) -> int:
     others = _preferred(
         columns,
         others,
-        lambda column: not _is_acceleration(column) and column.quantity in ("length", None),
+        _may_be_length,
         lambda column: not column.words & COUNTER_WORDS,
         lambda column: column.name == "road_command_m",  # one of our own exports
     )
@@ -71,7 +73,7 @@ def _road_column(columns: list[Column], axes: list[int]) -> int:
     likely = named or in_lengths or others
     if not likely:
         raise InputError(f"it holds no column of heights beside {list_columns(columns, axes)}")
-    if len(likely) > 1:
+    if len(likely) > 1 and not all(_is_acceleration(columns[index]) for index in likely):
         spacing = "" if axes else " If none is distance or time, give --spacing and --units too."
         raise InputError(
             f"several columns could be the road; give --column {list_columns(columns, likely)}.{spacing}"
@@ -92,37 +94,46 @@ def _is_acceleration(column: Column) -> bool:
     )
 
 
-def _is_named_axis(column: Column) -> bool:
-    named = bool(column.words & DISTANCE_WORDS) or column.words in DISTANCE_NAMES
-    return column.quantity == "time" or (
-        named and column.quantity in ("length", None) and not _is_acceleration(column)
-    )
+def _may_be_length(column: Column) -> bool:
+    return column.quantity in ("length", None) and not _is_acceleration(column)
+
+
+def _named_axes(columns: list[Column], steady: bool) -> list[int]:
+    """`x` and `position` can name a height too, so with `steady` a distance must also run one way."""
+
+    def is_distance(column: Column) -> bool:
+        named = column.words & DISTANCE_WORDS or column.words in DISTANCE_NAMES
+        return bool(named) and _may_be_length(column) and (not steady or _steady_steps(column).any())
+
+    return [index for index, column in enumerate(columns) if column.quantity == "time" or is_distance(column)]
 
 
 def _unnamed_axes(columns: list[Column]) -> list[int]:
-    """The first column of numbers if it runs one way, and any later one that runs about as far."""
+    """The first column of numbers if it runs one way, and later ones that are no mere uphill track."""
     numeric = [index for index, column in enumerate(columns) if column.is_numeric]
-    numeric = _preferred(columns, numeric, lambda column: not column.words & COUNTER_WORDS)
-    if headed := [index for index in numeric if columns[index].name]:  # pandas leaves its index unnamed
-        numeric = headed
-    if len(numeric) < 2:
+    numeric = _preferred(
+        columns,
+        numeric,
+        lambda column: not column.words & COUNTER_WORDS,
+        lambda column: bool(column.name),  # pandas leaves its index unnamed
+    )
+    steps = {index: np.abs(_steady_steps(columns[index])) for index in numeric[:-1]}
+    if not steps or not steps[numeric[0]].any():
         return []
-    runs = {index: abs(_steady_run(columns[index])) for index in numeric}
-    first, *later = numeric
-    if not runs[first]:
-        return []
-    return [first, *(index for index in later[1:-1] if runs[index] >= runs[first] / 2)]
+    half_step = steps[numeric[0]].mean() / 2
+    return [
+        index for index, its in steps.items() if its.mean() >= half_step or np.ptp(its) < EVEN * its.mean()
+    ]
 
 
-def _steady_run(column: Column) -> float:
-    """The mean step, if nearly all steps go one way; otherwise zero."""
+def _steady_steps(column: Column) -> Floats:
+    """The column's first steps, if it keeps moving and nearly always one way; otherwise a zero."""
     head = np.zeros(0) if column.numbers is None else column.numbers[:LOOKED_AT]
     steps = np.diff(head[np.isfinite(head)])
-    steps = steps[steps != 0]
-    forward, backward = steps[steps > 0], steps[steps < 0]
-    most = max(forward, backward, key=len)
-    return float(most.mean()) if len(most) and len(steps) - len(most) <= max(1, len(steps) // 10) else 0.0
+    against, along = sorted([steps[steps > 0], steps[steps < 0]], key=len)
+    steady = 3 * len(along) > len(steps) and len(against) <= max(1, len(steps) // 10)
+    return along if steady else np.zeros(1)
 
 
 def _rises(column: Column) -> bool:
-    return _steady_run(column) > 0
+    return bool(_steady_steps(column)[0] > 0)

@@ -36,7 +36,10 @@ class Column:
 
     @property
     def unit(self) -> str | None:
-        return split_unit(self.name)[1]
+        title, unit = split_unit(self.name)
+        # LabVIEW names a plot's time column after the plot, as in `Time - Position (m)`.
+        borrowed = title.startswith("time") and unit in UNITS and UNITS[unit].quantity != "time"
+        return None if borrowed else unit
 
     @property
     def words(self) -> set[str]:

@@ -163,7 +163,7 @@ def _first_data_row(sample: Sequence[Row], columns: Sequence[int]) -> int:
 
 
 def _names(above: Sequence[Row], columns: Sequence[int], width: int, spaced: bool) -> list[str]:
-    """From the last row of words above the data, or the last two where the lower one holds units."""
+    """From the last row of words above the data, or the last two where one holds units."""
     rows = []
     for row in above:
         cells = [str(cell).strip() for cell in row.cells]
@@ -179,16 +179,18 @@ def _names(above: Sequence[Row], columns: Sequence[int], width: int, spaced: boo
             f"line {line} names {len(names)} columns, but the rows below have {width}; "
             "name them all, and keep decimal commas apart from separators"
         )
-    if 2 * sum(spelling(name) in UNITS for name in names) > sum(map(bool, names)):
-        titles = headers[0].cells if len(headers) == 2 else []
-        pairs = zip_longest(titles, names, fillvalue="")
-        names = [f"{title} ({spelling(unit)})".strip() if unit else str(title) for title, unit in pairs]
+    upper = list(map(str, headers[0].cells)) if len(headers) == 2 else []
+    for titles, units in ((upper, names), (names, upper)):
+        if 2 * sum(spelling(unit) in UNITS for unit in units) > sum(map(bool, units)):
+            pairs = zip_longest(titles, units, fillvalue="")
+            names = [f"{title} ({spelling(unit)})".strip() if unit else title for title, unit in pairs]
+            break
     return (names + [""] * width)[:width]
 
 
 def _regrouped(words: list[str], width: int) -> list[str]:
     """Names, from the words of a header that spaces separate; none if they do not match the columns."""
-    words = [word for word in words if word]
+    words = [word for word in (word.rstrip(",;") for word in words) if word]
     if len(words) == width:
         return words
     names: list[str] = []

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
@@ -62,21 +63,28 @@ def _whole_rows(rows: Iterable[Row], layout: Layout, separator: str) -> Iterator
 
 
 def _separator(lines: list[str]) -> str:
-    """The one that leaves the largest share of numbers. `1,5` is two cells unless the header has one."""
+    """The one that leaves the largest share of numbers.
 
-    def merit(separator: str) -> tuple[float, bool, int]:
+    `1,5` is two cells, unless the header has one, or other rows would split like `-0,5` or `1,05`.
+    """
+
+    def merit(separator: str) -> tuple[float, bool, bool, int]:
         rows = list(_rows(lines, separator))
         body = body_of(rows)
         if not body:
-            return 0, False, 0
-        numbers = sum(is_number(cell) for row in body for cell in row.cells)
-        texts = sum(is_text(cell) for row in body for cell in row.cells)
-        width = len(body[0].cells)
-        headers = [row for row in rows if row.cells and row.line < body[0].line and is_text(row.cells[0])]
-        fits_header = bool(headers) and len(headers[-1].cells) == width
-        return numbers / (numbers + texts), fits_header, width
+            return 0, False, False, 0
+        cells, width = [str(cell) for row in body for cell in row.cells], len(body[0].cells)
+        numbers, texts = sum(map(is_number, cells)), sum(map(is_text, cells))
+        worded = [row for row in rows if row.line < body[0].line and _starts_with_a_word(row)]
+        fits_header = bool(worded) and len(worded[-1].cells) == width
+        whole = not any(re.fullmatch(r"-0|0\d+", cell) for cell in cells)
+        return numbers / (numbers + texts), fits_header, whole, width
 
     return max(SEPARATORS, key=merit)
+
+
+def _starts_with_a_word(row: Row) -> bool:
+    return any(is_text(cell) and any(map(str.isalpha, str(cell))) for cell in row.cells[:1])
 
 
 def _read_regular(path: Path, layout: Layout, separator: str) -> list[Column]:

@@ -46,6 +46,8 @@ SAME_TABLE = {
     "title": "Route 9, lane 1\n2024,\nSpeed,20\n\n\n" + HEADER + rows(),
     "empty lines above": "\r\n\r\n" + HEADER + "\r\n" + rows(),
     "units below": "Distance,Height\n[m],[mm]\n" + rows(),
+    "units above": "m,mm\nDistance,Height\n" + rows(),
+    "header with its own separator": "# distance [m], height [mm]\n" + rows("{} {}\n"),
     "line break in a name": '"Distance\n(m)","Height\n(mm)"\n' + rows(),
     "commented header": "# made by a script\n# x_m z_mm\n" + rows("{} {}\n"),
     "comments between": HEADER + rows("{},{}\n# 1, checked\n"),
@@ -68,13 +70,16 @@ def test_a_table_with_no_header_keeps_its_first_row(read, above):
     np.testing.assert_array_equal([column.values for column in read(above + rows())], [X, Z])
 
 
-def test_one_column_of_decimal_commas_is_one_column(read):
-    (height,) = read("Height (mm)\n1,5\n-0,25\n3,75\n")
+@pytest.mark.parametrize("header", ["Height (mm)\n", ""])
+def test_one_column_of_decimal_commas_is_one_column(read, header):
+    (height,) = read(header + "1,5\n-0,25\n3,75\n")
     assert height.values.tolist() == [1.5, -0.25, 3.75]
 
 
-def test_whole_numbers_between_commas_are_two_columns(read):
-    assert [column.values.tolist() for column in read("0,5\n1,25\n2,75\n")] == [[0, 1, 2], [5, 25, 75]]
+@pytest.mark.parametrize("separator", ", ")
+def test_whole_numbers_are_two_columns(read, separator):
+    columns = read("0,5\n1,250\n2,750\n".replace(",", separator))
+    assert [column.values.tolist() for column in columns] == [[0, 1, 2], [5, 250, 750]]
 
 
 def test_decimal_commas_that_begin_after_the_sample(read):
