@@ -1,7 +1,9 @@
 """All that is settled before anything moves: the controller, the road's rehearsal, and the rig's standing."""
 
+import math
 import os
 from dataclasses import dataclass, replace
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +28,7 @@ from hil.station import (
     wiring_hash,
 )
 
-UNCERTIFIED_SHARE = 0.5  # of the force ceiling and of the road's height
+UNCERTIFIED_SHARE = 0.5  # of the force ceiling, the stroke and the envelope
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,12 @@ class Request:
     road: str | Path | Road
     road_options: RoadOptions
     duration_s: float | None
+
+    def __post_init__(self) -> None:
+        if self.duration_s is not None and not 0 < self.duration_s < math.inf:
+            raise InputError(f"the duration must be a number of seconds above zero, not {self.duration_s}")
+        if not isinstance(self.seed, Integral) or self.seed < 0:
+            raise InputError(f"the seed must be a whole number from zero up, not {self.seed!r}")
 
 
 @dataclass(frozen=True)
@@ -100,8 +108,7 @@ def preflight(request: Request, operator: Operator) -> Plan:
                 f"Until then the default is LQR alone, within {force_limit_n:.1f} N; --policy overrides it."
             )
             if request.road_options.scale is None:
-                lowered = f"The road is lowered to {100 * UNCERTIFIED_SHARE:.0f} % of its height."
-                road = road.reshaped(UNCERTIFIED_SHARE * road.height_m, lowered)
+                road = _lowered(road, config, station)
     notes += [*road.notes, *_rehearse(road, config, station, driver.hardware)]
 
     with operator.progress() as progress:
@@ -121,7 +128,7 @@ def preflight(request: Request, operator: Operator) -> Plan:
 
 def _choose_driver(request: Request) -> tuple[str, Driver]:
     config, station = request.config, request.station
-    setup = Setup(config, station, LONGEST_WATCHDOG_S, request.port, request.realtime, request.seed)
+    setup = Setup(config, station, LONGEST_WATCHDOG_S, request.port, request.realtime, int(request.seed))
     if isinstance(request.driver, str):
         name, driver = request.driver.lower(), create_driver(request.driver, setup)
     else:
@@ -132,6 +139,8 @@ def _choose_driver(request: Request) -> tuple[str, Driver]:
         raise InputError("this config senses the exact state, which only --driver sim gives; use `bench`")
     if driver.hardware:
         require_checked(name, station)
+    elif request.port:
+        raise InputError(f"--port is for a rig, but the driver is {name}; add --driver serial")
     return name, driver
 
 
@@ -141,6 +150,17 @@ def _why_uncertified(config: Config, station: Station) -> str | None:
     if config.identified.wiring not in (None, wiring_hash(station)):
         return "the model was identified with other wiring"
     return None
+
+
+def _lowered(road: Road, config: Config, station: Station) -> Road:
+    """The road within an uncertified run's share of the stroke and the envelope. A mild one is unchanged."""
+    lowest_m, highest_m = station.road_plate.usable_m
+    stroke = max(road.height_m.min() / lowest_m, road.height_m.max() / highest_m)
+    share = max(stroke, coverage(road, config, station).ratio or 0)
+    if share <= UNCERTIFIED_SHARE:
+        return road
+    percent = max(int(99 * UNCERTIFIED_SHARE / share), 1)
+    return road.reshaped(road.height_m * percent / 100, f"The road is lowered to {percent} % of its height.")
 
 
 def _rehearse(road: Road, config: Config, station: Station, hardware: bool) -> list[str]:

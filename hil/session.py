@@ -90,6 +90,8 @@ def run(
         plan = preflight(request, operator)
         rig = stack.enter_context(claim_rig(plan.driver)) if plan.driver.hardware else None
         folder = stack.enter_context(own_folder(out, plan.driver_name))
+        for child in (recorder, loop):  # they let go before the folder and the rig are given up
+            stack.callback(child.close)
         _hand_over(loop, plan.job(channel))
         info = describe(folder, plan, config_name)
         _hand_over(recorder, (folder, channel, config.tick_s))

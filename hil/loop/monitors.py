@@ -11,8 +11,8 @@ IMPOSSIBLE_ROAD_SPEEDS = 5  # times the ceiling
 STILL_S = 0.1
 STILL_TYRE_M = 0.003  # 7 N through the tyre moves both plates, whatever their friction
 STILL_FORCE_N = 5.0
-STILL_ROAD_S = 0.015
-STILL_ROAD_SHARE = 0.25  # of the current ceiling
+STILL_ROAD_S = 0.005  # at the current ceiling, and longer in proportion below it
+STILL_ROAD_SHARE = 0.25  # of that ceiling; friction may hold less
 DISAGREEMENT_M = 0.004  # the motor pushes between the plates, so the tyre's mean deflection is zero
 DISAGREEMENT_S = 0.5
 SATURATED_SHARE = 0.98
@@ -43,6 +43,7 @@ class Monitors:
         trail_m = drag_as_per_m * ceilings.road_speed_mps / plate.stiffness_a_per_m
         self._following_m = trail_m + plate.stopping_reserve_m / 2
         self._pushing_a = STILL_ROAD_SHARE * ceilings.road_current_a
+        self._most_futile_as = STILL_ROAD_S * ceilings.road_current_a
         self._saturated_a = SATURATED_SHARE * ceilings.road_current_a
         low_n, high_n = config.limits.force_n
         self._saturated_low_n = SATURATED_SHARE * max(low_n, -force_limit_n)
@@ -52,7 +53,7 @@ class Monitors:
         self._last_m = (0.0, 0.0, 0.0)
         # The time, tyre deflection and force when each encoder last counted.
         self._travel_moved, self._body_moved = (0.0, 0.0, 0.0), (0.0, 0.0, 0.0)
-        self._road_free_s = self._force_free_s = self._current_free_s = 0.0
+        self._futile_as = self._force_free_s = self._current_free_s = 0.0
 
     def check(
         self,
@@ -78,8 +79,10 @@ class Monitors:
             raise _jump("body", body_m - last_body_m, step_s)
 
         if road_m != last_road_m or abs(road_current_a) < self._pushing_a:
-            self._road_free_s = now_s
-        elif now_s - self._road_free_s > STILL_ROAD_S:
+            self._futile_as = 0.0
+        else:
+            self._futile_as += abs(road_current_a) * step_s
+        if self._futile_as > self._most_futile_as:
             raise Fault(
                 f"the road motor is commanded {road_current_a:.1f} A but the plate is not moving: "
                 "check its amplifier, the emergency stop and the road encoder"

@@ -1,8 +1,11 @@
 """Opening a run, which finishes it first if it was killed."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from zipfile import BadZipFile
 
 import numpy as np
 import pyarrow as pa
@@ -30,12 +33,19 @@ class Run:
 
     def __init__(self, folder: Path, info: dict[str, Any]) -> None:
         self.folder, self.info = folder, info
-        self.config = validate(Config, info["config"], {(): str(folder / files.INFO)})
-        self.station = validate(Station, info["station"], {(): str(folder / files.INFO)})
         self.simulated: bool = not info["hardware"]
-        metadata = pq.read_metadata(folder / files.TABLE)
+        with _reading(folder / files.TABLE):
+            metadata = pq.read_metadata(folder / files.TABLE)
         self._rows: int = metadata.num_rows
         self.columns: list[str] = metadata.schema.names
+
+    @cached_property
+    def config(self) -> Config:
+        return validate(Config, self.info["config"], {(): str(self.folder / files.INFO)})
+
+    @cached_property
+    def station(self) -> Station:
+        return validate(Station, self.info["station"], {(): str(self.folder / files.INFO)})
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -55,11 +65,9 @@ class Run:
         return self.read(self.columns)
 
     def read(self, columns: list[str]) -> pa.Table:
-        try:
-            with pq.ParquetFile(self.folder / files.TABLE, page_checksum_verification=True) as file:
-                return file.read(columns, use_threads=False)
-        except (OSError, pa.ArrowException) as error:
-            raise InputError(f"{self.folder / files.TABLE} is damaged: {error}") from None
+        path = self.folder / files.TABLE
+        with _reading(path), pq.ParquetFile(path, page_checksum_verification=True) as file:
+            return file.read(columns, use_threads=False)
 
     def __getitem__(self, column: str) -> np.ndarray:
         if column not in self:
@@ -82,10 +90,8 @@ class Run:
     def road(self) -> Road:
         """The road exactly as it was to be commanded, whole even if the run was cut short."""
         facts = self.info["road"]
-        try:
+        with _reading(self.folder / files.ROAD):
             height_m = np.load(self.folder / files.ROAD)
-        except (OSError, ValueError, EOFError) as error:
-            raise InputError(f"cannot read the road of {self.folder}: {error}") from None
         jumps_s = None if facts["jump_starts_s"] is None else tuple(facts["jump_starts_s"])
         return Road(
             facts["name"], height_m, self.config.rate_hz, tuple(facts["notes"]), facts["fade_s"], jumps_s
@@ -133,7 +139,17 @@ class Run:
         from controller.sets import SafetySets
         from controller.supervisor import Supervisor
 
-        return Supervisor(self.config, SafetySets.load(self.folder / files.SETS), policy, **options)
+        with _reading(self.folder / files.SETS):
+            sets = SafetySets.load(self.folder / files.SETS)
+        return Supervisor(self.config, sets, policy, **options)
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, EOFError, BadZipFile, pa.ArrowException) as error:
+        raise InputError(f"{path} is missing or damaged: {error}") from None
 
 
 def load_run(folder: str | Path) -> Run:

@@ -1,6 +1,5 @@
 """Recompute every decision of a run from what it recorded."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 from controller import status
 from controller.arrays import Floats
 from controller.errors import InputError
+from controller.sets import Progress
 from controller.supervisor import Supervisor
 from hil.road_plate import has_ideal_road
 from hil.runs import columns
@@ -34,9 +34,7 @@ class Verification:
         return not self.problems
 
 
-def verify(
-    run: Run, policy: Any = None, progress: Callable[[str, float, float], None] | None = None
-) -> Verification:
+def verify(run: Run, policy: Any = None, progress: Progress | None = None) -> Verification:
     """Feed a fresh supervisor the recorded inputs, and compare all that it decides.
 
     Python code in a run's folder is never executed: without `policy`, its recorded proposals are used.
@@ -58,7 +56,6 @@ def verify(
         run, supervisor, run["offered_authority"] if rerun else np.ones(len(run)), progress
     )
 
-    time_s = run["time_s"]
     differences_n = np.abs(recomputed[:, status.FORCE] - run["force_n"])
     result.largest_difference_n = float(differences_n.max(initial=0))
     earliest = []
@@ -69,17 +66,30 @@ def verify(
         differs = (again != recorded) & ((again == again) | (recorded == recorded))  # NaN matches NaN
         if differs.any() and (rerun or name not in POLICYS_OWN):
             row = int(differs.argmax())
-            where = f"{name} differs on {differs.sum()} ticks, first at {time_s[row]:.3f} s"
+            (where,) = _problem(run, differs, f"{name} differs")
             earliest.append((row, f"{where}: recorded {recorded[row]}, recomputed {again[row]}"))
     result.exact = not earliest
     if result.same_build:
         result.problems += [problem for _, problem in sorted(earliest)]
-    elif (beyond := ~(differences_n <= TOLERANCE_N)).any():
-        result.problems.append(
-            f"force_n differs by over {TOLERANCE_N:g} N on {beyond.sum()} ticks, "
-            f"first at {time_s[beyond][0]:.3f} s"
+    else:
+        result.problems += _problem(
+            run, ~(differences_n <= TOLERANCE_N), f"force_n is off by over {TOLERANCE_N:g} N"
         )
+        result.problems += _problem(run, _inadmissible(run, progress), "force_n is not admissible")
     return result
+
+
+def _inadmissible(run: Run, progress: Progress | None) -> np.ndarray:
+    """Offer each recorded force to the gate again. It must admit those that it was said to."""
+    supervisor = run.supervisor(_Recorded(run["force_n"]), policy_output="total")
+    supervisor.enforce_budget = supervisor.monitor_model = False
+    admitted_n = _recompute(run, supervisor, np.ones(len(run)), progress)[:, status.FORCE]
+    certified = np.isin(run["verdict"], ["pass", "admitted", "corrected"])
+    return np.asarray(certified & (np.abs(admitted_n - run["force_n"]) > TOLERANCE_N))
+
+
+def _problem(run: Run, wrong: np.ndarray, what: str) -> list[str]:
+    return [f"{what} on {wrong.sum()} ticks, first at {run['time_s'][wrong][0]:.3f} s"] if wrong.any() else []
 
 
 class _Recorded:
@@ -96,9 +106,7 @@ class _Recorded:
         return float(next(self._next))
 
 
-def _recompute(
-    run: Run, supervisor: Supervisor, authority: Floats, progress: Callable[[str, float, float], None] | None
-) -> Floats:
+def _recompute(run: Run, supervisor: Supervisor, authority: Floats, progress: Progress | None) -> Floats:
     sensed = columns.TRUE_STATE if has_ideal_road(run.config) else ("travel_m", "road_m", "body_m")
     measured = np.column_stack([run[name] for name in sensed])
     last_written_n = np.append(0.0, run["applied_force_n"])
@@ -139,8 +147,7 @@ def _inconsistent_columns(run: Run) -> list[str]:
     for role in ("travel", "road", "body"):
         if not has_ideal_road(run.config):
             expected[f"{role}_m"] = run[f"{role}_count"] * getattr(wiring, role).m_per_count
-    return [
-        f"{name} does not follow from the other columns, first at {run['time_s'][wrong][0]:.3f} s"
-        for name, values in expected.items()
-        if (wrong := run[name] != values).any()
-    ]
+    problems = [] if len(run) == run.summary["ticks"] else [f"{files.TABLE} has lost or gained rows"]
+    for name, values in expected.items():
+        problems += _problem(run, run[name] != values, f"{name} does not follow from the other columns")
+    return problems

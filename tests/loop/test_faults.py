@@ -12,6 +12,7 @@ from quanser_sdk import stand_in_driver
 from controller.config import load_config
 from hil.commission.rig_state import record_check
 from hil.drivers.base import DriverError
+from hil.drivers.quanser import QuanserDriver
 from hil.loop.channel import Channel
 from hil.loop.control import Loop
 from hil.operator import Operator
@@ -125,21 +126,31 @@ def test_the_ring_overflowing():
     run.assert_board_was_made_safe()
 
 
+def missing(ticks_after):
+    """The stand-in's driver, which loses `ticks_after(road's tick)` samples."""
+
+    def skip(driver, sample):
+        for _ in range(ticks_after(sample.tick - ZEROING) or 0):
+            sample = QuanserDriver.read(driver)
+        return sample
+
+    return tampered(skip)
+
+
 def test_a_few_missed_ticks_are_counted_and_not_fatal():
-    run = InProcess(stand_in_driver(stalls={ZEROING + EDGE: 4, ZEROING + 500: 2}))
+    run = InProcess(missing({EDGE: 3, 500: 1}.get))
     assert (run.channel.phase, run.fault) == ("done", "")
     assert run["elapsed_ticks"][run["elapsed_ticks"] > 1].tolist() == [4, 2]
 
 
 def test_too_many_missed_ticks():
-    run = InProcess(stand_in_driver(stalls={ZEROING + EDGE: 5}), max_missed_ticks=3)
+    run = InProcess(missing({50: 3, EDGE: 4}.get), max_missed_ticks=3)
     assert "missed 4 ticks in a row, and the limit is 3" in run.first_cause
     run.assert_board_was_made_safe()
 
 
 def test_lasting_overruns():
-    stalls = dict.fromkeys(range(ZEROING + 300, 3000), 5)
-    run = InProcess(stand_in_driver(stalls=stalls), road_m=np.zeros(2000))
+    run = InProcess(missing(lambda _: 4), road_m=np.zeros(2000))
     assert "keeps missing" in run.first_cause
     run.assert_board_was_made_safe()
 
@@ -176,7 +187,8 @@ def test_a_road_plate_that_does_not_move(fault):
     assert "the plate is not moving" in over_serial(fault).first_cause
 
 
-def test_a_suspension_that_does_not_move():
+def test_a_suspension_that_does_not_move(monkeypatch):
+    monkeypatch.setattr("controller.supervisor.Supervisor.monitor_model", False)  # which would act sooner
     run = over_serial("dead:suspension_motor", policy=lambda _: 12.0, road_m=np.zeros(1000))
     assert "plates are not moving" in run.first_cause
 

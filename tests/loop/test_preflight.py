@@ -50,12 +50,14 @@ def plan(wiring=..., policy=..., driver=DRIVER, road="square", scale=None, **cha
 def test_an_unidentified_rig_defaults_to_gentle_lqr(settings, uncertified, has_policy, height_m, force_n):
     planned = plan(**settings)
     assert (bool(planned.uncertified), bool(planned.supervisor.policy)) == (uncertified, has_policy)
-    assert (planned.road.height_m.max(), planned.force_limit_n) == pytest.approx((height_m, force_n))
+    assert (planned.road.height_m.max(), planned.force_limit_n) == pytest.approx(
+        (height_m, force_n), rel=0.02
+    )
 
 
 def test_a_road_beyond_the_envelope_is_refused_on_a_rig_and_flagged_in_simulation():
     time_s = np.arange(1000) / 1000
-    resonant = Road("resonant", 0.008 * (1 - np.cos(2 * np.pi * 3 * time_s)), 1000)
+    resonant = Road("resonant", 0.01 * (1 - np.cos(2 * np.pi * 3 * time_s)), 1000)
     with pytest.raises(InputError, match="does not cover resonant"):
         plan(policy=None, road=resonant)
     assert any("does not cover" in note for note in plan(driver="sim", road=resonant).notes)

@@ -74,7 +74,7 @@ def test_a_run_in_progress_is_left_alone(bench_run, copied_run, monkeypatch):
 
 @pytest.mark.parametrize("name", ["run.json", "run.parquet", "sets.npz", "policy.onnx"])
 def test_a_damaged_file_is_named(jounce, copied_run, name):
-    (copied_run / name).write_bytes((copied_run / name).read_bytes()[:300])
+    (copied_run / name).write_bytes((copied_run / name).read_bytes()[:-20])
     status, out, err = jounce("verify", copied_run)
     assert status in (2, 3)
     assert name in out + err

@@ -99,7 +99,9 @@ def test_a_failing_policy_is_withdrawn_and_lqr_carries_on():
     riccati = solve_discrete_are(a, b[:, None], np.diag([10, 0, 1, 0]), 1e-3)
     gain = b @ riccati @ a / (1e-3 + b @ riccati @ b)
     states = np.column_stack([run[name] for name in hil.runs.columns.TRUE_STATE])
-    assert run["force_n"][49:] == pytest.approx(-states[49:] @ gain, abs=1e-9)
+    free = np.isin(run["verdict"], ["pass", "admitted"]) & (run["tick"] >= 49)
+    assert free.sum() > 100
+    assert run["force_n"][free] == pytest.approx(-states[free] @ gain, abs=1e-9)
     assert verify(run).exact
 
 
@@ -107,7 +109,7 @@ def test_a_wrong_model_voids_the_certificate_and_says_when(jounce):
     Path("soft.yaml").write_text("extends: bench\nsimulation: {plant: {spring_n_per_m: 300}}")
     Path("push.py").write_text("def push(state): return 30.0")
     status, out, err = jounce(
-        *"dry-run --config soft.yaml --policy push.py:push --duration 1 --out r".split()
+        "dry-run", "--config=soft.yaml", "--policy=push.py:push", "--duration=1", "--out=r"
     )
     run = hil.load_run("r")
     when_s = run["time_s"][run["model_failed"] == 1][0]
@@ -159,6 +161,7 @@ def test_a_paced_simulation_outlasts_a_stall_and_counts_what_it_missed():
         ("run --driver nope", "quanser"),
         ("run --driver serial --port loop:// --config paper", "exact state"),
         ("run --driver quanser --yes", "jounce check"),
+        ("replay square --port COM3", "--driver"),
         ("verify .", "not a run"),
     ],
 )

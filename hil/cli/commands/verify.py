@@ -33,8 +33,8 @@ def command(
         terminal.say(f"Verified: all {result.ticks} decisions reproduce exactly.", "green")
     else:
         terminal.say(
-            f"Verified on another build or machine: all {result.ticks} forces are within "
-            f"{result.largest_difference_n:.1e} N of admissible ones (tolerance {TOLERANCE_N:g} N).",
+            f"Verified on another build or machine: all {result.ticks} forces are admissible, and "
+            f"reproduce within {result.largest_difference_n:.1e} N (tolerance {TOLERANCE_N:g} N).",
             "green",
         )
     if not result.policy_rerun:
