@@ -103,7 +103,7 @@ def _named_axes(columns: list[Column], steady: bool) -> list[int]:
 
     def is_distance(column: Column) -> bool:
         named = column.words & DISTANCE_WORDS or column.words in DISTANCE_NAMES
-        return bool(named) and _may_be_length(column) and (not steady or _steady_steps(column).any())
+        return bool(named) and _may_be_length(column) and (not steady or bool(_steady_steps(column)[0]))
 
     return [index for index, column in enumerate(columns) if column.quantity == "time" or is_distance(column)]
 

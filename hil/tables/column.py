@@ -62,15 +62,14 @@ def find_column(columns: Sequence[Column], wanted: str | int) -> int:
     if text.isdecimal():
         found = [index for index in range(len(columns)) if str(index + 1) == text.lstrip("0")]
     else:
-        words = Column(text, None).words
         found = (
             [index for index, column in enumerate(columns) if column.name.strip().lower() == text]
-            or [index for index, column in enumerate(columns) if split_unit(column.name)[0] == text]
             or [
                 index
                 for index, column in enumerate(columns)
-                if text in column.name.lower() and words <= column.words
+                if _spaced(split_unit(column.name)[0]) == _spaced(text)
             ]
+            or [index for index, column in enumerate(columns) if _spaced(text) in _spaced(column.name)]
         )
     if len(found) != 1:
         problem = "several columns match" if found else "no column matches"
@@ -83,3 +82,8 @@ def list_columns(columns: Sequence[Column], indices: Sequence[int] | None = None
     indices = range(len(columns)) if indices is None else indices
     names = [f"{index + 1} {columns[index].name!r:.60}".removesuffix(" ''") for index in indices[:LISTED]]
     return ", ".join(names) + (f" and {len(indices) - LISTED} more" if len(indices) > LISTED else "")
+
+
+def _spaced(name: str) -> str:
+    """`Left_track` as ` left track `, so that only whole words match."""
+    return re.sub(r"[\W_]+", " ", f" {name.lower()} ")

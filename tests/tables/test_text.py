@@ -161,7 +161,7 @@ def test_units_in_names(label, unit):
 
 def test_columns_are_found_by_number_or_name(read):
     columns = read("x_m,Left track (mm),Right track (mm)\n0,1,2\n1,2,3\n")
-    assert [find_column(columns, wanted) for wanted in (1, "3", "LEFT", "right track", "x")] == [
+    assert [find_column(columns, wanted) for wanted in (1, "3", "LEFT", "right_track", "x")] == [
         0,
         2,
         1,
