@@ -86,6 +86,7 @@ class GateSettings(Section):
     solver: Literal["daqp", "osqp"] = "daqp"
     warm_pivots: Annotated[int, Field(ge=0, le=1000)] = 60
     max_iterations: Annotated[int, Field(ge=1, le=100_000)] = 2000
+    withdraw_on_model_error: bool = True
 
 
 class Budget(Section):
@@ -110,7 +111,7 @@ class Identified(Section):
     """Which rig the plant and its uncertainty were measured on."""
 
     date: str
-    wiring: str | None = None  # the station's wiring hash; null when fitted to foreign logs
+    wiring: str  # the station's wiring hash, or a word for where else the data came from
     wheel_fit_percent: float
     body_fit_percent: float
 

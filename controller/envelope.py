@@ -1,0 +1,94 @@
+"""Whether a road is one that the safety sets allow for."""
+
+import numpy as np
+from numba import njit
+
+from controller.arrays import Floats
+from controller.config import Config
+from controller.margins import closed_loop, decay, margins
+
+LOOK_AHEAD_BLOCK = 64
+NEGLIGIBLE = 1e-12
+
+
+def envelope_ratio(config: Config, road_m: Floats) -> float:
+    """The largest share of the road margin that a road uses; at most 1 is inside the envelope.
+
+    From every start tick, the LQR loop's response from rest to the rest of the road is compared with the
+    margin at each look-ahead. `road_m` is the plate's height on each tick; after its end it stands still.
+    """
+    loop = closed_loop(config)
+    seen = loop.c @ decay(loop.a)
+    road_mps = np.diff(np.asarray(road_m, dtype=float)) / config.tick_s
+    per_margin = 1 / np.maximum(margins(config).road[: len(seen)], NEGLIGIBLE)
+    states, outputs = _respond(
+        np.array(loop.a), np.array(loop.b[:, 0]), np.array(loop.c), road_mps, len(seen)
+    )
+    # Bounds over all later look-aheads, which let a start tick be dropped early.
+    later_seen = np.maximum.accumulate(np.abs(seen)[::-1])[::-1].copy()
+    later_per_margin = np.maximum.accumulate(per_margin[::-1])[::-1].copy()
+    return _largest_ratio(
+        states, outputs, seen.transpose(1, 2, 0).copy(), per_margin.T.copy(), later_seen, later_per_margin
+    )
+
+
+@njit(cache=True)
+def _respond(a: Floats, b: Floats, c: Floats, road_mps: Floats, tail: int) -> tuple[Floats, Floats]:
+    """The loop's states [ticks, n] and outputs [4, ticks + tail] over the whole road."""
+    states = np.zeros((len(road_mps), len(a)))
+    outputs = np.zeros((len(c), len(road_mps) + tail))
+    state, after = np.zeros(len(a)), np.zeros(len(a))
+    for tick in range(outputs.shape[1]):
+        after[:] = 0
+        if tick < len(road_mps):
+            for row in range(len(a)):
+                states[tick, row], after[row] = state[row], b[row] * road_mps[tick]
+        for column in range(len(a)):
+            if abs(state[column]) > 1e-100:  # subnormal numbers are slow
+                for row in range(len(a)):
+                    after[row] += a[row, column] * state[column]
+                for row in range(len(c)):
+                    outputs[row, tick] += c[row, column] * state[column]
+        state, after = after, state
+    return states, outputs
+
+
+@njit(cache=True)
+def _largest_ratio(
+    states: Floats,
+    outputs: Floats,
+    seen: Floats,
+    per_margin: Floats,
+    later_seen: Floats,
+    later_per_margin: Floats,
+) -> float:
+    """The response from a later start is the whole response, less the free motion from the state there."""
+    largest = 0.0
+    peaks = np.array([np.abs(output).max() for output in outputs])
+    response = np.empty(LOOK_AHEAD_BLOCK)
+    look_aheads = seen.shape[2]
+    for first in range(0, look_aheads, LOOK_AHEAD_BLOCK):
+        width = min(LOOK_AHEAD_BLOCK, look_aheads - first)
+        searched = False
+        for start in range(len(states)):
+            for output in range(len(outputs)):
+                bound = peaks[output]
+                for column in range(states.shape[1]):
+                    bound += later_seen[first, output, column] * abs(states[start, column])
+                if bound * later_per_margin[first, output] <= largest * (1 + 1e-6):
+                    continue
+                searched = True
+                whole = outputs[output, start + first :]
+                for ahead in range(width):
+                    response[ahead] = whole[ahead]
+                for column in range(states.shape[1]):
+                    free, value = seen[output, column, first:], states[start, column]
+                    for ahead in range(width):
+                        response[ahead] -= free[ahead] * value
+                share = per_margin[output, first:]
+                for ahead in range(width):
+                    if abs(response[ahead]) * share[ahead] > largest:
+                        largest = abs(response[ahead]) * share[ahead]
+        if not searched:
+            break
+    return largest
