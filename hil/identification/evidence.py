@@ -27,7 +27,7 @@ def undetermined(fit: Fit, config: Config) -> dict[str, str]:
         tyre_damper_ns_per_m=max(0.3 * rig.tyre_damper_ns_per_m, 0.02 * critical_ns_per_m),
         force_gain=0.1 * abs(rig.force_gain),
         friction_n=max(0.3 * rig.friction_n, 0.1),
-        delay_s=config.tick_s,
+        delay_s=config.tick_s / 2,
     )
     reasons = {}
     for name, value, error, most, lowest, highest in zip(

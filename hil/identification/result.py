@@ -57,11 +57,17 @@ def identify(logs: Sequence[Log], config: str | Path | Config = "bench") -> Iden
     if len({log.wiring for log in logs}) > 1:
         raise InputError("these logs come from different wirings or programs; fit each kind by itself")
     found = fit(logs, config)
-    result = Identification(found, round(found.rig.delay_s * config.rate_hz), undetermined(found, config))
+    result = Identification(found, _delay_ticks(found, config), undetermined(found, config))
     _judge(result)
     if not result.objections:
         _configure(result, config)
     return result
+
+
+def _delay_ticks(found: Fit, config: Config) -> int:
+    """A slow log understates the delay if it was thinned from a faster loop, else not: aim between."""
+    thinning_s = max(found.logs[0].tick_s - config.tick_s, 0) / 2
+    return round((found.rig.delay_s + thinning_s / 2) * config.rate_hz)
 
 
 def _judge(result: Identification) -> None:
@@ -82,6 +88,10 @@ def _judge(result: Identification) -> None:
         result.objections.append(
             f"A force gain of {gain:.3g} is no motor's error. Check the units of force and height, and "
             f"that the body weighs {found.body_mass_kg:g} kg."
+        )
+    if "delay_s" not in result.undetermined and result.delay_ticks < -1:  # rounding can give -1
+        result.objections.append(
+            f"The plates move {-1000 * found.rig.delay_s:.3g} ms ahead of the force: the clocks disagree."
         )
 
     surprises = []

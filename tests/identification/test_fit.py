@@ -106,6 +106,7 @@ def test_other_software_may_swap_the_plates_and_the_force_at_500_hz(rigs):
     result = identify([log])
     assert_recovered(result.changes["plant"], STIFF)
     assert result.fit.rig.force_gain < 0
+    assert result.delay_ticks == 1
     assert "swapped" in result.notes[0] and "negative" in result.notes[1]
     assert result.changes["identified"]["wiring"] == "foreign"
 
@@ -166,6 +167,12 @@ def test_volts_taken_for_newtons_certify_nothing(rigs):
     result = identify([rigs.as_log(rigs.data_sheet, force=rigs.data_sheet["force"] / 9.58)])
     assert result.changes is None
     assert "force gain of 9.58" in result.objections[0]
+
+
+def test_an_effect_before_its_cause_certifies_nothing(rigs):
+    result = identify([rigs.as_log(rigs.data_sheet, force=np.roll(rigs.data_sheet["force"], 6))])
+    assert result.changes is None
+    assert "5 ms ahead of the force" in result.objections[0]
 
 
 def test_the_bounds_cover_a_force_that_the_model_lacks(rigs):

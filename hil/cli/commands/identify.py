@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 _LOGS = "Other software's logs"
 Files = Annotated[
     list[Path] | None,
-    typer.Argument(metavar="[FILE]...", help="Run folders, or the CSV and MAT files of one recording."),
+    typer.Argument(metavar="FILE", help="Run folders, or the CSV and MAT files of one recording."),
 ]
 Signals = Annotated[
     list[str] | None,
