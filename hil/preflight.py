@@ -126,6 +126,28 @@ def preflight(request: Request, operator: Operator) -> Plan:
     )
 
 
+def consent(plan: Plan, needs_homing: bool, operator: Operator, ask: bool) -> None:
+    """Tell the operator what a real rig is about to do, and get their word."""
+    setup, road = plan.driver.setup, plan.road
+    if needs_homing and not operator.confirm(
+        "The last stop was unclean, and zero is wherever the plates stand. "
+        "Is the road plate at its home mark?"
+    ):
+        raise InputError(
+            "not armed: after an unclean stop, move the road plate to its home mark and confirm at the prompt"
+        )
+    operator.tell(
+        f"{plan.driver.address}: {road.duration_s:g} s of {road.name}, "
+        f"from {road.height_m.min() * 1e3:.1f} to {road.height_m.max() * 1e3:.1f} mm, "
+        f"with up to {plan.force_limit_n:.1f} N{', uncertified' if plan.uncertified else ''}.\n"
+        f"The config assumes a body of {setup.config.plant.body_mass_kg:g} kg, payload included.\n"
+        f"The watchdog cuts the motors after {setup.watchdog_s * 1e3:g} ms; "
+        f"{plan.max_missed_ticks} ticks in a row may be missed."
+    )
+    if ask and not operator.confirm("Hands clear, and the emergency stop in reach. Arm?"):
+        raise InputError("not armed: answer yes at the prompt, or give --yes")
+
+
 def _choose_driver(request: Request) -> tuple[str, Driver]:
     config, station = request.config, request.station
     setup = Setup(config, station, LONGEST_WATCHDOG_S, request.port, request.realtime, int(request.seed))

@@ -15,6 +15,7 @@ import cloudpickle
 from hil import system
 
 PATIENCE_S = 5.0
+_REPLY_MARK = b"\0reply "
 
 
 class Child:
@@ -36,10 +37,13 @@ class Child:
 
     def reply(self) -> Any:
         """Wait for the child's next `reply`. None if it has ended without one."""
-        try:
-            return pickle.load(self._in)
-        except (EOFError, pickle.UnpicklingError):
-            return None
+        for line in self._in:
+            printed, mark, answer = line.partition(_REPLY_MARK)
+            if printed.strip():  # by some import, before the child had moved its pipes
+                print(printed.decode(errors="replace").rstrip(), file=sys.stderr)
+            if mark:
+                return pickle.loads(bytes.fromhex(answer.decode()))
+        return None
 
     @property
     def alive(self) -> bool:
@@ -82,7 +86,7 @@ def receive() -> Any:
 def reply(answer: Any) -> None:
     """In a child: answer the parent, if it is still there."""
     with suppress(OSError):
-        os.write(_pipes()[1].fileno(), pickle.dumps(answer))
+        os.write(_pipes()[1].fileno(), _REPLY_MARK + pickle.dumps(answer).hex().encode() + b"\n")
 
 
 def on_hang_up(callback: Callable[[], object]) -> None:

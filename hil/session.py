@@ -2,6 +2,7 @@
 
 import pickle
 import signal
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from hil.preflight import Plan
     from hil.roads import Road
     from hil.runs import Run
+    from hil.runs.baselines import Baselines
 
 REFRESH_S = 0.1
 
@@ -63,7 +65,6 @@ def run(
     )
     station = load_station(station)
     files.require_unused(out)
-    signals: list[signal.Signals] = []
 
     with ExitStack() as stack:
         channel = stack.enter_context(Channel.create())
@@ -71,7 +72,8 @@ def run(
         recorder = stack.enter_context(Child("hil.runs.recorder", [channel.memory]))
         # Only now, so that the children's slow imports overlap these.
         from hil.commission import claim_rig
-        from hil.preflight import Request, preflight
+        from hil.preflight import Request, consent, preflight
+        from hil.runs.baselines import Baselines
         from hil.runs.start import describe, own_folder
 
         request = Request(
@@ -99,28 +101,29 @@ def run(
             operator.note(note)
         for child in (loop, recorder):
             _await_ready(child)
+        baselines = Baselines(config, plan.supervisor.sets, station)
+
+        def spare_time() -> bool:  # a paced run must have the machine to itself
+            return not info["realtime"] and baselines.follow(folder / files.JOURNAL)
 
         if rig:
-            _consent(plan, rig.needs_homing, operator, ask=not (yes or live))
+            consent(plan, rig.needs_homing, operator, ask=not (yes or live))
             rig.mark_away()
-        with ExitStack() as running:
+        with ExitStack() as page:
             if live:
                 from hil.live import serve
 
-                operator.tell(f"Live page: {running.enter_context(serve(channel, info))}")
-            channel.block.arm = yes or not live
-            signals = _supervise(channel, loop, recorder, plan, operator)
+                operator.tell(f"Live page: {page.enter_context(serve(channel, info))}")
+            watch = Watch(channel, loop, recorder, plan.driver.hardware, arm=yes or not live)
+            signals = _supervise(watch, channel, plan, operator, spare_time)
             if rig and (channel.phase is Phase.DONE or not channel.block.powered):
                 rig.mark_home()
         refusal = loop.reply()
         recorder.close()
-        if signals and not channel.block.written:
-            raise KeyboardInterrupt
         if not channel.block.written:
-            raise refusal or (
-                DriverError(channel.fault) if channel.fault else InputError("stopped before it began")
-            )
-        finished = _finish(folder, channel, config, report)
+            failure = DriverError(channel.fault) if channel.fault else InputError("stopped before it began")
+            raise KeyboardInterrupt if signals else refusal or failure
+        finished = _finish(folder, channel, config, report, baselines)
 
     if signals:
         operator.interrupted(signals[0])
@@ -145,30 +148,8 @@ def _await_ready(child: Child) -> None:
         raise DriverError(answer or "a helper process died while it was starting")
 
 
-def _consent(plan: "Plan", needs_homing: bool, operator: Operator, ask: bool) -> None:
-    """Tell the operator what a real rig is about to do, and get their word."""
-    setup, road = plan.driver.setup, plan.road
-    if needs_homing and not operator.confirm(
-        "The last stop was unclean, and zero is wherever the plates stand. "
-        "Is the road plate at its home mark?"
-    ):
-        raise InputError(
-            "not armed: after an unclean stop, move the road plate to its home mark and confirm at the prompt"
-        )
-    operator.tell(
-        f"{plan.driver.address}: {road.duration_s:g} s of {road.name}, "
-        f"from {road.height_m.min() * 1e3:.1f} to {road.height_m.max() * 1e3:.1f} mm, "
-        f"with up to {plan.force_limit_n:.1f} N{', uncertified' if plan.uncertified else ''}.\n"
-        f"The config assumes a body of {setup.config.plant.body_mass_kg:g} kg, payload included.\n"
-        f"The watchdog cuts the motors after {setup.watchdog_s * 1e3:g} ms; "
-        f"{plan.max_missed_ticks} ticks in a row may be missed."
-    )
-    if ask and not operator.confirm("Hands clear, and the emergency stop in reach. Arm?"):
-        raise InputError("not armed: answer yes at the prompt, or give --yes")
-
-
 def _supervise(
-    channel: Channel, loop: Child, recorder: Child, plan: "Plan", operator: Operator
+    watch: Watch, channel: Channel, plan: "Plan", operator: Operator, spare_time: Callable[[], bool]
 ) -> list[signal.Signals]:
     """Stay with the loop until it has ended. Returns the signals that arrived."""
     signals = []
@@ -177,21 +158,20 @@ def _supervise(
         signals.append(number)
         channel.abort(f"interrupted by {'Ctrl-C' if number == signal.SIGINT else number.name}")
 
-    watch = Watch(channel, loop, recorder, plan.driver.hardware)
     with system.on_stop_signals(on_signal), system.undisturbed():
         watch.start()
         try:
             with operator.watching(channel, plan.road, plan.driver.hardware) as refresh:
                 while watch.is_alive():
                     refresh()
-                    watch.join(REFRESH_S)
+                    watch.join(0 if spare_time() else REFRESH_S)
         except Exception as error:  # such as a terminal that has gone
-            channel.abort(f"the status display failed: {error!r}")
+            channel.abort(f"the main process failed: {error!r}")
             watch.join()
     return signals
 
 
-def _finish(folder: Path, channel: Channel, config: Config, report: bool) -> "Run":
+def _finish(folder: Path, channel: Channel, config: Config, report: bool, baselines: "Baselines") -> "Run":
     from hil.runs.run import finish
 
     try:
@@ -200,14 +180,7 @@ def _finish(folder: Path, channel: Channel, config: Config, report: bool) -> "Ru
 
             with Recorder(folder, channel, config.tick_s) as stand_in:  # the ring still holds what it missed
                 stand_in.end()
-        finished = finish(folder)
-        if report:
-            from hil.runs.report import write_report
-
-            write_report([finished], folder / files.REPORT)
+        return finish(folder, report, baselines)
     except OSError as error:
-        unfinished = (
-            f"cannot finish {folder}: {error.strerror}. Make room, and `jounce report` will recover it"
-        )
+        unfinished = f"cannot finish {folder}: {error.strerror}. Make room, and `jounce report` recovers it"
         raise DriverError("; after that, ".join(filter(None, (channel.fault, unfinished)))) from None
-    return finished

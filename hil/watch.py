@@ -17,23 +17,24 @@ IGNORED_ABORT_S = 2.0
 class Watch(threading.Thread):
     """Runs until the loop has ended. It is a thread, so that a blocked terminal cannot hold it up."""
 
-    def __init__(self, channel: Channel, loop: Child, recorder: Child, hardware: bool) -> None:
+    def __init__(self, channel: Channel, loop: Child, recorder: Child, hardware: bool, arm: bool) -> None:
         super().__init__(daemon=True)
         self._channel, self._loop, self._recorder, self._hardware = channel, loop, recorder, hardware
-        self.recorder_failure: str | None = None
+        self._arm = arm
 
     def run(self) -> None:
         channel, block = self._channel, self._channel.block
         progress, still_s = (0, 0), 0.0
+        if self._arm:  # only now will there be a heartbeat
+            block.arm = 1
         while channel.phase not in FINAL:
             block.heartbeat_ns = beat_ns = time.perf_counter_ns()
             time.sleep(HEARTBEAT_S if self._hardware else 5 * HEARTBEAT_S)
             recorder_alive, loop_alive = self._recorder.alive, self._loop.alive
             if channel.phase in FINAL:
                 break
-            if not recorder_alive and not self.recorder_failure:
-                self.recorder_failure = self._recorder.reply() or "the recorder's process died"
-                channel.abort(self.recorder_failure)
+            if not recorder_alive and not block.abort:
+                channel.abort(self._recorder.reply() or "the recorder's process died")
             if not loop_alive:
                 self._end(f"the loop's process died, with status {self._loop.process.returncode}")
             elif progress != (block.phase, block.written) or (

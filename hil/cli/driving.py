@@ -1,5 +1,7 @@
 """What `dry-run`, `replay` and `run` share."""
 
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -38,16 +40,17 @@ def drive(
 
     def trial(policy: str | None, index: int, folder: Path | None) -> "Run":
         nonlocal yes
-        run = hil.run(
-            policy=... if policy is None else policy,
-            policy_output="total" if total_force else "adjustment",
-            seed=seed + index,
-            road_options=RoadOptions(speed_mps, units, spacing, scale, column),
-            out=folder,
-            yes=yes,
-            operator=operator,
-            **settings,
-        )
+        with redirect_stdout(sys.stderr):  # what a policy prints is no part of the result
+            run = hil.run(
+                policy=... if policy is None else policy,
+                policy_output="total" if total_force else "adjustment",
+                seed=seed + index,
+                road_options=RoadOptions(speed_mps, units, spacing, scale, column),
+                out=folder,
+                yes=yes,
+                operator=operator,
+                **settings,
+            )
         yes = True  # the operator's word covers a whole experiment
         return run
 

@@ -1,5 +1,6 @@
 """The loop: read, check, decide, write, record."""
 
+import math
 import time
 import traceback
 from time import perf_counter_ns
@@ -13,6 +14,7 @@ from hil.drivers.base import DriverError
 from hil.loop.job import Job
 from hil.loop.lifecycle import FADE_S, FINAL, POWERED, Event, Fault, Phase, advance, next_authority
 from hil.loop.rigs import Bench, IdealRig, Truth
+from hil.loop.road_servo import clip
 from hil.road_plate import has_ideal_road
 
 POLL_S = 0.002
@@ -82,7 +84,8 @@ class Loop:
         channel, block, truth = self._channel, self._channel.block, Truth(driver)
         decided, limit_n, road_ticks = supervisor.status[0].data, job.force_limit_n, len(job.road_m)
         fade_step = job.setup.config.tick_s / FADE_S if rig.fades else 1.0
-        first_tick, tick = None, -1
+        late_heartbeat_ns = LATE_HEARTBEAT_NS if driver.hardware else math.inf
+        first_tick, tick, running = None, -1, Phase.RUNNING
         authority = force_n = policy_faults = 0.0
 
         while self._phase not in FINAL:
@@ -97,12 +100,13 @@ class Loop:
             tick += elapsed
             measured = rig.measure(sample, elapsed)
 
-            if block.abort or block.stop or read_ns - block.heartbeat_ns > LATE_HEARTBEAT_NS:
+            if block.abort or block.stop or read_ns - block.heartbeat_ns > late_heartbeat_ns:
                 self._obey()
             if tick >= road_ticks:
                 self._on(Event.STOP)
-            on_road = self._phase is Phase.RUNNING
-            authority = next_authority(authority, self._phase, block.policy_on, fade_step * elapsed)
+            on_road = self._phase is running
+            if authority != (on_road and block.policy_on):
+                authority = next_authority(authority, self._phase, block.policy_on, fade_step * elapsed)
             if not on_road and not authority and rig.settled_at_home():
                 self._on(Event.AT_HOME)
                 break
@@ -110,9 +114,9 @@ class Loop:
             block.deciding = 1
             admitted_n = supervisor.tick(measured, force_n, elapsed, authority).force
             block.deciding = 0
-            if admitted_n != admitted_n:
+            if math.isnan(admitted_n):
                 raise Fault("the supervisor's force is not a number")
-            force_n = min(max(admitted_n, -limit_n), limit_n)
+            force_n = clip(admitted_n, -limit_n, limit_n)
             volts = rig.volts(force_n, tick if on_road else None, elapsed)
             true = truth.before_write()
             self._compute_ns = perf_counter_ns() - read_ns
@@ -120,7 +124,7 @@ class Loop:
 
             channel.append(
                 *(tick, elapsed, *rig.read, *rig.written, *true, truth.body_accel_mps2()),
-                *(block.phase, authority, force_n, self._compute_ns / 1000, *decided),
+                *(block.phase, authority, force_n, self._compute_ns / 1000, *decided.tolist()),
             )
             if decided[_POLICY_FAULTS] != policy_faults:
                 policy_faults, authority, block.policy_on = decided[_POLICY_FAULTS], 0.0, 0

@@ -37,7 +37,11 @@ class Truth:
 
     def before_write(self) -> Row:
         """The state, and the road's height."""
-        return (*self._state, self._road_m[0]) if self._plants else (math.nan,) * (len(columns.TRUE) - 1)
+        return (
+            (*self._state.tolist(), self._road_m[0])
+            if self._plants
+            else (math.nan,) * (len(columns.TRUE) - 1)
+        )
 
     def body_accel_mps2(self) -> float:
         """After a write: the acceleration that it caused."""

@@ -10,6 +10,11 @@ HOMING_MPS2 = 0.5
 ROUNDING = 1 + 1e-6  # a road that sits exactly on a ceiling passes unchanged
 
 
+def clip(value: float, low: float, high: float) -> float:
+    """Several times quicker than `min` of `max`."""
+    return low if value < low else high if value > high else value
+
+
 class RoadServo:
     def __init__(self, station: Station, tick_s: float) -> None:
         self._tick_s = tick_s
@@ -26,11 +31,11 @@ class RoadServo:
         """Move `command_m` towards `wanted_m`, within stroke, speed and acceleration, and chase it."""
         step_s = elapsed_ticks * self._tick_s
         change_mps = self._top_mps2 * (step_s + self._step_s) / 2
-        slowest_mps = max(self._command_mps - change_mps, -self._top_mps)
-        fastest_mps = min(self._command_mps + change_mps, self._top_mps)
-        last_m = self.command_m
-        command_m = min(max(wanted_m, last_m + slowest_mps * step_s), last_m + fastest_mps * step_s)
-        self.command_m = command_m = min(max(command_m, self._lowest_m), self._highest_m)
+        last_m, last_mps, top_mps = self.command_m, self._command_mps, self._top_mps
+        wanted_mps = (wanted_m - last_m) / step_s
+        allowed_mps = clip(clip(wanted_mps, last_mps - change_mps, last_mps + change_mps), -top_mps, top_mps)
+        command_m = wanted_m if allowed_mps == wanted_mps else last_m + allowed_mps * step_s
+        self.command_m = command_m = clip(command_m, self._lowest_m, self._highest_m)
         self._command_mps, self._step_s = (command_m - last_m) / step_s, step_s
 
         speed_mps = (height_m - self._height_m) / step_s

@@ -22,7 +22,8 @@ from hil.runs import folder as files
 from hil.station import Station
 
 if TYPE_CHECKING:
-    from controller.supervisor import Supervisor
+    from controller.sets import SafetySets
+    from hil.runs.baselines import Baselines
 
 ROWS_AT_ONCE = 65_536
 LOCK_WAIT_S = 3.0  # a killed run's recorder needs a moment to save its last rows
@@ -31,8 +32,8 @@ LOCK_WAIT_S = 3.0  # a killed run's recorder needs a moment to save its last row
 class Run:
     """A finished run. `run["travel_m"]` is one column, and `run.table` all of them, read on first use."""
 
-    def __init__(self, folder: Path, info: dict[str, Any]) -> None:
-        self.folder, self.info = folder, info
+    def __init__(self, folder: Path, info: dict[str, Any], head_start: "Baselines | None" = None) -> None:
+        self.folder, self.info, self._head_start = folder, info, head_start
         self.simulated: bool = not info["hardware"]
         with _reading(folder / files.TABLE):
             metadata = pq.read_metadata(folder / files.TABLE)
@@ -125,23 +126,21 @@ class Run:
     @cached_property
     def baselines(self) -> dict[str, Floats]:
         """`outputs` of gated LQR alone and of the passive car, simulated on the plate's recorded motion."""
-        from hil.simulation import simulate
+        from hil.runs.baselines import Baselines
 
         if not len(self):
             return {"lqr": self.outputs, "passive": self.outputs}
-        return {
-            name: simulate(self.supervisor(policy), self.plate_m).outputs[0, self["tick"]]
-            for name, policy in {"lqr": None, "passive": "passive"}.items()
-        }
+        baselines, tick = self._head_start or Baselines(self.config, self.sets, self.station), self["tick"]
+        rows = slice(len(tick)) if len(tick) == len(self.plate_m) else tick
+        return {name: outputs[rows] for name, outputs in baselines.finish(self.plate_m).items()}
 
-    def supervisor(self, policy: Any, **options: Any) -> "Supervisor":
-        """A fresh supervisor with this run's config and its own copy of the safety sets."""
+    @cached_property
+    def sets(self) -> "SafetySets":
+        """The run's own copy."""
         from controller.sets import SafetySets
-        from controller.supervisor import Supervisor
 
         with _reading(self.folder / files.SETS):
-            sets = SafetySets.load(self.folder / files.SETS)
-        return Supervisor(self.config, sets, policy, **options)
+            return SafetySets.load(self.folder / files.SETS)
 
 
 @contextmanager
@@ -170,8 +169,8 @@ def load_run(folder: str | Path) -> Run:
         raise InputError(f"cannot open the run {folder}: {error!r}") from None
 
 
-def finish(folder: Path) -> Run:
-    """Turn the journal into the table and add the summary. A kill at any point leaves it to be redone."""
+def finish(folder: Path, report: bool = True, head_start: "Baselines | None" = None) -> Run:
+    """Turn the journal into the table, then add the summary and the report. Safe to kill and redo."""
     from hil.runs.summary import summarise
 
     with FileLock(folder / files.RECORDER_LOCK, timeout=LOCK_WAIT_S):
@@ -179,10 +178,14 @@ def finish(folder: Path) -> Run:
         if not (folder / files.TABLE).exists():
             _write_table(folder, info)
         (folder / files.JOURNAL).unlink(missing_ok=True)
-        run = Run(folder, info)
+        run = Run(folder, info, head_start)
         if "summary" not in info:
             info["summary"] = summarise(run)
             files.write_info(folder, info)
+    if report:
+        from hil.runs.report import write_report
+
+        write_report([run], folder / files.REPORT)
     return run
 
 

@@ -49,9 +49,11 @@ def verify(run: Run, policy: Any = None, progress: Progress | None = None) -> Ve
 
     if rerun:
         own = run.folder / files.POLICY["onnx"] if stored["kind"] == "onnx" else stored["kind"]
-        supervisor = run.supervisor(policy or own, policy_output=stored["output"] or "adjustment")
+        supervisor = Supervisor(
+            run.config, run.sets, policy or own, policy_output=stored["output"] or "adjustment"
+        )
     else:
-        supervisor = run.supervisor(_Recorded(run["proposed_n"]))
+        supervisor = Supervisor(run.config, run.sets, _Recorded(run["proposed_n"]))
     recomputed = _recompute(
         run, supervisor, run["offered_authority"] if rerun else np.ones(len(run)), progress
     )
@@ -81,7 +83,7 @@ def verify(run: Run, policy: Any = None, progress: Progress | None = None) -> Ve
 
 def _inadmissible(run: Run, progress: Progress | None) -> np.ndarray:
     """Offer each recorded force to the gate again. It must admit those that it was said to."""
-    supervisor = run.supervisor(_Recorded(run["force_n"]), policy_output="total")
+    supervisor = Supervisor(run.config, run.sets, _Recorded(run["force_n"]), policy_output="total")
     supervisor.enforce_budget = supervisor.monitor_model = False
     admitted_n = _recompute(run, supervisor, np.ones(len(run)), progress)[:, status.FORCE]
     certified = np.isin(run["verdict"], ["pass", "admitted", "corrected"])

@@ -61,6 +61,7 @@ def test_the_loop_rides_as_the_batch_simulation_does(bench_run):
 
 def test_a_total_force_policy_from_a_file_on_paper(jounce):
     Path("mine.py").write_text(
+        "print('loading')\n"
         "class Skyhook:\n"
         "    def __call__(self, state):\n"
         "        print('chatter')\n"

@@ -1,3 +1,5 @@
+import sys
+from contextlib import redirect_stdout
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -21,7 +23,7 @@ def command(
     from hil.runs import load_run
     from hil.runs.verify import TOLERANCE_N, verify
 
-    with terminal.progress() as progress:
+    with terminal.progress() as progress, redirect_stdout(sys.stderr):
         result = verify(load_run(run), policy, progress)
     if as_json:
         terminal.print_json({"ok": result.ok, **asdict(result)})
