@@ -13,6 +13,7 @@ board:  # for the quanser driver
   type: q8_usb
   identifier: "0"
   options: update_rate=normal;decimation=1
+  spare_outputs: []  # other analog outputs to hold at 0 V; some boards' watchdogs want them all
 serial:  # for the serial driver
   port: null
   baud: 921600

@@ -1,11 +1,17 @@
 """The road plate: the position servo that we must close, and a model of the drive under it."""
 
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
 import numpy as np
 from numba import njit
 
 from controller.arrays import Floats
 from controller.config import Config
 from hil.station import Station
+
+if TYPE_CHECKING:
+    from hil.roads.road import Road
 
 SUBSTEPS = 4
 VENDOR_TICK_S = 0.001
@@ -66,32 +72,46 @@ def follow(command_m: Floats, config: Config, station: Station) -> Floats:
     )[0]
 
 
-def longest_hold_s(station: Station) -> float:
-    """How long the drive may hold its last current, on any road within the ceilings, and miss the end.
+def longest_hold_s(station: Station, road: "Road | None" = None) -> float:
+    """How long the drive may hold its last current and still coast to rest short of either end.
 
-    From speed v, a current i that is held for T and then cut carries the plate (v + accel i T) / drag
-    further; friction only helps. The worst roads turn at full acceleration, dash at an end of the usable
-    stroke and brake as late as they may, so we try every tick of those.
+    That is at the worst moment of `road` and of any way home from it, or else of any road that fits.
     """
-    plate, ceilings = station.road_plate, station.ceilings
-    top_mps = ceilings.road_speed_mps
-    ramp_s = min(top_mps / ceilings.road_accel_mps2, 1.0)
-    drive = drive_constants(station)
-    drive[-2:] = -np.inf, np.inf
-    holds_s = []
-    for dash_s in (0.0, 0.005, 0.1):
-        corners_s = np.cumsum([0, ramp_s, 0.05, 2 * ramp_s, dash_s, ramp_s, 0.05])
+    plate = station.road_plate
+    ends_m = -plate.stroke_below_home_m, plate.stroke_above_home_m
+    room_m = min(-ends_m[0], ends_m[1]) if road else plate.stopping_reserve_m
+    holds_s = [
+        _hold_s(dash_m, VENDOR_TICK_S, station, (-np.inf, dash_m[-1] + room_m))
+        for dash_m in _dashes_m(station)
+    ]
+    if road:
+        holds_s.append(_hold_s(road.height_m, 1 / road.rate_hz, station, ends_m))
+    return max(min(holds_s), 0.0)
+
+
+def _dashes_m(station: Station) -> Iterator[Floats]:
+    """The worst ways to end at a height: dip away, turn as hard as allowed, dash back and brake late."""
+    top_mps = station.ceilings.road_speed_mps
+    ramp_s = min(top_mps / station.ceilings.road_accel_mps2, 1.0)
+    for dash_s in (0.0, 0.005, 0.01, 0.02, 0.1):
+        corners_s = np.cumsum([0, ramp_s, dash_s, 2 * ramp_s, dash_s, ramp_s])
         time_s = np.arange(0, corners_s[-1], VENDOR_TICK_S)
-        road_mps = top_mps * np.interp(time_s, corners_s, [0, -1, -1, 1, 1, 0, 0])
-        road_m = np.cumsum(road_mps) * VENDOR_TICK_S
-        height_m, current_a = _follow(
-            road_m, servo_constants(station), drive, station.wiring.road.m_per_count, 1, VENDOR_TICK_S
-        )
-        coast_m = np.gradient(height_m, VENDOR_TICK_S) / plate.drag_per_s
-        room_m = road_m[-1] + plate.stopping_reserve_m - height_m - coast_m
-        held_mps = np.maximum(plate.accel_mps2_per_a * current_a / plate.drag_per_s, 1e-9)
-        holds_s.append((room_m / held_mps)[time_s > corners_s[2] + ramp_s].min())
-    return max(float(min(holds_s)), 0.0)
+        speed_mps = top_mps * np.interp(time_s, corners_s, [0, -1, -1, 1, 1, 0])
+        yield np.cumsum(speed_mps) * VENDOR_TICK_S
+
+
+def _hold_s(command_m: Floats, tick_s: float, station: Station, ends_m: tuple[float, float]) -> float:
+    """From speed v, a current i held for T and then cut carries the plate (v + accel i T) / drag further."""
+    plate, drive = station.road_plate, drive_constants(station)
+    drive[-2:] = -np.inf, np.inf
+    command_m = np.pad(np.asarray(command_m, dtype=float), (0, round(0.05 / tick_s) + 1), mode="edge")
+    height_m, current_a = _follow(
+        command_m, servo_constants(station), drive, station.wiring.road.m_per_count, 1, tick_s
+    )
+    coasts_to_m = height_m + np.gradient(height_m, tick_s) / plate.drag_per_s  # friction only helps
+    room_m = np.where(current_a > 0, ends_m[1] - coasts_to_m, coasts_to_m - ends_m[0])
+    held_mps = plate.accel_mps2_per_a * np.abs(current_a) / plate.drag_per_s
+    return float((room_m / np.maximum(held_mps, 1e-9)).min())
 
 
 @njit(cache=True)

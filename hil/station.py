@@ -3,7 +3,7 @@
 import hashlib
 import math
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -11,8 +11,13 @@ from controller.config import Config, NonNegative, Positive, shipped
 from controller.errors import InputError
 from controller.settings import Places, Section, merge, read_yaml, validate
 
+if TYPE_CHECKING:
+    from hil.roads.road import Road
+
 ENCODERS = ("travel", "road", "body")
 MOTORS = ("suspension_motor", "road_motor")
+ROLES = (*ENCODERS, "accelerometer", *MOTORS)
+SCALE_KEYS = dict(zip(ROLES, (*["m_per_count"] * 3, "mps2_per_v", "n_per_v", "a_per_v"), strict=True))
 FULL_SCALE_V = 10.0
 LONGEST_WATCHDOG_S = 0.05  # half a period of wheel hop: a force held for longer pushes the wrong way
 SHORTEST_WATCHDOG_TICKS = 3
@@ -79,11 +84,15 @@ class Wiring(Section):
                 raise ValueError(f"give each of {', '.join(roles)} a channel of its own")
         return self
 
+    def scale(self, role: str) -> float:
+        return float(getattr(getattr(self, role), SCALE_KEYS[role]))
+
 
 class Board(Section):
     type: str
     identifier: str | int
     options: str
+    spare_outputs: tuple[Channel, ...]
 
 
 class SerialLink(Section):
@@ -180,19 +189,20 @@ def require_within_ceilings(config: Config, station: Station) -> None:
             )
 
 
-def watchdog_s(station: Station) -> float:
-    """How long the motors may hold their last command, in whole milliseconds."""
+def watchdog_s(station: Station, road: "Road | None" = None) -> float:
+    """How long the motors may hold their last command on `road`, or on any road. Whole milliseconds."""
     from hil.road_plate import longest_hold_s  # numba is slow to import
 
-    return math.floor(min(longest_hold_s(station), LONGEST_WATCHDOG_S) * 1000) / 1000
+    return math.floor(min(longest_hold_s(station, road), LONGEST_WATCHDOG_S) * 1000) / 1000
 
 
-def max_missed_ticks(station: Station, config: Config) -> int:
+def max_missed_ticks(station: Station, config: Config, road: "Road | None" = None) -> int:
     """The most ticks in a row that the loop may miss, and still write before the watchdog expires."""
-    watchdog_ticks = round(watchdog_s(station) * config.rate_hz, 6)
+    time_s = watchdog_s(station, road)
+    watchdog_ticks = round(time_s * config.rate_hz, 6)
     if watchdog_ticks < SHORTEST_WATCHDOG_TICKS:
         raise InputError(
-            f"the road plate must be cut off within {watchdog_s(station) * 1000:g} ms, which is under "
+            f"the road plate must be cut off within {time_s * 1000:g} ms, which is under "
             f"{SHORTEST_WATCHDOG_TICKS} ticks at {config.rate_hz:g} Hz; raise rate_hz or the station's "
             "road_plate.stopping_reserve_m, or lower its ceilings.road_speed_mps"
         )

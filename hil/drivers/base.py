@@ -1,5 +1,6 @@
 """What the loop asks of a station. Drivers deal in counts and volts; the wiring gives them meaning."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,6 +11,10 @@ from hil.station import Station
 
 class DriverError(RuntimeError):
     """The station cannot be reached or trusted. The message tells the operator why."""
+
+
+class WatchdogExpired(DriverError):
+    """The station has switched its amplifiers off by itself. It can still be read."""
 
 
 class Sample(NamedTuple):
@@ -58,7 +63,7 @@ class Driver(ABC):
 
     @abstractmethod
     def enable(self) -> None:
-        """Start the station's watchdog and switch the amplifiers on."""
+        """Start the station's watchdog and switch the amplifiers on, at the latest with the next write."""
 
     @abstractmethod
     def read(self) -> Sample:
@@ -75,3 +80,10 @@ class Driver(ABC):
     @abstractmethod
     def close(self) -> None:
         """Disable and let go of the device. Safe to repeat, and after a failed open."""
+
+
+def capped(volts: float, ceiling_v: float) -> float:
+    """A driver's last look at a command before it reaches a motor."""
+    if not math.isfinite(volts):
+        raise DriverError(f"a motor was commanded {volts} V")
+    return min(max(volts, -ceiling_v), ceiling_v)

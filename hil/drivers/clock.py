@@ -1,8 +1,11 @@
-"""Ticks by the wall clock, for simulated stations."""
+"""Ticks against the wall clock: kept for a simulated station, followed for a real one."""
+
+import math
 
 from hil.system import sleep_until
 
 MOST_SKIPPED_TICKS = 2
+MOST_DRIFT = 0.01  # between a station's clock and ours
 
 
 class Clock:
@@ -23,3 +26,16 @@ class Clock:
             self._start_ns += late_ns
             return tick, late_ns / 1000
         return tick + skipped, late_ns % self._tick_ns / 1000
+
+
+class StationClock:
+    """Tells how old a sample is. None arrives before it is taken, so the promptest ones set the clock."""
+
+    def __init__(self, tick_s: float) -> None:
+        self._tick_s = tick_s
+        self._start_s = math.inf
+
+    def age_s(self, tick: int, now_s: float) -> float:
+        start_s = now_s - tick * self._tick_s
+        self._start_s = min(start_s, self._start_s + MOST_DRIFT * self._tick_s)
+        return start_s - self._start_s

@@ -11,14 +11,15 @@ from hil.plant import Plants
 from hil.road_plate import advance_plate, drive_constants, has_ideal_road
 from hil.station import FULL_SCALE_V, Station
 
-CHANNELS = 64
+NOWHERE = 64  # the channel of a cable that is unplugged; no host can name it
+CHANNELS = NOWHERE + 1
 
 
 class SimulatedStation:
     """A rig that is wired as `station` says, whatever its host believes, and built as `config` says.
 
     On each tick the host reads `encoders` and `analog_in_v`, sets `analog_out_v` (all by channel) and
-    feeds the watchdog; then `advance` moves time on. It has no clock of its own.
+    feeds the watchdog by setting `fed_tick`; then `advance` moves time on. It has no clock of its own.
     """
 
     def __init__(self, config: Config, station: Station, seed: int = 0) -> None:
@@ -30,14 +31,15 @@ class SimulatedStation:
         self.enabled = False
         self.expired = False  # latched until the amplifiers are next enabled
         self.fed_tick = 0
-        self.force_n = self.road_current_a = 0.0  # as applied during the last tick
+        self.applied_v = (0.0, 0.0)  # what the suspension and road motors got during the last tick
+        self.force_n = 0.0
         self.road_m = self._road_mps = 0.0
         self.rewire(station)
         self._tick_s = config.tick_s
         self._ideal_road = has_ideal_road(config)
         self._drive = drive_constants(station)
         self._watchdog_ticks = math.inf
-        self._zero_m = (0.0, 0.0, 0.0)
+        self.zero_m = [0.0, 0.0, 0.0]  # where each encoder reads zero
         self._delayed = deque([(0.0, 0.0)] * config.simulated_delay_ticks)
         self._inputs = np.zeros(1), np.zeros(1)
         # Through a memoryview an element costs a third of what NumPy's indexing does.
@@ -65,16 +67,13 @@ class SimulatedStation:
         return state[0], self.road_m, self.road_m + state[2] + state[0]
 
     def zero_encoders(self) -> None:
-        self._zero_m = self.positions_m
-        self._sense()
+        self.zero_m = list(self.positions_m)
+        self.encoders[:] = [0] * CHANNELS
 
     def enable(self, watchdog_s: float = math.inf) -> None:
         self.disable()
         self.enabled, self.expired, self.fed_tick = True, False, self.tick
         self._watchdog_ticks = watchdog_s / self._tick_s * (1 + 1e-9) - 1
-
-    def feed_watchdog(self) -> None:
-        self.fed_tick = self.tick
 
     def disable(self) -> None:
         self.enabled = False
@@ -89,16 +88,14 @@ class SimulatedStation:
         suspension_channel, n_per_v = self._suspension_motor
         road_channel, a_per_v = self._road_motor
         self._delayed.append((self.analog_out_v[suspension_channel], self.analog_out_v[road_channel]))
-        suspension_v, road_v = self._delayed.popleft()
-        if not self.enabled:
-            suspension_v = road_v = 0.0
+        delayed_v = self._delayed.popleft()
+        suspension_v, road_v = self.applied_v = delayed_v if self.enabled else (0.0, 0.0)
         self.force_n = _saturated(suspension_v) * n_per_v
         if self._ideal_road:
             self.road_m = self.analog_out_v[road_channel] if self.enabled else self.road_m
         else:
-            self.road_current_a = _saturated(road_v) * a_per_v
             self.road_m, self._road_mps = advance_plate(
-                self.road_m, self._road_mps, self.road_current_a, self._drive, self._tick_s
+                self.road_m, self._road_mps, _saturated(road_v) * a_per_v, self._drive, self._tick_s
             )
         self._views[0][0], self._views[1][0] = self.force_n, self.road_m
         self.plants.advance(*self._inputs)
@@ -107,7 +104,7 @@ class SimulatedStation:
 
     def _sense(self) -> None:
         for (channel, m_per_count), position_m, zero_m in zip(
-            self._encoders, self.positions_m, self._zero_m, strict=False
+            self._encoders, self.positions_m, self.zero_m, strict=False
         ):
             self.encoders[channel] = round((position_m - zero_m) / m_per_count)
         channel, mps2_per_v = self._accelerometer

@@ -1,0 +1,185 @@
+"""A Quanser board through the vendor's SDK. The board keeps the clock and the watchdog."""
+
+import time
+from array import array
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+from hil.drivers.base import Driver, DriverError, Sample, Setup, WatchdogExpired, capped
+from hil.drivers.clock import StationClock
+from hil.station import FULL_SCALE_V
+
+BUFFER_S = 1.0
+
+HOW_TO_INSTALL = (
+    "It is not on PyPI. On Windows install the Quanser SDK (github.com/quanser/quanser_sdk_win64) or QUARC, "
+    'then run: python -m pip install --find-links "%QSDK_DIR%python" quanser_api'
+)
+ADVICE = {
+    (-108,): "no board was found; check its cable and power, and board.identifier in the station file",
+    (-109,): "another program is using the board; close it",
+    (-111,): "the board's buffer overflowed, because this computer stalled",
+    (
+        -144,
+        -145,
+        -150,
+    ): "the board's clock cannot run at rate_hz; over 1 kHz, board.options needs update_rate=fast",
+    (-179,): "change board.type in the station file",
+    (-462, -573, -574, -575): "change board.options in the station file",
+    (*range(-599, -590), -601, -602, -797): "this board's watchdog cannot make the station safe",
+    (-604,): "list all the board's other analog outputs in board.spare_outputs in the station file",
+    (-605,): "list all the board's digital outputs in wiring.enables in the station file",
+    (-843, -1029): "the board was unplugged, or has stopped answering",
+}
+
+
+class QuanserDriver(Driver):
+    """The SDK reads every buffer as raw memory, so each is an `array` of exactly the C type."""
+
+    now_s = staticmethod(time.perf_counter)
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        wiring, board = setup.station.wiring, setup.station.board
+        self.device = f"{board.type} {board.identifier}"
+        motors = wiring.suspension_motor.channel, wiring.road_motor.channel
+        self._outputs = _channels(*dict.fromkeys(motors + board.spare_outputs))
+        self._enables = _channels(*wiring.enables.channels)
+        self._ceilings_v = setup.station.ceilings_v
+        self._accel_v, self._counts = array("d", [0]), array("i", [0, 0, 0])
+        self._volts = array("d", [0] * self._outputs[1])
+        self._sdk: Any = None
+        self._card: Any = None
+        self._task: Any = None
+        self._enabled = False
+
+    @property
+    def address(self) -> str:
+        return self.device
+
+    def open(self) -> None:
+        try:
+            sdk = self._sdk = import_module("quanser.hardware")
+        except (ImportError, OSError) as error:  # the import loads the vendor's libraries
+            raise DriverError(f"cannot load Quanser's SDK ({error}). {HOW_TO_INSTALL}") from None
+        config, wiring, board = self.setup.config, self.setup.station.wiring, self.setup.station.board
+        encoders = _channels(wiring.travel.channel, wiring.road.channel, wiring.body.channel)
+        accelerometer = _channels(wiring.accelerometer.channel)
+        levels = sdk.DigitalState.LOW, sdk.DigitalState.HIGH
+        call = self._call
+
+        card = self._card = call(sdk.HIL, board.type, str(board.identifier))
+        if board.options:
+            call(card.set_card_specific_options, board.options, sdk.MAX_STRING_LENGTH)
+        call(card.set_digital_directions, None, 0, *self._enables)
+        self._unlatch()
+        call(card.watchdog_stop)  # a killed run leaves it going
+        call(card.set_analog_input_ranges, *accelerometer, *_full_range(1))
+        call(card.set_analog_output_ranges, *self._outputs, *_full_range(self._outputs[1]))
+        call(card.set_encoder_quadrature_mode, *encoders, array("i", [sdk.EncoderQuadratureMode.X4] * 3))
+        call(card.set_encoder_counts, *encoders, array("i", [0, 0, 0]))
+        call(card.watchdog_set_analog_expiration_state, *self._outputs, array("d", [0] * self._outputs[1]))
+        stopped = array("i", [levels[level] for level in wiring.enables.stopped])
+        call(card.watchdog_set_digital_expiration_state, *self._enables, stopped)
+        self._task = call(
+            card.task_create_reader, config.ticks(BUFFER_S), *accelerometer, *encoders, None, 0, None, 0
+        )
+        self._tick, self._clock = -1, StationClock(config.tick_s)
+        call(card.task_start, self._task, sdk.Clock.HARDWARE_CLOCK_0, config.rate_hz, sdk.HIL.INFINITE)
+        self._clock.age_s(0, self.now_s() + config.tick_s)  # the first sample is taken by then
+
+    def enable(self) -> None:
+        if not self._enabled:
+            self._unlatch()
+            self._call(self._card.watchdog_start, self.setup.watchdog_s)
+            self._enabled = True
+            self._set_enables(self.setup.station.wiring.enables.running)
+
+    def read(self) -> Sample:
+        """The task is a queue that cannot be peeked at, so our own clock says when a newer sample waits."""
+        while True:
+            if not self._call(self._card.task_read, self._task, 1, self._accel_v, self._counts, None, None):
+                raise DriverError("the board's task has ended")
+            self._tick += 1
+            age_s = self._clock.age_s(self._tick, self.now_s())
+            if age_s < self.setup.config.tick_s:
+                travel, road, body = self._counts
+                return Sample(self._tick, travel, road, body, self._accel_v[0], age_s * 1e6)
+
+    def write(self, suspension_v: float, road_v: float) -> None:
+        if not self._enabled:
+            return
+        if not self._call(self._card.watchdog_reload):  # the SDK raises nothing for an expiry
+            after_ms = self.setup.watchdog_s * 1000
+            raise WatchdogExpired(
+                f"the board's watchdog expired after {after_ms:g} ms: this computer stalled"
+            )
+        self._set_motors(capped(suspension_v, self._ceilings_v[0]), capped(road_v, self._ceilings_v[1]))
+
+    def disable(self) -> None:
+        was_enabled, self._enabled = self._enabled, False
+        if was_enabled and not self._call(self._card.watchdog_is_expired):
+            self._make_safe()
+        if was_enabled:  # not reached if the outputs could not be made safe: the watchdog then does it
+            self._call(self._card.watchdog_stop)
+
+    def close(self) -> None:
+        if self._card is None:
+            return
+        card, task = self._card, self._task
+        stop_task = [partial(self._call, each, task) for each in (card.task_stop, card.task_delete)]
+        try:
+            _attempt_all(
+                self.disable, *(stop_task if task is not None else ()), partial(self._call, card.close)
+            )
+        finally:
+            self._card = self._task = None
+
+    def _unlatch(self) -> None:
+        """Clearing an expiry may bring the old outputs back, so they are made safe on both sides of it."""
+        with suppress(DriverError):  # a latched board may refuse
+            self._make_safe()
+        self._call(self._card.watchdog_clear)
+        self._make_safe()
+
+    def _make_safe(self) -> None:
+        stopped = self.setup.station.wiring.enables.stopped
+        _attempt_all(partial(self._set_motors, 0.0, 0.0), partial(self._set_enables, stopped))
+
+    def _set_motors(self, suspension_v: float, road_v: float) -> None:
+        self._volts[0], self._volts[1] = suspension_v, road_v
+        self._call(self._card.write_analog, *self._outputs, self._volts)
+
+    def _set_enables(self, levels: tuple[int, ...]) -> None:
+        self._call(self._card.write_digital, *self._enables, array("b", levels))
+
+    def _call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        try:
+            return function(*arguments)
+        except self._sdk.HILError as error:
+            code = error.error_code
+            advice = next((text for codes, text in ADVICE.items() if code in codes), "the board failed")
+            raise DriverError(f"{advice} (Quanser error {code}: {error.get_error_message()})") from None
+
+
+def _channels(*numbers: int) -> tuple["array[int]", int]:
+    return array("I", numbers), len(numbers)
+
+
+def _full_range(channels: int) -> tuple["array[float]", "array[float]"]:
+    return array("d", [-FULL_SCALE_V] * channels), array("d", [FULL_SCALE_V] * channels)
+
+
+def _attempt_all(*steps: Callable[[], object]) -> None:
+    """Take every step, whatever fails, and then raise the first failure."""
+    failures = []
+    for step in steps:
+        try:
+            step()
+        except DriverError as error:
+            failures.append(error)
+    if failures:
+        raise failures[0]
