@@ -1,0 +1,1 @@
+"""Making policies, which needs `jounce[train]`, and comparing them, which does not."""

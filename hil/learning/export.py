@@ -1,0 +1,159 @@
+"""From trained actors to one ONNX file, checked against them before it is written.
+
+onnxruntime's cost is mostly per node, so normalisation and scaling are folded into the weights.
+"""
+
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import onnx
+from jax.typing import ArrayLike
+from onnx import TensorProto, helper, numpy_helper
+
+from controller.arrays import Floats
+from controller.config import Config
+from controller.errors import InputError
+from controller.model import STATES
+from controller.onnx_policy import OnnxPolicy, policy_metadata
+from controller.status import COLUMNS, POLICY_INPUTS
+from hil.learning.network import Actor
+
+IR_VERSION, OPSET = 8, 17  # the onnx package's own defaults run ahead of what onnxruntime loads
+PROBES = 2048
+PROBE_SIZES = (0.01, 100.0)  # in spreads: from near rest to far into saturation
+TOLERANCE = 1e-3  # of the action range, or of the action where that is larger
+
+
+@dataclass(frozen=True)
+class Switch:
+    """`when_set` while the input `flag` is 1, and else `otherwise`. Each actor names the inputs that it sees."""
+
+    flag: str
+    when_set: tuple[Actor, Sequence[str]]
+    otherwise: tuple[Actor, Sequence[str]]
+
+    def __call__(self, values: ArrayLike, inputs: Sequence[str]) -> jax.Array:
+        given = jnp.asarray(values)
+        when_set, otherwise = (
+            actor(given[..., _places(seen, inputs)]) for actor, seen in (self.when_set, self.otherwise)
+        )
+        return jnp.where(given[..., inputs.index(self.flag)] > 0.5, when_set, otherwise)
+
+
+def export_policy(
+    policy: Actor | Switch,
+    path: Path,
+    config: Config,
+    made_by: str,
+    inputs: Sequence[str] = STATES,
+    metadata: Mapping[str, str] | None = None,
+) -> None:
+    """Write `policy`, whose `inputs` are names from POLICY_INPUTS. `path` is replaced whole or not at all."""
+    graph = _Graph()
+    output = graph.actor(policy, "input") if isinstance(policy, Actor) else graph.switch(policy, inputs)
+    model = graph.model(len(inputs), output)
+    helper.set_model_props(model, {**(metadata or {}), **policy_metadata(config, tuple(inputs), made_by)})
+    onnx.checker.check_model(model)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+            draft = Path(folder) / path.name
+            draft.write_bytes(model.SerializeToString())
+            _require_same(policy, draft, config, inputs)
+            draft.replace(path)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
+
+
+def run_policy(path: Path, config: Config, values: Floats, inputs: Sequence[str] = STATES) -> Floats:
+    """What the loop would get from a file for each row of `values` [rows, inputs], in newtons."""
+    status = np.zeros((len(values), len(COLUMNS)))
+    status[:, _places(inputs, POLICY_INPUTS)] = values
+    policy = OnnxPolicy(path, config, len(values))
+    policy.propose(status)
+    return policy.output.astype(float)
+
+
+def _require_same(policy: Actor | Switch, path: Path, config: Config, inputs: Sequence[str]) -> None:
+    random = np.random.default_rng(0)
+    for actor, seen in (
+        [(policy, inputs)] if isinstance(policy, Actor) else [policy.when_set, policy.otherwise]
+    ):
+        sizes = np.geomspace(*PROBE_SIZES, PROBES)[:, None] * np.asarray(actor.spread)
+        values = random.integers(0, 2, (PROBES, len(inputs))).astype(float)
+        values[:, _places(seen, inputs)] = np.asarray(actor.centre) + sizes * random.normal(size=sizes.shape)
+        trained_n = np.asarray(policy(values) if isinstance(policy, Actor) else policy(values, inputs))
+        miss_n = np.abs(run_policy(path, config, values, inputs) - trained_n)
+        if not (miss_n <= TOLERANCE * np.maximum(np.ptp(actor.range_n), np.abs(trained_n))).all():
+            raise InputError(
+                f"{path.name} was not written: it differs from the trained network by {miss_n.max():.3g} N"
+            )
+
+
+def _places(names: Sequence[str], among: Sequence[str]) -> list[int]:
+    return [among.index(name) for name in names]
+
+
+class _Graph:
+    """Each method adds nodes and returns the name of their result."""
+
+    def __init__(self) -> None:
+        self._nodes: list[onnx.NodeProto] = []
+        self._constants: list[TensorProto] = []
+
+    def node(self, kind: str, *operands: Any, **attributes: Any) -> str:
+        """An operand is an earlier result's name, or numbers."""
+        names = [each if isinstance(each, str) else self._constant(each) for each in operands]
+        result = f"{kind.lower()}_{len(self._nodes)}"
+        self._nodes.append(helper.make_node(kind, names, [result], **attributes))
+        return result
+
+    def actor(self, actor: Actor, x: str) -> str:
+        centre, spread = np.asarray(actor.centre, dtype=float), np.asarray(actor.spread, dtype=float)
+        layers = [(np.asarray(weights, float), np.asarray(biases, float)) for weights, biases in actor.layers]
+        weights, biases = layers[0]
+        layers[0] = weights / spread[:, None], biases - centre / spread @ weights
+        middle_n, half_n = np.mean(actor.range_n), np.ptp(actor.range_n) / 2
+        if actor.bound != "tanh":
+            weights, biases = layers[-1]
+            layers[-1] = half_n * weights, half_n * biases + middle_n
+        if actor.clip is not None:
+            x = self.node("Max", x, centre - actor.clip * spread)
+            x = self.node("Min", x, centre + actor.clip * spread)
+        for layer in layers[:-1]:
+            x = self.node(actor.activation.capitalize(), self.node("Gemm", x, *layer))
+        x = self.node("Gemm", x, *layers[-1])
+        if actor.bound == "tanh":
+            return self.node("Gemm", self.node("Tanh", x), [[half_n]], [middle_n])
+        return self.node("Clip", x, *actor.range_n) if actor.bound else x
+
+    def switch(self, switch: Switch, inputs: Sequence[str]) -> str:
+        def pick(names: Sequence[str]) -> str:
+            return self.node("MatMul", "input", np.eye(len(inputs))[:, _places(names, inputs)])
+
+        branches = [self.actor(actor, pick(seen)) for actor, seen in (switch.when_set, switch.otherwise)]
+        return self.node("Where", self.node("Greater", pick([switch.flag]), 0.5), *branches)
+
+    def model(self, width: int, output: str) -> onnx.ModelProto:
+        (last,) = (node for node in self._nodes if node.output[0] == output)
+        last.output[0] = "adjustment_n"
+        graph = helper.make_graph(
+            self._nodes,
+            "policy",
+            [helper.make_tensor_value_info("input", TensorProto.FLOAT, ["batch", width])],
+            [helper.make_tensor_value_info("adjustment_n", TensorProto.FLOAT, ["batch", 1])],
+            self._constants,
+        )
+        opsets = [helper.make_opsetid("", OPSET)]
+        return helper.make_model(graph, ir_version=IR_VERSION, opset_imports=opsets, producer_name="jounce")
+
+    def _constant(self, values: ArrayLike) -> str:
+        name = f"constant_{len(self._constants)}"
+        self._constants.append(numpy_helper.from_array(np.asarray(values, dtype=np.float32), name))
+        return name
