@@ -119,8 +119,6 @@ def preflight(request: Request, operator: Operator) -> Plan:
     if driver.hardware or request.realtime:
         driver = type(driver)(replace(driver.setup, watchdog_s=watchdog_s(station, road)))
         missed_ticks = max_missed_ticks(station, config, road) if driver.hardware else None
-        if supervisor.policy:
-            supervisor.policy.require_speed(config.tick_s)
     return Plan(
         driver, name, supervisor, arguments, road, force_limit_n, missed_ticks, uncertified, tuple(notes)
     )

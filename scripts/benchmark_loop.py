@@ -11,7 +11,7 @@ import tempfile
 import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -26,6 +26,7 @@ import hil  # noqa: E402
 from controller.config import load_config  # noqa: E402
 from controller.hostile import HOSTILE  # noqa: E402
 from hil.commission.rig_state import record_check  # noqa: E402
+from hil.drivers import Setup, create_driver  # noqa: E402
 from hil.drivers.bridge import NAME  # noqa: E402
 from hil.drivers.clock import Clock  # noqa: E402
 from hil.drivers.sim import SimDriver  # noqa: E402
@@ -77,19 +78,28 @@ def tick(size):
             print(f"{name} policy, {pace}: {spread(tick_us)}; the 99th percentile fills {fills_hz:.0f} Hz")
 
 
-def empty_loop(ticks):
+def empty_loop(ticks, port):
     """The same clock and priority, with nothing to do. Returns its lateness and its missed ticks."""
-    system.request_realtime()
-    clock, late_us, tick = Clock(0.001), np.zeros(ticks), -1
-    with system.no_garbage_collection():
+    late_us, tick = np.zeros(ticks), -1
+    with ExitStack() as stack:
+        if port:
+            driver = create_driver("serial", Setup(load_config(), load_station(), 0.05, port))
+            stack.enter_context(closing(driver)).open()
+        clock = Clock(0.001)
+        system.request_realtime()
+        stack.enter_context(system.no_garbage_collection())
         for index in range(ticks):
-            tick, late_us[index] = clock.wait_for(tick + 1)
-    return late_us, tick + 1 - ticks
+            if port:
+                tick, *_, late_us[index] = driver.read()
+                driver.write(0.0, 0.0)
+            else:
+                tick, late_us[index] = clock.wait_for(tick + 1)
+    return late_us, tick + 1 - ticks + (0 if port else int((late_us // 1000).sum()))
 
 
-def beside_an_empty_loop(run, duration_s):
+def beside_an_empty_loop(run, duration_s, port=None):
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        empty_us, empty_missed = pool.submit(empty_loop, round(1000 * duration_s)).result()
+        empty_us, empty_missed = pool.submit(empty_loop, round(1000 * duration_s), port).result()
     timing = run.summary["timing"]
     print(
         f"the loop: {spread(run['late_us'])}; {timing['missed_ticks']} missed; priority {timing['priority']}"
@@ -156,12 +166,12 @@ def soak(size):
             run = hil.run(
                 driver="serial", port=port, policy="bench.onnx", road="iso-c", duration_s=600 * size, yes=True
             )
+        print(f"{run.summary['ended']} after {run.summary['duration_s']:g} s; fault: {run.summary['fault']}")
+        print(f"{run.events[-1]['rows']} rows written by the loop, {len(run)} in the run")
+        beside_an_empty_loop(run, 600 * size, port)
     finally:
         emulator.terminate()
         emulator.wait()
-    print(f"{run.summary['ended']} after {run.summary['duration_s']:g} s; fault: {run.summary['fault']}")
-    print(f"{run.events[-1]['rows']} rows written by the loop, {len(run)} in the run")
-    beside_an_empty_loop(run, 600 * size)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,6 @@
 import os
 import time
 
-import controller.supervisor  # noqa: F401
 from controller.errors import InputError
 from hil import processes
 from hil.loop.control import Loop

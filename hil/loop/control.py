@@ -1,13 +1,16 @@
 """The loop: read, check, decide, write, record."""
 
 import math
+import statistics
 import time
+import timeit
 import traceback
 from time import perf_counter_ns
 
 import controller
 from controller import status
 from controller.errors import InputError
+from controller.supervisor import Supervisor
 from hil import system
 from hil.commission import require_checked
 from hil.drivers.base import DriverError
@@ -18,6 +21,8 @@ from hil.loop.road_servo import clip
 from hil.road_plate import has_ideal_road
 
 POLL_S = 0.002
+POLICY_SHARE = 0.5  # of a tick
+TIMED_CALLS = 15
 LATE_HEARTBEAT_NS = 5_000_000
 LOST_HEARTBEAT_NS = 2_000_000_000
 _POLICY_FAULTS = status.COLUMNS.index("policy_faults")
@@ -32,7 +37,10 @@ class Loop:
         self._driver = job.driver(job.setup)
         self._rig = (IdealRig if has_ideal_road(config) else Bench)(self._driver, job)
         self._supervisor = controller.load(config, **job.controller)
-        self._supervisor.tick((0.0,) * (4 if has_ideal_road(config) else 3), 0.0)
+        self._paced = self._driver.hardware or job.setup.realtime
+        self._supervisor.tick((0.0,) * (4 if has_ideal_road(config) else 3), 0.0, authority=0.0)
+        if self._paced:
+            _require_speed(self._supervisor)
         self._supervisor.reset()
         self._channel.touch()
         self._phase = Phase.DISARMED
@@ -70,7 +78,7 @@ class Loop:
         driver.open()
         if job.checked_as:
             require_checked(job.checked_as, job.setup.station, driver.device)
-        if driver.hardware or job.setup.realtime:
+        if self._paced:
             block.priority = system.request_realtime()
         self._rig.zero()
         self._obey()
@@ -147,7 +155,7 @@ class Loop:
     def _await_recorder(self) -> None:
         """Only a simulation that runs flat out can afford to."""
         block, capacity = self._channel.block, self._channel.capacity
-        if self._driver.hardware or self._job.setup.realtime:
+        if self._paced:
             raise Fault(f"the recorder fell {capacity} ticks behind, and its buffer overflowed")
         while block.written - block.saved >= capacity:
             time.sleep(POLL_S)
@@ -166,6 +174,16 @@ class Loop:
             self.refusal = error
         known = isinstance(error, Fault | DriverError | InputError)
         self._channel.report_fault(str(error) if known else _describe(error))
+
+
+def _require_speed(supervisor: Supervisor) -> None:
+    """Refuse a policy that would leave too little of the tick. The median sees past a busy machine."""
+    median_s = statistics.median(timeit.repeat(supervisor.propose, number=1, repeat=TIMED_CALLS))
+    if supervisor.policy and median_s > POLICY_SHARE * supervisor.config.tick_s:
+        raise InputError(
+            f"{supervisor.policy.name} is too slow to be paced: it takes {median_s * 1e3:.2g} ms of a "
+            f"{supervisor.config.tick_s * 1e3:g} ms tick. Make it smaller, or dry-run it flat out"
+        )
 
 
 def _describe(error: BaseException) -> str:

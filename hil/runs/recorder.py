@@ -88,13 +88,14 @@ class Recorder(ExitStack):
         def became(name: str, value: float) -> np.ndarray:
             return np.asarray((column(name) == value) & (column(name, before) != value))
 
+        stalled = column("late_us") >= self._tick_s * 1e6
         happenings = (
             (self.log.info, "running", became("phase", LABELS["phase"].index("running"))),
             (self.log.info, "homing", became("phase", LABELS["phase"].index("homing"))),
             (self.log.info, "policy_on", became("offered_authority", 1)),
             (self.log.info, "policy_off", became("offered_authority", 0)),
             (self.log.info, "over_budget", became("over_budget", 1)),
-            (self.log.warning, "missed_ticks", column("elapsed_ticks") > 1),
+            (self.log.warning, "missed_ticks", (column("elapsed_ticks") > 1) | stalled),
             (self.log.warning, "backup", became("verdict", LABELS["verdict"].index("backup"))),
             (self.log.warning, "recover", became("verdict", LABELS["verdict"].index("recover"))),
             (self.log.warning, "policy_fault", column("policy_faults") > column("policy_faults", before)),

@@ -10,6 +10,7 @@ from controller.envelope import envelope_ratio
 from controller.model import OUTPUTS, output_bounds
 from hil.road_plate import has_ideal_road
 from hil.roads import coverage
+from hil.runs.metrics import ride_metrics
 
 if TYPE_CHECKING:
     from hil.runs.run import Run
@@ -37,9 +38,12 @@ def summarise(run: "Run") -> dict[str, Any]:
         "policy_faults": int(run["policy_faults"].max(initial=0)),
         "policy_error": ending.get("policy_error"),
         "over_budget_ticks": int(run["over_budget"].sum()),
-        "ride": {name: _ride(outputs[run.ride]) for name, outputs in rides.items()},
+        "ride": {
+            name: ride_metrics(outputs[run.ride], run.config.rate_hz, run.config.plant.tyre_spring_n_per_m)
+            for name, outputs in rides.items()
+        },
         "timing": {
-            "missed_ticks": len(run.plate_m) - len(run),
+            "missed_ticks": int(_missed_ticks(run).sum()),
             "compute_us": _spread(run["compute_us"]),
             "late_us": _spread(run["late_us"]) if run.info["realtime"] else None,
             "priority": ending.get("priority", False),
@@ -63,13 +67,10 @@ def _limits(outputs: Floats, config: Config) -> dict[str, dict[str, float]]:
     }
 
 
-def _ride(outputs: Floats) -> dict[str, float]:
-    measures = {"rms": np.sqrt(np.mean(outputs**2, axis=0)), "peak": np.abs(outputs).max(axis=0)}
-    return {
-        f"{measure}_{name}": float(value)
-        for measure, values in measures.items()
-        for name, value in zip(OUTPUTS, values, strict=True)
-    }
+def _missed_ticks(run: "Run") -> np.ndarray:
+    """How many before each row. Those that a paced simulation waited out count too: a rig would not wait."""
+    waited = run["late_us"] * run.config.rate_hz // 1e6 if run.simulated and run.info["realtime"] else 0
+    return np.asarray(run["elapsed_ticks"] - 1 + waited, dtype=int)
 
 
 def _spread(values: Floats) -> dict[str, float] | None:
@@ -95,14 +96,13 @@ def _certificate(run: "Run", summary: dict[str, Any]) -> dict[str, Any]:
     if not inside:
         reasons.append(outside)
 
-    if missed := summary["timing"]["missed_ticks"]:
-        reasons.append(
-            f"{missed} ticks were missed, the first at {time_s[run['elapsed_ticks'] > 1][0]:.3f} s"
-        )
-    if (failed := run["model_failed"] > 0).any():
+    if (missed := _missed_ticks(run)).any():
+        reasons.append(f"ticks were missed: {missed.sum()}, the first at {time_s[missed > 0][0]:.3f} s")
+    if (failed := run["model_error"] > 1).any():
+        withdrawn = ", and the policy was withdrawn" if run["model_failed"].any() else ""
         reasons.append(
             f"at {time_s[failed][0]:.3f} s the model's prediction error left the bounds that the sets assume "
-            f"(it reached {run['model_error'].max():.1f} times them), and the policy was withdrawn"
+            f"(it reached {run['model_error'].max():.1f} times them){withdrawn}"
         )
     if recovering := summary["verdicts"]["recover"]:
         first_s = time_s[run["verdict"] == "recover"][0]

@@ -77,17 +77,17 @@ def verify(run: Run, policy: Any = None, progress: Progress | None = None) -> Ve
         result.problems += _problem(
             run, ~(differences_n <= TOLERANCE_N), f"force_n is off by over {TOLERANCE_N:g} N"
         )
-        result.problems += _problem(run, _inadmissible(run, progress), "force_n is not admissible")
+        result.problems += _problem(run, _inadmissible(run, recomputed[:, :4]), "force_n is not admissible")
     return result
 
 
-def _inadmissible(run: Run, progress: Progress | None) -> np.ndarray:
-    """Offer each recorded force to the gate again. It must admit those that it was said to."""
-    supervisor = Supervisor(run.config, run.sets, _Recorded(run["force_n"]), policy_output="total")
-    supervisor.enforce_budget = supervisor.monitor_model = False
-    admitted_n = _recompute(run, supervisor, np.ones(len(run)), progress)[:, status.FORCE]
-    certified = np.isin(run["verdict"], ["pass", "admitted", "corrected"])
-    return np.asarray(certified & (np.abs(admitted_n - run["force_n"]) > TOLERANCE_N))
+def _inadmissible(run: Run, states: Floats) -> np.ndarray:
+    """The rows whose force the gate was said to admit, and does not when it is asked again."""
+    gate, force_n = Supervisor(run.config, run.sets).gate, run["force_n"]
+    wrong = np.isin(run["verdict"], ["pass", "admitted", "corrected"])
+    for row in np.flatnonzero(wrong):
+        wrong[row] = not gate.admits(states[row], force_n[row], TOLERANCE_N)
+    return wrong
 
 
 def _problem(run: Run, wrong: np.ndarray, what: str) -> list[str]:

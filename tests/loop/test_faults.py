@@ -187,9 +187,9 @@ def test_a_road_plate_that_does_not_move(fault):
     assert "the plate is not moving" in over_serial(fault).first_cause
 
 
-def test_a_suspension_that_does_not_move(monkeypatch):
-    monkeypatch.setattr("controller.supervisor.Supervisor.monitor_model", False)  # which would act sooner
-    run = over_serial("dead:suspension_motor", policy=lambda _: 12.0, road_m=np.zeros(1000))
+def test_a_suspension_that_does_not_move():
+    config = load_config(gate={"withdraw_on_model_error": False})  # which would act sooner
+    run = over_serial("dead:suspension_motor", config=config, policy=lambda _: 12.0, road_m=np.zeros(1000))
     assert "plates are not moving" in run.first_cause
 
 

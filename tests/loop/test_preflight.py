@@ -57,7 +57,7 @@ def test_an_unidentified_rig_defaults_to_gentle_lqr(settings, uncertified, has_p
 
 def test_a_road_beyond_the_envelope_is_refused_on_a_rig_and_flagged_in_simulation():
     time_s = np.arange(1000) / 1000
-    resonant = Road("resonant", 0.01 * (1 - np.cos(2 * np.pi * 3 * time_s)), 1000)
+    resonant = Road("resonant", 0.003 * (1 - np.cos(2 * np.pi * 9 * time_s)), 1000)
     with pytest.raises(InputError, match="does not cover resonant"):
         plan(policy=None, road=resonant)
     assert any("does not cover" in note for note in plan(driver="sim", road=resonant).notes)

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
 
 import numpy as np
@@ -136,8 +137,6 @@ def test_a_paced_simulation_outlasts_a_stall_and_counts_what_it_missed():
             self.naps_s = [0] * 300 + [0.0025, 0, 0, 0.05]
 
         def __call__(self, state):
-            import time
-
             if state.any() and self.naps_s and (nap_s := self.naps_s.pop(0)):
                 time.sleep(nap_s)
             return 0.0
@@ -146,9 +145,16 @@ def test_a_paced_simulation_outlasts_a_stall_and_counts_what_it_missed():
     timing = run.summary["timing"]
     assert run.summary["ended"] == "completed"
     assert timing["late_us"]["max"] > 45_000
-    assert timing["missed_ticks"] == (run["elapsed_ticks"] - 1).sum()
-    assert run.summary["certificate"]["held"] is False or not timing["missed_ticks"]
+    assert timing["missed_ticks"] >= 45 + (run["elapsed_ticks"] - 1).sum()
+    assert "ticks were missed" in str(run.summary["certificate"]["reasons"])
+    assert "missed_ticks" in [event["event"] for event in run.events]
     assert verify(run).exact
+
+
+def test_a_policy_too_slow_for_the_tick_is_refused_before_a_paced_run():
+    with pytest.raises(InputError, match="too slow"):
+        hil.run(policy=lambda state: time.sleep(0.001) or 0.0, realtime=True, out="r")
+    assert not Path("r").exists()
 
 
 @pytest.mark.parametrize(
