@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
+from hil.charts import digits
+
 CONFIDENCE = 0.95
 
 
@@ -22,8 +24,7 @@ class Interval(NamedTuple):
         value, half_width = self.value * factor, (self.high - self.value) * factor
         if math.isnan(value):
             return "–"
-        places = max(0, 2 - math.floor(math.log10(abs(value)))) if value else 0
-        return f"{value:.{places}f}" + ("" if math.isnan(half_width) else f" ± {half_width:.{places}f}")
+        return digits(value) + ("" if math.isnan(half_width) else f" ± {digits(half_width, like=value)}")
 
 
 def mean_interval(values: ArrayLike) -> Interval:

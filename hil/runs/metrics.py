@@ -1,36 +1,28 @@
 """How a ride felt, and what it cost."""
 
-from typing import NamedTuple
-
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from controller.arrays import Floats
 from controller.model import OUTPUTS
+from hil.charts import Quantity
 from hil.roads.signals import BLOCK_SAMPLES, fast_length
 
 WK_SETTLING_S = 10.0  # by then its response to an impulse has fallen by 1e-7
 
-
-class Metric(NamedTuple):
-    title: str
-    unit: str  # as shown to people
-    factor: float = 1.0  # from SI units to that
-
-
 METRICS = {
-    "rms_body_accel_mps2": Metric("RMS body acceleration", "m/s²"),
-    "peak_body_accel_mps2": Metric("Peak body acceleration", "m/s²"),
-    "weighted_rms_mps2": Metric("ISO 2631-1 weighted RMS", "m/s²"),
-    "vdv_mps175": Metric("Vibration dose value", "m/s^1.75"),
-    "rms_travel_m": Metric("RMS travel", "mm", 1e3),
-    "peak_travel_m": Metric("Peak travel", "mm", 1e3),
-    "rms_tyre_m": Metric("RMS tyre deflection", "mm", 1e3),
-    "peak_tyre_m": Metric("Peak tyre deflection", "mm", 1e3),
-    "rms_tyre_load_n": Metric("RMS dynamic tyre load", "N"),
-    "rms_force_n": Metric("RMS force", "N"),
-    "peak_force_n": Metric("Peak force", "N"),
-    "rms_force_rate_n_per_s": Metric("RMS force rate", "N/s"),
+    "rms_body_accel_mps2": Quantity("RMS body acceleration", "m/s²"),
+    "peak_body_accel_mps2": Quantity("Peak body acceleration", "m/s²"),
+    "weighted_rms_mps2": Quantity("ISO 2631-1 weighted RMS", "m/s²"),
+    "vdv_mps175": Quantity("Vibration dose value", "m/s^1.75"),
+    "rms_travel_m": Quantity("RMS travel", "mm", 1e3),
+    "peak_travel_m": Quantity("Peak travel", "mm", 1e3),
+    "rms_tyre_m": Quantity("RMS tyre deflection", "mm", 1e3),
+    "peak_tyre_m": Quantity("Peak tyre deflection", "mm", 1e3),
+    "rms_tyre_load_n": Quantity("RMS dynamic tyre load", "N"),
+    "rms_force_n": Quantity("RMS force", "N"),
+    "peak_force_n": Quantity("Peak force", "N"),
+    "rms_force_rate_n_per_s": Quantity("RMS force rate", "N/s"),
 }
 
 

@@ -1,0 +1,102 @@
+"""What a chart shows, apart from who draws it: a page's canvas, or matplotlib for a paper."""
+
+import math
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from controller.arrays import Floats, Indices
+
+COLOURS = ("#1d5fd1", "#d9730d", "#12876f", "#a347ba", "#c2255c", "#0c8599", "#7a6a00", "#495057")
+GREY = "#aab2bd"
+VERDICT_COLOURS = {
+    "pass": "#2f9e6b",
+    "admitted": "#4c9be8",
+    "corrected": "#f0b429",
+    "backup": "#a347ba",
+    "recover": "#d6336c",
+    "off": GREY,
+}
+INTERVENTIONS = ("corrected", "backup", "recover")
+LIMIT_REACH = 4.0  # a limit further off than this many peaks would flatten the trace, so it is only named
+
+
+class Quantity(NamedTuple):
+    title: str
+    unit: str  # as shown to people
+    factor: float = 1.0  # from SI units to that
+
+
+SIGNALS = {
+    "body_accel_mps2": Quantity("Body acceleration", "m/s²"),
+    "travel_m": Quantity("Travel", "mm", 1e3),
+    "tyre_m": Quantity("Tyre deflection", "mm", 1e3),
+    "force_n": Quantity("Force", "N"),
+    "road_m": Quantity("Road", "mm", 1e3),
+}
+
+
+@dataclass(frozen=True)
+class Line:
+    label: str
+    colour: str
+    x: Floats
+    y: Floats  # NaN leaves a gap
+
+
+@dataclass(frozen=True)
+class Mark:
+    """Stretches of time to shade."""
+
+    label: str
+    colour: str
+    spans: list[list[float]]  # each from, to
+
+
+@dataclass(frozen=True)
+class Chart:
+    name: str  # for its file
+    title: str
+    unit: str
+    lines: list[Line]  # the first is drawn on top
+    limits: list[float] = field(default_factory=list)
+    marks: list[Mark] = field(default_factory=list)
+    spectral: bool = False  # against frequency, on logarithmic axes; otherwise against time
+
+
+def extremes(values: Floats, bins: int) -> tuple[Indices, Floats, Floats]:
+    """Where each bin starts, and its lowest and highest value, so that no peak is lost."""
+    starts = np.linspace(0, len(values), bins, endpoint=False).astype(int)
+    return starts, np.minimum.reduceat(values, starts), np.maximum.reduceat(values, starts)
+
+
+def thinned(along: Floats, values: Floats, bins: int) -> tuple[Floats, Floats]:
+    """At most two points a bin: its extremes, in the order of its trend."""
+    if len(values) <= 2 * bins:
+        return along, values
+    starts, low, high = extremes(values, bins)
+    ends = np.append(starts[1:], len(values)) - 1
+    pairs = np.where(values[starts] <= values[ends], [low, high], [high, low])
+    return np.column_stack([along[starts], along[ends]]).ravel(), pairs.T.ravel()
+
+
+def spans(time_s: Floats, tick_s: float, shortest_gap_s: float) -> list[list[float]]:
+    """The stretches that the ticks at `time_s` cover, joined across gaps too short to see."""
+    apart = np.diff(time_s, prepend=-np.inf, append=np.inf) > max(shortest_gap_s, 1.5 * tick_s)
+    return np.column_stack([time_s[apart[:-1]], time_s[apart[1:]] + tick_s]).round(6).tolist()
+
+
+def policy_title(name: str) -> str:
+    return {"none": "Gated LQR", "passive": "Passive"}.get(name, name)
+
+
+def shown_limits(bounds: list[float | None], quantity: Quantity) -> list[float]:
+    return [bound * quantity.factor for bound in bounds if bound is not None]
+
+
+def digits(value: float, like: float | None = None) -> str:
+    """Three significant digits without an exponent; or as many decimals as `like` would have."""
+    size = abs(value if like is None else like)
+    decimals = 2 - math.floor(math.log10(size)) if size > 1e-9 else 0
+    return f"{value:.{max(decimals, 0)}f}"

@@ -1,0 +1,184 @@
+"""An experiment's results: means and paired intervals, as JSON, CSV and LaTeX."""
+
+import csv
+import json
+import math
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from hil.charts import policy_title
+from hil.intervals import CONFIDENCE, Interval, mean_interval, ratio_interval
+from hil.runs import Run
+from hil.runs.answers import why_withdrawn
+from hil.runs.metrics import METRICS
+from hil.runs.saving import creating
+
+FORMAT = 1
+RESULTS = "experiment.json"
+
+_LATEX = str.maketrans(
+    {character: f"\\{character}" for character in "#$%&_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "\n": " ", "\r": " "}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "±": r"$\pm$", "²": "$^2$", "–": "--"}
+)
+
+
+@dataclass(frozen=True)
+class Trial:
+    folder: str
+    policy: str
+    round: int
+    source: str
+    completed: bool
+    ok: bool
+    cautions: list[str]
+    metrics: dict[str, float]
+
+    @classmethod
+    def of(cls, run: Run, policy: str, round_number: int) -> Self:
+        summary = run.summary
+        cautions = {
+            "a limit was broken": summary["broke_limit"],
+            "the policy was withdrawn": why_withdrawn(run),
+            "the guarantee did not apply": not (summary["certificate"]["held"] or policy == "passive"),
+        }
+        return cls(
+            folder=run.folder.name,
+            policy=policy,
+            round=round_number,
+            source=summary["source"],
+            completed=summary["ended"] == "completed",
+            ok=run.ok,
+            cautions=[text for text, applies in cautions.items() if applies],
+            metrics=summary["ride"].get("this", {}),
+        )
+
+
+@dataclass
+class Comparison:
+    folder: Path
+    policies: list[str]
+    trials: list[Trial] = field(default_factory=list)
+    cut_short: str | None = None  # why, if it was
+
+    @property
+    def ok(self) -> bool:
+        """No trial faulted, broke a limit or failed to start."""
+        failed_to_start = self.cut_short and self.trials[-1].completed
+        return not failed_to_start and all(trial.ok for trial in self.trials)
+
+    @property
+    def reference(self) -> str:
+        return "none" if "none" in self.policies else self.policies[0]
+
+    @property
+    def rounds(self) -> int:
+        """Only whole rounds count, since only they are paired."""
+        return sum(trial.completed for trial in self.trials) // len(self.policies)
+
+    def values(self, policy: str, metric: str) -> np.ndarray:
+        """One for each whole round."""
+        trials = [trial for trial in self.trials if trial.policy == policy][: self.rounds]
+        return np.array([trial.metrics[metric] for trial in trials])
+
+    def intervals(self, policy: str, metric: str) -> dict[str, Interval]:
+        """The `mean`, and against the reference the paired `difference` and `ratio`."""
+        values, reference = self.values(policy, metric), self.values(self.reference, metric)
+        return {
+            "mean": mean_interval(values),
+            "difference": mean_interval(values - reference),
+            "ratio": ratio_interval(values, reference),
+        }
+
+    def results(self) -> list[dict[str, Any]]:
+        """A row for each policy and metric, in SI units. What the data cannot give is None."""
+        rows = []
+        for policy in self.policies if self.rounds else ():
+            for metric in METRICS:
+                row: dict[str, Any] = {"policy": policy, "metric": metric, "source": self.trials[0].source}
+                row |= {"rounds": self.rounds, "reference": self.reference}
+                for name, interval in self.intervals(policy, metric).items():
+                    numbers = (None if math.isnan(number) else number for number in interval)
+                    row |= dict(zip((name, f"{name}_low", f"{name}_high"), numbers, strict=True))
+                rows.append(row)
+        return rows
+
+    def tables(self) -> list[list[list[str]]]:
+        """For people: the means, then the ratios to the reference. Each starts with its headings."""
+        others = [policy for policy in self.policies if policy != self.reference]
+        means = [["Mean", *map(policy_title, self.policies)]]
+        ratios = [[f"Ratio to {policy_title(self.reference)}", *map(policy_title, others)]]
+        for key, (title, unit, factor) in METRICS.items():
+            found = {policy: self.intervals(policy, key) for policy in self.policies}
+            means.append([f"{title}, {unit}", *(found[policy]["mean"].text(factor) for policy in found)])
+            ratios.append([title, *(found[policy]["ratio"].text() for policy in others)])
+        return [means, ratios] if others else [means]
+
+    def caption(self) -> str:
+        spread = (
+            f"± gives the {100 * CONFIDENCE:g} % interval" if self.rounds > 1 else "an interval needs two"
+        )
+        rounds = f"{self.rounds} whole round{'s' * (self.rounds != 1)}"
+        return f"{self.trials[0].source.capitalize()}, without the fades. {rounds}; {spread}."
+
+    def cautions(self) -> list[str]:
+        found = [f"The experiment ended early, at {self.cut_short}."] if self.cut_short else []
+        for policy in self.policies:
+            trials = [trial for trial in self.trials if trial.policy == policy]
+            texts = [text for trial in trials for text in trial.cautions]
+            for text in dict.fromkeys(texts):
+                found.append(
+                    f"{policy_title(policy)}: {text} in {texts.count(text)} of {len(trials)} trials."
+                )
+        return found
+
+    def facts(self) -> dict[str, Any]:
+        """What RESULTS holds."""
+        return {
+            "format": FORMAT,
+            "ok": self.ok,
+            "cut_short": self.cut_short,
+            "cautions": self.cautions(),
+            "rounds": self.rounds,
+            "reference": self.reference,
+            "confidence": CONFIDENCE,
+            "results": self.results(),
+            "trials": [asdict(trial) for trial in self.trials],
+        }
+
+    def save(self) -> None:
+        with creating(self.folder / RESULTS) as path:
+            path.write_text(json.dumps(self.facts(), indent=2) + "\n", encoding="utf-8")
+        if self.rounds:
+            _write_csv(self.folder / "results.csv", self.results())
+            with creating(self.folder / "results.tex") as path:
+                path.write_text(self._latex(), encoding="utf-8", errors="replace")
+
+    def _latex(self) -> str:
+        lines = [r"% Needs \usepackage{booktabs}.", r"\begin{table}", r"\centering"]
+        lines.append(rf"\caption{{{_escaped(' '.join([self.caption(), *self.cautions()]))}}}")
+        for table in self.tables():
+            heading, *rows = (" & ".join(map(_escaped, row)) + r" \\" for row in table)
+            lines += [
+                rf"\begin{{tabular}}{{l{'r' * (len(table[0]) - 1)}}}",
+                r"\toprule",
+                heading,
+                r"\midrule",
+            ]
+            lines += [*rows, r"\bottomrule", r"\end{tabular}\par\medskip"]
+        return "\n".join([*lines, r"\end{table}", ""])
+
+
+def _escaped(text: str) -> str:
+    return text.translate(_LATEX).replace(r"m/s\textasciicircum{}1.75", "m/s$^{1.75}$")
+
+
+def _write_csv(path: Path, rows: list[dict[str, Any]]) -> None:
+    def inert(cell: Any) -> Any:  # a spreadsheet would run a name that starts as a formula does
+        return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
+
+    with creating(path) as partial, partial.open("w", encoding="utf-8", errors="replace", newline="") as file:
+        csv.writer(file).writerows([list(rows[0]), *(map(inert, row.values()) for row in rows)])

@@ -1,0 +1,99 @@
+"""Several controllers on the same roads, in interleaved trials."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import controller
+import hil
+from controller.config import Config, load_config
+from controller.errors import InputError
+from hil.comparison import RESULTS, Comparison, Trial
+from hil.drivers.base import DriverError
+from hil.live import Address
+from hil.operator import Operator
+from hil.runs import folder as files
+
+
+def run_experiment(
+    config: str | Path | Config = "bench",
+    *,
+    compare: Sequence[Any] = (...,),
+    repeat: int = 1,
+    seed: int = 0,
+    out: str | Path | None = None,
+    yes: bool = False,
+    live: bool = False,
+    operator: Operator | None = None,
+    **settings: Any,
+) -> Comparison:
+    """Run each policy in `compare` once a round, for `repeat` rounds, and save the comparison in `out`.
+
+    The trials of a round share a seed, and so a road. Each round starts one policy further on, so that a rig
+    that warms up favours none. A trial that does not complete ends the experiment. The other arguments
+    are those of `hil.run`, which lets a rig settle at the end of each trial and checks that at the next.
+    """
+    if repeat < 1 or not compare:
+        raise InputError("an experiment needs at least one policy and one round")
+    operator = operator or Operator()
+    files.require_unused(out)
+    names = _names(config, compare, operator, settings)
+    order = [(turn, (turn + place) % len(names)) for turn in range(repeat) for place in range(len(names))]
+    folder_existed = out is not None and Path(out).is_dir()
+    result = Comparison(files.new_folder(out, "experiment"), names)
+    address = live and Address(lasting=True)
+    try:
+        for number, (turn, index) in enumerate(order, start=1):
+            operator.tell(f"Trial {number} of {len(order)}: {names[index]}")
+            run = hil.run(
+                config,
+                policy=compare[index],
+                seed=seed + turn,
+                out=result.folder / f"trial-{number:0{len(str(len(order)))}}",
+                yes=yes or number > 1,  # the operator's word covers the whole experiment
+                live=address,
+                operator=operator,
+                **settings,
+            )
+            if compare[index] is ...:  # on an uncertified rig, that is not the config's after all
+                names[index] = run.info["policy"]["name"]
+            result.trials.append(Trial.of(run, names[index], turn + 1))
+            if run.summary["ended"] != "completed":
+                result.cut_short = f"trial {number}: {run.summary['fault'] or 'stopped by the operator'}"
+                break
+    except (InputError, DriverError, KeyboardInterrupt) as error:
+        result.cut_short = f"trial {len(result.trials) + 1}: {str(error) or 'interrupted by Ctrl-C'}"
+        if not result.trials or isinstance(error, KeyboardInterrupt):
+            raise
+    finally:
+        if result.trials:
+            result.save()
+        elif not (folder_existed or any(result.folder.iterdir())):
+            result.folder.rmdir()
+    return result
+
+
+def trials_in(folder: Path) -> list[Path]:
+    """The runs of an experiment's folder; none for any other."""
+    return sorted(folder.glob("trial-*")) if (folder / RESULTS).is_file() else []
+
+
+def _names(
+    config: str | Path | Config, policies: Sequence[Any], operator: Operator, settings: dict[str, Any]
+) -> list[str]:
+    """Loads every policy, so that a misspelt one is refused before anything moves."""
+    budget_n, names = settings.get("budget_n"), []
+    config = load_config(config, **({} if budget_n is None else {"budget": {"force_rms_n": budget_n}}))
+    for policy in policies:
+        if policy is ...:
+            names.append(Path(config.policy or "none").name)
+            continue
+        with operator.progress() as progress:
+            supervisor = controller.load(config, policy, progress=progress)
+        if supervisor.policy is None:
+            names.append("passive" if supervisor.passive else "none")
+        else:
+            names.append(supervisor.policy.name if callable(policy) else str(policy))
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise InputError(f"{twice[0]} is to be compared twice; name each policy once, and use --repeat")
+    return names

@@ -1,0 +1,124 @@
+"""What the page is told, and what it may ask for. It knows nothing of HTTP."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from controller.arrays import Floats
+from hil.charts import (
+    COLOURS,
+    INTERVENTIONS,
+    SIGNALS,
+    VERDICT_COLOURS,
+    Chart,
+    Line,
+    Mark,
+    policy_title,
+    shown_limits,
+    spans,
+    thinned,
+)
+from hil.loop.channel import Channel
+from hil.loop.lifecycle import FINAL, Phase
+from hil.runs.columns import COLUMNS, INDEX, LABELS
+from hil.runs.folder import read_info
+
+WINDOW_S = 8.0
+BIN_S = 0.01
+
+# Each command's field in the command block, and the value that it puts there.
+COMMANDS = {
+    "arm": ("arm", 1),
+    "stop": ("stop", 1),
+    "policy-on": ("policy_on", 1),
+    "policy-off": ("policy_on", 0),
+}
+
+
+class Feed:
+    """Keeps nothing for any page, so one that stalls costs nothing and later skips to the present."""
+
+    def __init__(self, channel: Channel, folder: Path) -> None:
+        self._channel, self._folder = channel, folder
+        self._info = info = read_info(folder)
+        self._rate_hz, self._hardware = info["config"]["rate_hz"], info["hardware"]
+        # The older half of the ring could be overwritten while it was being copied.
+        self._window_rows = min(round(WINDOW_S * self._rate_hz), channel.capacity // 2)
+
+    def setting(self) -> dict[str, Any]:
+        """What does not change during the run."""
+        info, source = self._info, "measured" if self._hardware else "simulated"
+        charts, nothing = [], np.zeros(0)
+        marks = [Mark(f"Gate: {verdict}", VERDICT_COLOURS[verdict], []) for verdict in INTERVENTIONS]
+        for name, quantity in SIGNALS.items():
+            label = "commanded" if name == "force_n" and self._hardware else source
+            limits = shown_limits(info["config"]["limits"].get(name, []), quantity)
+            line = Line(label, COLOURS[0], nothing, nothing)
+            charts.append(Chart(name, quantity.title, quantity.unit, [line], limits, marks))
+        return {
+            "run": self._folder.name,
+            "title": f"{policy_title(info['policy']['name'])} on {info['road']['name']}",
+            "source": source,
+            "driver": info["driver"],
+            "notes": info["notes"],
+            "duration_s": info["road"]["ticks"] / self._rate_hz,
+            "tick_us": 1e6 / self._rate_hz,
+            "budget_n": info["config"]["budget"]["force_rms_n"],
+            "has_policy": bool(info["policy"]["output"]),
+            "window_s": WINDOW_S,
+            "charts": charts,
+        }
+
+    def state(self, rows_seen: int) -> dict[str, Any]:
+        """The present, and what a page that has seen so many rows lacks of the last WINDOW_S."""
+        channel = self._channel
+        phase, written = channel.phase, channel.block.written  # in this order, a final phase has every row
+        state = {
+            "run": self._folder.name,
+            "phase": phase,
+            "fault": channel.fault,
+            "rows": written,
+            "policy_on": bool(channel.block.policy_on),
+            "withdrawn": self._withdrawn(),
+            "allowed": self.allowed(),
+        }
+        if len(rows := channel.rows(max(rows_seen, written - self._window_rows, 0), written)):
+            state["news"] = self._news(dict(zip(COLUMNS, np.nan_to_num(rows.T), strict=True)), written)
+        return state
+
+    def allowed(self) -> list[str]:
+        block, phase = self._channel.block, self._channel.phase
+        if phase in FINAL or block.stop:
+            return []
+        commands = ["stop", "arm"] if phase is Phase.DISARMED and not block.arm else ["stop"]
+        if self._info["policy"]["output"] and not self._withdrawn():
+            commands += ["policy-on", "policy-off"]
+        return commands
+
+    def obey(self, command: str) -> None:
+        """Only a request: the loop's lifecycle decides, and the gate stays on whatever it is."""
+        setattr(self._channel.block, *COMMANDS[command])
+
+    def _withdrawn(self) -> bool:
+        written = self._channel.block.written
+        newest = self._channel.rows(max(written - 1, 0), written)
+        return bool(newest[:, [INDEX["policy_faults"], INDEX["model_failed"]]].any())
+
+    def _news(self, columns: dict[str, Floats], written: int) -> dict[str, Any]:
+        time_s, verdicts = columns["tick"] / self._rate_hz, LABELS["verdict"]
+        bins, traces = int((time_s[-1] - time_s[0]) / BIN_S) + 1, {}
+        for name, quantity in SIGNALS.items():
+            column = "applied_force_n" if name == "force_n" else name if self._hardware else f"true_{name}"
+            traces[name] = np.round(thinned(time_s, columns[column] * quantity.factor, bins), 5).tolist()
+        marked_s = [time_s[columns["verdict"] == verdicts.index(verdict)] for verdict in INTERVENTIONS]
+        return {
+            "time_s": time_s[-1],
+            "traces": traces,
+            "marks": [spans(each, 1 / self._rate_hz, BIN_S) for each in marked_s],
+            "verdict": verdicts[int(columns["verdict"].max())],  # they are listed from mild to grave
+            "missed_ticks": int(columns["tick"][-1]) + 1 - written,
+            **{name: columns[name].max() for name in ("compute_us", "late_us")},
+            **{name: columns[name][-1] for name in ("road_m", "body_m", "travel_m", "applied_force_n")},
+            **{name: columns[name][-1] for name in ("authority", "budget_left", "over_budget")},
+        }

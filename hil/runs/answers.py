@@ -1,0 +1,146 @@
+"""What a report leads with: was it safe, was it better than LQR, did it keep time, and is the match fair."""
+
+from collections.abc import Callable, Sequence
+from typing import Literal, NamedTuple
+
+from hil.charts import INTERVENTIONS, SIGNALS
+from hil.runs.rides import Ride
+from hil.runs.run import Run
+
+QUESTIONS = ("Was it safe?", "Was it better than LQR?", "Did it keep time?")
+SAME_WITHIN = 0.02
+
+Tone = Literal["good", "doubtful", "bad", "neutral"]
+
+
+class Answer(NamedTuple):
+    tone: Tone
+    headline: str
+    details: list[str]
+    source: str
+
+
+def answers(ride: Ride, others: Sequence[Ride]) -> list[Answer]:
+    """One for each of QUESTIONS."""
+    return [_safe(ride.run), _better(ride, _lqr_for(ride, others)), _on_time(ride.run)]
+
+
+def shares_of_limits(run: Run) -> dict[str, float]:
+    """How much of its limit each output used, on its worse side."""
+    shares = {}
+    for name, seen in run.summary["limits"].items():
+        sides = zip((seen["lowest"], seen["highest"]), getattr(run.config.limits, name), strict=True)
+        shares[name] = max(abs(reached / bound) for reached, bound in sides if bound is not None)
+    return shares
+
+
+def cautions(rides: Sequence[Ride]) -> list[str]:
+    """Every way in which the runs are not like for like."""
+    aspects: dict[str, Callable[[Run], object]] = {
+        "The roads differ": lambda run: run.info["road"]["sha256"],
+        "Some ended before their road did": lambda run: run.summary["ended"] == "completed" or len(run),
+        "The cars or their limits differ": _car,
+        "Measured runs are set beside simulated ones": lambda run: run.simulated,
+    }
+    found = []
+    for title, aspect in aspects.items():
+        groups: dict[object, list[str]] = {}
+        for ride in rides:
+            groups.setdefault(aspect(ride.run), []).append(ride.title)
+        if len(groups) > 1:
+            found.append(f"{title}: {' against '.join(map(', '.join, groups.values()))}.")
+    return found
+
+
+def _car(run: Run) -> str:
+    config = run.config
+    return repr((config.simulated_plant, config.simulation.friction_n, config.limits, config.rate_hz))
+
+
+def _lqr_for(ride: Ride, others: Sequence[Ride]) -> Ride:
+    """A like-for-like run of LQR, which beats a simulation of it."""
+    for other in others:
+        if other.run.info["policy"]["kind"] == "none" and not (other.is_baseline or cautions([ride, other])):
+            return other
+    return Ride("LQR alone", "", ride.run, "lqr")
+
+
+def _safe(run: Run) -> Answer:
+    summary, shares = run.summary, shares_of_limits(run)
+    source, reasons = summary["source"], summary["certificate"]["reasons"]
+    fault = [f"Fault at {summary['duration_s']:.3f} s: {summary['fault']}."] if summary["fault"] else []
+    if not len(run):
+        return Answer("bad", "No record", fault, source)
+    doubts = [f"The guarantee did not apply: {'; '.join(reasons)}."] if reasons else []
+    if summary["broke_limit"]:
+        broken = [
+            f"{SIGNALS[name].title} went {-limit['margin'] * SIGNALS[name].factor:.3g} {SIGNALS[name].unit} "
+            "past its limit."
+            for name, limit in summary["limits"].items()
+            if limit["margin"] < 0
+        ]
+        return Answer("bad", "No, a limit was broken", [*broken, *fault, *doubts], source)
+    nearest = max(shares, key=shares.__getitem__)
+    held = f"No limit was broken. {SIGNALS[nearest].title} came nearest, at {100 * shares[nearest]:.1f} %."
+    if fault:
+        return Answer("bad", "Cut short by a fault", [*fault, held], source)
+    if doubts:
+        return Answer("doubtful", "Yes, without the guarantee", [held, *doubts], source)
+    stepped_in = sum(summary["verdicts"][verdict] for verdict in INTERVENTIONS)
+    gate = f"stepped in on {stepped_in:,} of {len(run):,} ticks" if stepped_in else "never had to step in"
+    return Answer("good", "Yes", [held, f"The guarantee's assumptions held, and the gate {gate}."], source)
+
+
+def _better(ride: Ride, lqr: Ride) -> Answer:
+    run, is_lqr = ride.run, ride.run.info["policy"]["kind"] == "none"
+    other, name = (Ride("", "", run, "passive"), "the passive car") if is_lqr else (lqr, "LQR")
+    ours, theirs = ride.metrics, other.metrics
+    source = ride.source if ride.source == other.source else f"{ride.source} against {other.source}"
+    if not (ours and theirs.get("rms_body_accel_mps2")):
+        return Answer("neutral", "Nothing to compare", ["The road did not move the car."], source)
+    rms, peak = (ours[key] / theirs[key] for key in ("rms_body_accel_mps2", "peak_body_accel_mps2"))
+    details = [
+        f"RMS body acceleration was {rms:.2f} of {name}'s, and its peak {peak:.2f}.",
+        f"RMS force was {ours['rms_force_n']:.2f} N, against {theirs['rms_force_n']:.2f} N.",
+    ]
+    if is_lqr:
+        return Answer("neutral", "This is LQR", details, source)
+    if withdrawn := why_withdrawn(run):
+        return Answer("doubtful", "The policy was withdrawn", [withdrawn, *details], source)
+    yes, no = ("Yes", "No") if ride.source == other.source else ("Probably", "Probably not")
+    if ride.source != other.source:
+        details.append("To measure LQR on the rig too, use --compare.")
+    if rms > 1 + SAME_WITHIN:
+        return Answer("bad", f"{no}, {100 * (rms - 1):.0f} % rougher", details, source)
+    if rms > 1 - SAME_WITHIN:
+        return Answer("neutral", "About the same", details, source)
+    smoother = f"{100 * (1 - rms):.0f} % smoother"
+    if peak > 1 + SAME_WITHIN:
+        return Answer("doubtful", f"{smoother}, but a higher peak", details, source)
+    return Answer("good", f"{yes}, {smoother}", details, source)
+
+
+def why_withdrawn(run: Run) -> str | None:
+    """Why LQR finished the run in the policy's place, if it did."""
+    if run.summary["policy_faults"]:
+        return f"It failed: {run.summary['policy_error']}."
+    if run.info["policy"]["output"] and run["model_failed"].any():
+        return "The rig did not follow the model."
+    return None
+
+
+def _on_time(run: Run) -> Answer:
+    timing, tick_us = run.summary["timing"], 1e6 / run.config.rate_hz
+    compute_us, late_us, missed = timing["compute_us"], timing["late_us"], timing["missed_ticks"]
+    if not compute_us:
+        return Answer("neutral", "No record", [], "measured")
+    deciding = f"99 % of decisions took under {compute_us['p99']:,.0f} µs of the {tick_us:,.0f} µs tick."
+    if not late_us:
+        flat_out = "The simulation ran flat out; --realtime paces it."
+        return Answer("neutral", "Not paced", [deciding, flat_out], "measured")
+    details = [deciding, f"The latest sample came {late_us['max']:,.0f} µs late."]
+    if missed:
+        return Answer("bad", f"No, {missed:,} tick{'s' * (missed > 1)} missed", details, "measured")
+    if max(late_us["max"], compute_us["max"]) > tick_us:
+        return Answer("doubtful", "No tick missed, but some late", details, "measured")
+    return Answer("good", "Yes", ["No tick was missed.", *details], "measured")

@@ -1,0 +1,69 @@
+"""A report's charts as files for a paper."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import matplotlib
+import numpy as np
+from matplotlib.figure import Figure
+
+from hil.charts import LIMIT_REACH, Chart
+from hil.runs.plots import charts_of
+from hil.runs.rides import rides_of
+from hil.runs.run import Run
+from hil.runs.saving import creating, require_new
+
+STYLE = {
+    "font.size": 9,
+    "text.parse_math": False,  # a dollar in a file's name is no formula
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "grid.color": "0.93",
+    "legend.frameon": False,
+    "legend.fontsize": 8,
+    "pdf.fonttype": 42,  # journals refuse Type 3
+    "savefig.dpi": 300,
+}
+WIDTH_IN = 6.5
+
+
+def save_figures(runs: Sequence[Run], folder: str | Path, kind: str = "png") -> list[Path]:
+    """A `png`, `svg` or `pdf` file for each chart. None is written if any would replace a file."""
+    sections = charts_of(rides_of(runs)).values()
+    charts = {Path(folder, f"{chart.name}.{kind}"): chart for section in sections for chart in section}
+    require_new(*charts)
+    for path, chart in charts.items():
+        with matplotlib.rc_context(STYLE), creating(path) as partial:
+            draw(chart).savefig(partial, format=kind)
+    return list(charts)
+
+
+def draw(chart: Chart) -> Figure:
+    key_rows = (len(chart.lines) + len(chart.marks)) // 2 + 1
+    figure = Figure((WIDTH_IN, (3 if chart.spectral else 2) + 0.17 * key_rows), layout="constrained")
+    axes, keys = figure.subplots(), []
+    for rank, line in enumerate(chart.lines):
+        [drawn] = axes.plot(line.x, line.y, color=line.colour, linewidth=0.9, zorder=3 + 1 / (1 + rank))
+        keys.append((drawn, line.label))
+    for mark in chart.marks:
+        spans = [(start, end - start) for start, end in mark.spans]
+        band = axes.broken_barh(
+            spans, (0, 1), transform=axes.get_xaxis_transform(), color=mark.colour, alpha=0.3
+        )
+        keys.append((band, mark.label))
+    reach = LIMIT_REACH * max(np.abs(line.y).max() for line in chart.lines)
+    if near := [limit for limit in chart.limits if abs(limit) <= reach]:
+        dashes = [axes.axhline(limit, color="#d1242f", linewidth=0.7, linestyle="--") for limit in near]
+        keys.append((dashes[0], "Limit"))
+    if chart.spectral:
+        axes.set(xscale="log", yscale="log")
+        for axis in (axes.xaxis, axes.yaxis):  # the default labels are formulas
+            axis.set_major_formatter("{x:g}")
+            axis.set_minor_formatter("")
+    axes.set(
+        xlabel="Frequency (Hz)" if chart.spectral else "Time (s)", ylabel=f"{chart.title} ({chart.unit})"
+    )
+    axes.margins(x=0)
+    figure.legend(*zip(*keys, strict=True), loc="outside upper center", ncols=2)
+    return figure

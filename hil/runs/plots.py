@@ -1,0 +1,116 @@
+"""A report's charts."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from controller.arrays import Floats
+from controller.model import OUTPUTS
+from hil.charts import (
+    INTERVENTIONS,
+    SIGNALS,
+    VERDICT_COLOURS,
+    Chart,
+    Line,
+    Mark,
+    shown_limits,
+    spans,
+    thinned,
+)
+from hil.runs.rides import Ride
+from hil.runs.spectra import SHORTEST_S, spectra
+
+BINS_A_CHART = 15_000  # shared among its lines, which bounds a report's size whatever the runs' length
+FEWEST_BINS = 500
+FINEST_MARK = 1 / 2000  # of the run
+
+
+def charts_of(rides: Sequence[Ride]) -> dict[str, list[Chart]]:
+    """The charts of each section: `traces`, `spectra` and `timing`."""
+    rides = [ride for ride in rides if len(ride.run)]
+    if not rides:
+        return {}
+    plots = _Plots(rides)
+    return {
+        "traces": [*plots.traces(), *plots.budget()],
+        "spectra": plots.spectra(),
+        "timing": plots.timing(),
+    }
+
+
+class _Plots:
+    def __init__(self, rides: Sequence[Ride]) -> None:
+        self._rides, self._driven = rides, [ride for ride in rides if not ride.is_baseline]
+        self._bins = max(BINS_A_CHART // len(rides), FEWEST_BINS)
+        self._time_s = {ride.run: ride.run["time_s"] for ride in self._driven}
+
+    def traces(self) -> list[Chart]:
+        marks = [mark for ride in self._driven for mark in self._interventions(ride)]
+        charts = []
+        for name, quantity in SIGNALS.items():
+            if name in OUTPUTS:
+                values = {ride: ride.outputs[:, OUTPUTS.index(name)] for ride in self._rides}
+                bounds = {bound for ride in self._driven for bound in getattr(ride.run.config.limits, name)}
+            else:
+                values, bounds = {ride: ride.run.truest(name) for ride in self._driven}, set()
+            lines = [
+                self._line(ride, each * quantity.factor, _source(ride, name)) for ride, each in values.items()
+            ]
+            limits = sorted(shown_limits(list(bounds), quantity))
+            charts.append(Chart(name.rpartition("_")[0], quantity.title, quantity.unit, lines, limits, marks))
+        return charts
+
+    def budget(self) -> list[Chart]:
+        budgeted = [ride for ride in self._driven if ride.run.config.budget.force_rms_n]
+        lines = [self._line(ride, 100 * ride.run["budget_left"], "computed") for ride in budgeted]
+        return [Chart("budget", "Effort budget left", "%", lines)] if lines else []
+
+    def timing(self) -> list[Chart]:
+        charts, paced = [], [ride for ride in self._driven if ride.run.info["realtime"]]
+        for name, title, rides in (("compute", "Time to decide", self._driven), ("late", "Lateness", paced)):
+            if lines := [self._line(ride, ride.run[f"{name}_us"], "measured") for ride in rides]:
+                ticks_us = sorted({1e6 / ride.run.config.rate_hz for ride in rides})
+                charts.append(Chart(name, title, "µs", lines, ticks_us))
+        return charts
+
+    def spectra(self) -> list[Chart]:
+        densities, ratios = [], []
+        for ride in self._rides:
+            run, label = ride.run, f"{ride.title} (estimated from {ride.source})"
+            if run.ride.sum() >= run.config.ticks(SHORTEST_S):
+                accel_mps2 = ride.outputs[run.ride, OUTPUTS.index("body_accel_mps2")]
+                found = spectra(run.truest("road_m")[run.ride], accel_mps2, run.config.rate_hz)
+                densities.append(Line(label, ride.colour, found.frequency_hz, found.density))
+                ratios.append(Line(label, ride.colour, found.frequency_hz, found.transmissibility))
+        charts = (
+            Chart("spectrum", "Body acceleration density", "(m/s²)²/Hz", densities, spectral=True),
+            Chart("transmissibility", "Transmissibility", "body / road", ratios, spectral=True),
+        )
+        return [chart for chart in charts if any((line.y > 0).any() for line in chart.lines)]
+
+    def _line(self, ride: Ride, values: Floats, source: str) -> Line:
+        return Line(
+            f"{ride.title} ({source})", ride.colour, *thinned(self._time_s[ride.run], values, self._bins)
+        )
+
+    def _interventions(self, ride: Ride) -> list[Mark]:
+        """One run's are told apart by verdict, and those of several by run."""
+        run, time_s = ride.run, self._time_s[ride.run]
+        if len(self._driven) == 1:
+            kinds = {(f"Gate: {each}", VERDICT_COLOURS[each]): [each] for each in INTERVENTIONS}
+        else:
+            kinds = {(f"Gate stepped in: {ride.title}", ride.colour): list(INTERVENTIONS)}
+        marks = []
+        for (label, colour), verdicts in kinds.items():
+            if any(run.summary["verdicts"][each] for each in verdicts):
+                ticks = np.asarray(pc.is_in(run.read(["verdict"])[0], pa.array(verdicts)))
+                marks.append(
+                    Mark(label, colour, spans(time_s[ticks], run.config.tick_s, FINEST_MARK * time_s[-1]))
+                )
+        return marks
+
+
+def _source(ride: Ride, signal: str) -> str:
+    return "commanded" if signal == "force_n" and ride.source == "measured" else ride.source

@@ -1,0 +1,48 @@
+"""The rides that a report sets side by side: one run and its two baselines, or several runs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import cycle
+
+from controller.arrays import Floats
+from hil.charts import COLOURS, GREY, policy_title
+from hil.runs.run import Run
+
+
+@dataclass(frozen=True)
+class Ride:
+    title: str
+    colour: str
+    run: Run
+    key: str = "this"  # in the summary's `ride`
+
+    @property
+    def is_baseline(self) -> bool:
+        return self.key != "this"
+
+    @property
+    def source(self) -> str:
+        return "simulated" if self.is_baseline else str(self.run.summary["source"])
+
+    @property
+    def outputs(self) -> Floats:
+        return self.run.baselines[self.key] if self.is_baseline else self.run.outputs
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        """Empty if the run never reached the road."""
+        return dict(self.run.summary["ride"].get(self.key, {}))
+
+
+def rides_of(runs: Sequence[Run]) -> list[Ride]:
+    titles = [policy_title(run.info["policy"]["name"]) for run in runs]
+    if len(runs) == 1:
+        baselines = (
+            Ride("LQR alone", COLOURS[1], runs[0], "lqr"),
+            Ride("Passive car", GREY, runs[0], "passive"),
+        )
+        return [Ride(titles[0], COLOURS[0], runs[0]), *baselines]
+    return [
+        Ride(f"{number}. {title}", colour, run)
+        for number, (run, title, colour) in enumerate(zip(runs, titles, cycle(COLOURS)), start=1)
+    ]
