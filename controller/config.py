@@ -14,7 +14,14 @@ PRESETS = ("bench", "paper")
 MAX_EXTENDS = 8
 MAX_HORIZON_TICKS = 2000
 
-Positive = Annotated[float, Field(ge=1e-9, le=1e9)]
+
+def _above_zero(value: float) -> float:
+    if value < 1e-9:
+        raise ValueError("give a number above zero")
+    return value
+
+
+Positive = Annotated[float, Field(le=1e9), AfterValidator(_above_zero)]
 NonNegative = Annotated[float, Field(ge=0, le=1e9)]
 DelayTicks = Annotated[int, Field(ge=0, le=20)]
 
@@ -84,8 +91,8 @@ class Uncertainty(Section):
 class GateSettings(Section):
     later_moves_s: Annotated[tuple[Positive, ...], Field(min_length=1, max_length=40)]
     solver: Literal["daqp", "osqp"] = "daqp"
-    warm_pivots: Annotated[int, Field(ge=0, le=1000)] = 60
-    max_iterations: Annotated[int, Field(ge=1, le=100_000)] = 2000
+    warm_pivots: Annotated[int, Field(ge=0, le=1000)] = 100
+    max_iterations: Annotated[int, Field(ge=1, le=100_000)] | None = None  # by default, what suits the solver
     withdraw_on_model_error: bool = True
 
 

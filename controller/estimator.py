@@ -5,6 +5,7 @@ from numba import njit
 
 from controller.arrays import Episodes, Floats
 from controller.config import Config
+from controller.errors import InputError
 from controller.kalman import kalman_filter
 from controller.margins import residual_bounds
 from controller.model import discretise
@@ -36,7 +37,8 @@ class Estimator:
 
     def accept(self, states: Floats) -> None:
         """Take `states` [episodes, 4] as they are. The road's velocity follows from how the tyre moved."""
-        _accept(self._status, self._memory, self._step, self._jump_mps, states)
+        if not _accept(self._status, self._memory, self._step, self._jump_mps, states):
+            raise InputError(f"the state must be four finite numbers, not {states.squeeze()}")
 
     def update(self, readings: Floats, elapsed_ticks: int) -> None:
         """`readings` [episodes, 4]: travel, road and body in metres, and the force last written."""
@@ -69,16 +71,20 @@ def _advance(step: Floats, x: Floats, force_n: float, road_mps: float) -> None:
     )
 
 
-@njit("void(f8[:, ::1], f8[:, ::1], f8[:, ::1], f8, f8[:, ::1])", cache=True)
-def _accept(status: Floats, memories: Floats, step: Floats, jump_mps: float, states: Floats) -> None:
+@njit("b1(f8[:, ::1], f8[:, ::1], f8[:, ::1], f8, f8[:, ::1])", cache=True)
+def _accept(status: Floats, memories: Floats, step: Floats, jump_mps: float, states: Floats) -> bool:
+    for value in states.flat:
+        if not np.isfinite(value):
+            return False
     for episode in range(len(status)):
         now, memory = status[episode], memories[episode]
         surprise_m = states[episode, 2] - _next(step[2], now, now[FORCE], 0.0)
-        now[ROAD_VELOCITY] = surprise_m / step[2, 5] if memory[_STARTED] and np.isfinite(surprise_m) else 0.0
+        now[ROAD_VELOCITY] = surprise_m / step[2, 5] if memory[_STARTED] else 0.0
         now[JUMP] = abs(now[ROAD_VELOCITY]) > jump_mps
         memory[_STARTED] = True
         for index in range(4):
             now[index] = states[episode, index]
+    return True
 
 
 @njit("void(f8[:, ::1], f8[:, ::1], f8[:, ::1], f8[:, ::1], f8[::1], f8, f8[:, ::1], i8)", cache=True)

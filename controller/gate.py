@@ -195,7 +195,7 @@ def _follow(
     allowance: Floats,
     elapsed_ticks: int,
 ) -> bool:
-    """Take the stored plan's next move, unless the state has strayed further than the envelope can take it."""
+    """Take the stored plan's next move, unless the state has strayed beyond what the envelope allows."""
     age = int(plan[-1])
     if age == _NO_PLAN:
         return False

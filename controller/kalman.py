@@ -7,7 +7,7 @@ from scipy.linalg import solve_discrete_are
 
 from controller.arrays import Floats
 from controller.config import Config
-from controller.model import BETWEEN_PLATES, Model, discretise
+from controller.model import BETWEEN_PLATES, Model
 
 # What the encoders see of the state: travel, and the body's height over the road.
 ENCODERS = np.array([[1.0, 0, 0, 0], [1, 0, 1, 0]])

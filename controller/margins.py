@@ -130,13 +130,13 @@ def _past_errors(loop: ClosedLoop, powers: Floats) -> Floats:
 def largest_envelope(config: Config) -> Config:
     """`config`, with its jump cut if need be to the largest that the limits leave room for."""
     return changed(
-        config, envelope={"jump_mps": min(config.envelope.jump_mps, _largest_jump_mps(config).min())}
+        config, envelope={"jump_mps": min(config.envelope.jump_mps, float(largest_jump_mps(config).min()))}
     )
 
 
 def require_room(config: Config) -> None:
     """Refuse a config whose safety sets would be empty, or as good as empty."""
-    largest_mps = _largest_jump_mps(config)
+    largest_mps = largest_jump_mps(config)
     tightest = int(largest_mps.argmin())
     if config.envelope.jump_mps > largest_mps[tightest]:
         raise InputError(
@@ -145,8 +145,8 @@ def require_room(config: Config) -> None:
         )
 
 
-def _largest_jump_mps(config: Config) -> Floats:
-    """For each output, to four decimals."""
+def largest_jump_mps(config: Config) -> Floats:
+    """The largest jump that each of OUTPUTS leaves room for, to four decimals."""
     low, high = output_bounds(config.limits)
     without = margins(changed(config, envelope={"jump_mps": 0.0})).total
     per_mps = margins(changed(config, envelope={"jump_mps": 1.0})).total - without

@@ -45,7 +45,7 @@ class Policy(ABC):
 
 
 class PythonPolicy(Policy):
-    """A callable from the state to newtons. It may have `reset()`, and `inputs` to see more than the state."""
+    """A callable from the state to newtons. It may have `reset()`, and `inputs` to see more."""
 
     def __init__(self, function: Function, episodes: int, name: str = "", path: Path | None = None) -> None:
         self.name = name or getattr(function, "__name__", type(function).__name__)

@@ -2,6 +2,7 @@
 
 import uuid
 from contextlib import suppress
+from pathlib import Path
 
 from controller.config import PRESETS, Config, shipped
 from controller.errors import InputError
@@ -11,14 +12,22 @@ from controller.sets import Progress, SafetySets, build_sets, sets_key
 
 def sets_for(config: Config, progress: Progress | None = None) -> SafetySets:
     key = sets_key(config)
-    cached = user_folder("cache") / f"sets-{key}.npz"
-    for path in [*(shipped("models", f"{preset}.npz") for preset in PRESETS), cached]:
-        with suppress(InputError):  # a missing or damaged file is built again
-            if (sets := SafetySets.load(path)).key == key:
+    for name in (*PRESETS, None):
+        with suppress(InputError, OSError):  # a missing or damaged file is built again
+            sets = SafetySets.load(shipped("models", f"{name}.npz") if name else _cached(key))
+            if sets.key == key:
                 return sets
     sets = build_sets(config, progress)
-    partial = cached.with_name(f"{uuid.uuid4().hex}.partial")
-    with suppress(OSError):  # the cache only saves time
-        sets.save(partial)
-        partial.replace(cached)
+    remember(sets)
     return sets
+
+
+def remember(sets: SafetySets) -> None:
+    with suppress(OSError):  # the cache only saves time
+        partial = _cached(uuid.uuid4().hex)
+        sets.save(partial)
+        partial.replace(_cached(sets.key))
+
+
+def _cached(key: str) -> Path:
+    return user_folder("cache") / f"sets-{key}.npz"

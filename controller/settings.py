@@ -51,8 +51,8 @@ def read_yaml(path: Path) -> tuple[dict[str, Any], Places]:
     def convert(node: yaml.Node, keys: Keys) -> Any:
         if isinstance(node, yaml.ScalarNode):
             return loader.construct_object(node)
-        if len(keys) > MAX_NESTING or id(node) in seen:
-            raise InputError(f"{path}: settings nest at most {MAX_NESTING} deep and alias single values only")
+        if id(node) in seen:
+            raise InputError(f"{path}: an alias may stand for a single value only")
         seen.add(id(node))
         if isinstance(node, yaml.SequenceNode):
             return tuple(convert(item, (*keys, index)) for index, item in enumerate(node.value))
@@ -69,6 +69,7 @@ def read_yaml(path: Path) -> tuple[dict[str, Any], Places]:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path} is over {MAX_BYTES // 1000} kB, too large for a settings file")
+        _refuse_deep_nesting(path)
         loader = _Loader(path.read_bytes())
         root = loader.get_single_node()
         values = convert(root, ()) if root else {}
@@ -76,11 +77,19 @@ def read_yaml(path: Path) -> tuple[dict[str, Any], Places]:
         raise
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
-    except (yaml.YAMLError, RecursionError, ValueError) as error:
+    except (yaml.YAMLError, ValueError, KeyError) as error:
         raise InputError(f"{path} is not valid YAML: {error}") from None
     if not isinstance(values, dict):
         raise InputError(f"{path} must hold `key: value` lines")
     return values, places
+
+
+def _refuse_deep_nesting(path: Path) -> None:
+    depth = 0
+    for event in yaml.parse(path.read_bytes(), _Loader):
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if depth > MAX_NESTING:
+            raise InputError(f"{path}: settings nest at most {MAX_NESTING} deep")
 
 
 def merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
@@ -124,6 +133,8 @@ def _explain(schema: type[BaseModel], problem: ErrorDetails, places: Places) -> 
         message = "missing; give it, or start the file with `extends:` and a preset's name"
     elif isinstance(given, str) and re.fullmatch(r"[-+]?\d+,\d+([eE][-+]?\d+)?", given):
         message = f"write {given} with a decimal point and no thousands separator"
+    elif isinstance(given, str) and problem["type"] in ("float_type", "int_type"):
+        message = f"give a number, without quotes or a unit, not {given!r}"
     elif not isinstance(given, dict):
         message = f"{message.replace('tuple', 'list').replace('Tuple', 'List')}, not {given!r}"
     return f"{place}: {'.'.join(map(str, keys))}: {message}" if keys else f"{place}: {message}"

@@ -16,12 +16,15 @@ from controller.config import GateSettings
 Solve = Callable[[Floats], Floats | None]
 
 UNBOUNDED = 1e30
-OSQP_TOLERANCE = 1e-6
+DAQP_ITERATIONS = 500
+OSQP_ITERATIONS = 4000
+OSQP_TOLERANCE = 1e-5
 OSQP_BACK_OFF = 1e-4  # its answers are only nearly feasible
+OSQP_LARGEST_COST = 300.0  # it does not converge on costs that differ by more
 
 
 class Program:
-    """Each episode's last active set is repaired first; the solver takes the ticks where that is not enough."""
+    """Each episode's last active set is repaired first; the solver takes over where that does not settle."""
 
     def __init__(self, rows: Floats, cost: Floats, settings: GateSettings, episodes: int) -> None:
         self._rows, self._cost, self._settings = rows, cost, settings
@@ -52,13 +55,13 @@ class Program:
         self._solver, self.solver_calls = solver(self._rows, self._cost, self._settings.max_iterations), 0
 
 
-def daqp_solver(rows: Floats, cost: Floats, max_iterations: int) -> Solve:
+def daqp_solver(rows: Floats, cost: Floats, max_iterations: int | None = None) -> Solve:
     """DAQP, on z split into its positive and negative parts."""
     n = len(cost)
     upper = np.full(2 * n + len(rows), UNBOUNDED)
     lower = np.concatenate([np.zeros(2 * n), np.full(len(rows), -UNBOUNDED)])
     model = daqp.Model()
-    model.settings = {"eps_prox": 1e-2, "iter_limit": max_iterations, "primal_tol": 1e-9}
+    model.settings = {"eps_prox": 1.0, "iter_limit": max_iterations or DAQP_ITERATIONS, "primal_tol": 1e-9}
     matrix = np.ascontiguousarray(np.hstack([rows, -rows]))
     model.setup(np.zeros((2 * n, 2 * n)), np.tile(cost, 2), matrix, upper, lower)
 
@@ -72,7 +75,7 @@ def daqp_solver(rows: Floats, cost: Floats, max_iterations: int) -> Solve:
     return solve
 
 
-def osqp_solver(rows: Floats, cost: Floats, max_iterations: int) -> Solve:
+def osqp_solver(rows: Floats, cost: Floats, max_iterations: int | None = None) -> Solve:
     """OSQP, on the same split. It suits QPs; on this LP it is slow and often runs out of iterations."""
     import osqp
     from scipy import sparse
@@ -84,13 +87,14 @@ def osqp_solver(rows: Floats, cost: Floats, max_iterations: int) -> Solve:
     model = osqp.OSQP()
     model.setup(
         sparse.csc_matrix((2 * n, 2 * n)),
-        np.tile(cost, 2),
+        np.tile(np.minimum(cost, OSQP_LARGEST_COST), 2),
         matrix,
         lower,
         upper,
         eps_abs=OSQP_TOLERANCE,
         eps_rel=OSQP_TOLERANCE,
-        max_iter=max_iterations,
+        max_iter=max_iterations or OSQP_ITERATIONS,
+        polishing=True,
         verbose=False,
     )
 

@@ -99,8 +99,8 @@ class Supervisor:
         """Decide for [travel m, body velocity m/s, tyre deflection m, wheel velocity m/s]."""
         reading = self._first_reading
         try:
-            if len(state) != 4:  # type: ignore[arg-type]
-                raise ValueError
+            if len(state) != 4 or isinstance(state, str):  # type: ignore[arg-type]
+                raise ValueError  # NumPy would spread one number over all four
             reading[:] = state
         except (ValueError, TypeError):
             raise InputError(f"the state must be four finite numbers, not {state!r}") from None

@@ -1,0 +1,66 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from controller.errors import InputError
+from hil.cli import options, terminal
+
+
+def command(
+    config: options.Config = "bench",
+    out: Annotated[
+        Path, typer.Option("--out", metavar="DIR", help="Where the picture and a copy of the sets go.")
+    ] = Path("design"),
+    as_json: options.Json = False,
+) -> None:
+    """Compute the LQR gain and the safety sets, and draw them."""
+    from controller.config import load_config
+    from controller.margins import largest_jump_mps, margins
+    from controller.model import OUTPUTS
+    from controller.set_store import remember
+    from controller.sets import build_sets
+    from hil.set_picture import draw_sets
+
+    settings = load_config(config)
+    with terminal.progress() as report:
+        sets = build_sets(settings, report)
+    remember(sets)
+    picture, copy = (out / f"{Path(config).stem}{suffix}" for suffix in (".png", ".npz"))
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        sets.save(copy)
+        draw_sets(settings, sets, picture)
+    except OSError as error:
+        raise InputError(f"cannot write to {out}: {error.strerror}") from None
+
+    margin = margins(settings)
+    road, other = margin.road.max(axis=0), margin.other.max(axis=0)
+    largest_mps = largest_jump_mps(settings).min()
+    if as_json:
+        terminal.print_json(
+            {
+                "key": sets.key,
+                "gain": sets.gain,
+                "rows": len(sets.bounds),
+                "road_margin": dict(zip(OUTPUTS, road, strict=True)),
+                "other_margin": dict(zip(OUTPUTS, other, strict=True)),
+                "largest_jump_mps": largest_mps,
+                "sets": copy,
+                "picture": picture,
+            }
+        )
+        return
+    terminal.say(f"LQR gain: {', '.join(f'{entry:.4g}' for entry in sets.gain)}")
+    terminal.say(f"Safety set {sets.key}: {len(sets.bounds)} rows, {sets.move_ticks.sum()} ticks of moves")
+    table = terminal.table("Output", "Limits", "Kept for the road", "Kept for the unknown")
+    for name, for_road, for_other in zip(OUTPUTS, road, other, strict=True):
+        limits = " to ".join(
+            "open" if side is None else f"{side:g}" for side in getattr(settings.limits, name)
+        )
+        table.add_row(name, limits, f"{for_road:.3g}", f"{for_other:.3g}")
+    terminal.out.print(table)
+    terminal.say(
+        f"Envelope: jumps of {settings.envelope.jump_mps:g} m/s; up to {largest_mps:g} m/s would fit"
+    )
+    terminal.say(f"Picture: {picture}")

@@ -1,0 +1,204 @@
+"""Time `Supervisor.step` beside the plain stack on DAQP and on OSQP, and `evaluate` and `design` beside theirs.
+
+Every contender is fed the same recorded states, in turns of a few hundred ticks, so that they share the
+machine's moods. Roads and seeds come from --seed.
+"""
+
+import argparse
+import gc
+import tempfile
+import time
+from pathlib import Path
+
+from hil.system import use_one_math_thread
+
+use_one_math_thread()
+
+import highspy
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+from plain_stack import PlainStack
+
+import controller
+from controller.config import PRESETS, load_config
+from controller.sets import build_sets
+from controller.status import PASS, PROPOSED, VERDICT
+from hil.road_plate import follow
+from hil.roads.generate import GENERATORS, paper_road
+from hil.simulation import Rollout
+from hil.station import load_station
+
+TURN_TICKS = 250
+WIDTH = 64
+
+
+def write_network(path, weights, force_n):
+    """A 64 × 64 tanh network that gives about force_n × tanh(weights · state)."""
+    layers = [
+        np.tile(np.reshape(weights, (4, 1)), WIDTH),
+        np.eye(WIDTH) * 2,
+        np.full((WIDTH, 1), force_n / WIDTH),
+    ]
+    nodes = []
+    for index in range(3):
+        nodes.append(helper.make_node("MatMul", [f"x{index}", f"w{index}"], [f"y{index}"]))
+        nodes.append(helper.make_node("Tanh", [f"y{index}"], [f"x{index + 1}"]))
+    graph = helper.make_graph(
+        nodes[:-1],
+        "benchmark",
+        [helper.make_tensor_value_info("x0", onnx.TensorProto.FLOAT, ["batch", 4])],
+        [helper.make_tensor_value_info("y2", onnx.TensorProto.FLOAT, ["batch", 1])],
+        [
+            numpy_helper.from_array(layer.astype(np.float32), f"w{index}")
+            for index, layer in enumerate(layers)
+        ],
+    )
+    onnx.save(helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)]), path)
+    return path
+
+
+def networks(folder, config):
+    """Quiet adds a little damping; hostile pumps the suspension's resonance at full force."""
+    full_n = 2 * config.limits.force_n[1]
+    return {
+        "quiet": write_network(Path(folder, "quiet.onnx"), [0, -2, 0, 0], 5),
+        "hostile": write_network(Path(folder, "hostile.onnx"), [0, 1e3, 0, -1e3], full_n),
+    }
+
+
+def road_m(config, ticks, seed):
+    if config.road == "paper":
+        return paper_road(config, ticks, seed, min_jump_spacing_s=1).height_m
+    halves = [GENERATORS[name](config, ticks // 2, seed).height_m for name in ("iso-c", "square")]
+    return follow(np.concatenate([halves[0], halves[0][-1] + halves[1]]), config, load_station())
+
+
+def record(config, policy, ticks, seed):
+    """The supervisor's status on each tick of one episode."""
+    supervisor = controller.load(config, policy)
+    rollout, rows = Rollout(supervisor, road_m(config, ticks, seed)), []
+    for _ in range(rollout.ticks):
+        rollout.observe()
+        supervisor.act(supervisor.propose())
+        rows.append(supervisor.status[0].copy())
+        rollout.advance()
+    return np.array(rows)
+
+
+def race(contenders, inputs, every=None):
+    """Microseconds per call for each contender. Those named in `every` take only one turn in that many."""
+    times = {name: [] for name in contenders}
+    gc.disable()
+    for turn, first in enumerate(range(0, len(inputs), TURN_TICKS)):
+        for name, call in contenders.items():
+            if turn % (every or {}).get(name, 1) == 0:
+                for item in inputs[first : first + TURN_TICKS]:
+                    started = time.perf_counter_ns()
+                    call(item)
+                    times[name].append(time.perf_counter_ns() - started)
+    gc.enable()
+    return {name: np.array(taken) / 1e3 for name, taken in times.items()}
+
+
+def show(title, times):
+    print(title)
+    ours = np.percentile(times["Jounce"], [50, 99])
+    for name, taken in times.items():
+        median, tail = figures = np.percentile(taken, [50, 99])
+        ratios = "" if name == "Jounce" else "   {:.1f} / {:.1f} times ours".format(*figures / ours)
+        print(f"  {name:24} median {median:8.1f} µs   99th {tail:8.1f} µs{ratios}")
+
+
+def time_steps(folder, ticks, seed):
+    for preset in PRESETS:
+        config = load_config(preset)
+        for mood, policy in networks(folder, config).items():
+            states = list(record(config, policy, ticks, seed)[:, :4].copy())
+            supervisor = controller.load(config, policy)
+            contenders = {
+                "Jounce": supervisor.step,
+                "plain stack": PlainStack(supervisor.sets, policy).step,
+                "plain stack on OSQP": PlainStack(supervisor.sets, policy, "osqp").step,
+            }
+            show(f"step, {preset}, {mood} policy", race(contenders, states, {"plain stack on OSQP": 16}))
+
+
+def time_gate(folder, ticks, seed, with_peers):
+    config = load_config("paper")
+    rows = record(config, networks(folder, config)["hostile"], ticks, seed)
+    cases = [(row[:4].copy(), row[PROPOSED]) for row in rows[rows[:, VERDICT] != PASS]]
+    supervisor = controller.load(config, None)
+    now, policy = supervisor.status[0], Path(folder, "hostile.onnx")
+
+    def ours(case):
+        now[:4], now[PROPOSED] = case
+        supervisor.gate.decide(1)
+
+    plain, on_osqp = PlainStack(supervisor.sets, policy), PlainStack(supervisor.sets, policy, "osqp")
+    contenders = {
+        "Jounce": ours,
+        "plain stack": lambda case: plain.gate(*case),
+        "plain stack on OSQP": lambda case: on_osqp.gate(*case),
+    }
+    if with_peers:
+        from peers import ampyc_filter, cbfpy_filter
+
+        contenders |= {"cbfpy": cbfpy_filter(config), "ampyc": ampyc_filter(config)}
+    show(
+        "gate alone, paper, constraints active",
+        race(contenders, cases, {"plain stack on OSQP": 8, "ampyc": 8}),
+    )
+
+
+def needed_by_highs(rows, bounds):
+    """One warm LP a row: can it be broken while the others hold?"""
+    rows = rows / np.abs(rows).max(axis=0)
+    count, width = rows.shape
+    solver, columns, free = highspy.Highs(), np.arange(width, dtype=np.int32), highspy.kHighsInf
+    solver.setOptionValue("output_flag", False)
+    solver.addVars(width, np.full(width, -free), np.full(width, free))
+    starts = np.arange(count, dtype=np.int32) * width
+    solver.addRows(
+        count, np.full(count, -free), bounds, rows.size, starts, np.tile(columns, count), rows.ravel()
+    )
+    needed = []
+    for index in range(count):
+        solver.changeColsCost(width, columns, -rows[index])
+        solver.changeRowBounds(index, -free, bounds[index] + 1)
+        solver.run()
+        if -solver.getObjectiveValue() > bounds[index] + 1e-7:
+            needed.append(index)
+            solver.changeRowBounds(index, -free, bounds[index])
+    return np.array(needed)
+
+
+def time_design(seed):
+    spring = 900 * np.random.default_rng(seed).uniform(1, 1.05)  # no margins are remembered for this plant
+    config, taken = load_config("bench", plant={"spring_n_per_m": spring}), []
+    for needed in (None, needed_by_highs):
+        started = time.perf_counter()
+        rows = len(build_sets(config, needed=needed).bounds)
+        taken.append(time.perf_counter() - started)
+        print(f"design, bench, {'HiGHS a row' if needed else 'Jounce':12} {taken[-1]:6.2f} s, {rows} rows")
+    print(f"  {taken[1] / taken[0]:.1f} times ours")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--ticks", type=int, default=24_000)
+    parser.add_argument("--seed", type=int, default=2027)
+    parser.add_argument("--peers", action="store_true", help="needs `pip install cbfpy ampyc`")
+    parser.add_argument("--only", choices=["step", "gate", "design"])
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        if options.only in (None, "step"):
+            time_steps(folder, options.ticks, options.seed)
+        if options.only in (None, "gate"):
+            time_gate(folder, options.ticks, options.seed, options.peers)
+        if options.only in (None, "design"):
+            time_design(options.seed)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,75 @@
+import pytest
+
+from controller.config import load_config
+from controller.errors import InputError
+
+
+@pytest.fixture
+def load(tmp_path):
+    def write_and_load(text, name="lab.yaml"):
+        (tmp_path / name).write_bytes(text.encode())
+        return load_config(tmp_path / name)
+
+    return write_and_load
+
+
+def test_a_file_changes_only_what_it_lists(load):
+    config = load("extends: bench\nlqr: {force_weight: 1e-3}\nplant:\n  spring_n_per_m: 01040\n")
+    assert config == load_config("bench", lqr={"force_weight": 0.001}, plant={"spring_n_per_m": 1040})
+
+
+def test_files_chain_and_name_their_neighbours(load, tmp_path):
+    (tmp_path / "mine.py").touch()
+    load("extends: paper\npolicy: mine.py:Mine\nduration_s: 3", name="base.yaml")
+    config = load("extends: base.yaml\nsimulation: {plant: {body_mass_kg: 3}}")
+    assert (config.policy, config.duration_s) == (f"{tmp_path.resolve() / 'mine.py'}:Mine", 3)
+    assert config.simulated_plant == load_config("paper", plant={"body_mass_kg": 3}).plant
+
+
+def test_a_file_from_notepad_reads_the_same(load):
+    assert load("\ufeff# Our rig\r\n\r\nExtends: BENCH\r\nRate_Hz: 5E2\r\n") == load_config(
+        "bench", rate_hz=500
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("plant:\n  body_mas_kg: 2", r"line 3: plant.body_mas_kg: unknown key; did you mean `body_mass_kg`"),
+        ("zzz: 2", r"line 2: zzz: unknown key; use format, rate_hz"),
+        ("rate_hz: 500\nrate_hz: 600", r"line 3: `rate_hz` is given twice"),
+        ("rate_hz: .nan", r"line 2: rate_hz: .*finite"),
+        ("rate_hz: true", r"line 2: rate_hz: .*number"),
+        ("rate_hz: '500'", r"line 2: rate_hz: .*without quotes"),
+        ("plant: {body_mass_kg: -1}", r"line 2: plant.body_mass_kg: .*above zero, not -1"),
+        ("plant:\n  body_mass_kg: 2,45", r"line 3: .*2,45 with a decimal point"),
+        ("limits: {travel_m: [0.017, -0.017]}", r"line 2: limits.travel_m: give \[lowest, highest\]"),
+        ("limits: {force_n: [-1, null]}", r"line 2: limits.force_n.1"),
+        ("gate: {solver: gurobi}", r"'daqp' or 'osqp'"),
+        ("gate: {later_moves_s: [50]}", r"spans over 2000 ticks"),
+        ("format: 2", r"line 2: format"),
+        ("plant: [", r"not valid YAML"),
+        ("plant: !!python/object/apply:os.getcwd []", r"line 2: plant"),
+        ("a: &a [1, 1]\nb: [*a, *a]", r"alias"),
+        ("a: " + "[" * 5000 + "]" * 5000, r"nest at most"),
+        ("#" * 200_000, r"too large"),
+    ],
+    ids=lambda text: text[:24],
+)
+def test_mistakes_are_refused_with_their_place(load, text, message):
+    with pytest.raises(InputError, match=message):
+        load(f"extends: bench\n{text}")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("extends: lab.yaml", "circle"),
+        ("extends: bnech", "no config 'bnech'"),
+        ("", "extends:"),
+        ("- 1", "key: value"),
+    ],
+)
+def test_files_with_nothing_to_stand_on_are_refused(load, text, message):
+    with pytest.raises(InputError, match=message):
+        load(text)

@@ -1,0 +1,89 @@
+"""The guarantee, against the simulated plant's true state and against HiGHS. scripts/check_gate.py goes longer."""
+
+import numpy as np
+import oracle
+import pytest
+import trials
+
+import controller
+from controller.config import PRESETS, load_config
+from controller.hostile import HOSTILE
+from controller.status import AUTHORITY, MODEL_FAILED, RECOVER
+from hil.simulation import simulate
+
+PAPER, BENCH = load_config("paper"), load_config("bench")
+
+
+@pytest.fixture(scope="module")
+def roads():
+    return {PAPER: trials.jumpy_roads(PAPER, 10, seed=0), BENCH: trials.bench_roads(BENCH, 2500, seed=0)}
+
+
+@pytest.mark.parametrize("config", [PAPER, BENCH], ids=["paper", "bench"])
+@pytest.mark.parametrize("name", HOSTILE)
+def test_hostile_policies_break_limits_only_without_the_gate(config, name, roads):
+    ride = trials.hostile_ride(config, name, roads[config])
+    assert not ride.broke_limit.any()
+    if config is BENCH:
+        assert RECOVER not in ride.verdicts
+    if name != "nan":  # which proposes nothing
+        assert trials.hostile_ride(config, name, roads[config], gated=False).broke_limit.all()
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"sensing": {"delay_ticks": 0}},
+        {"sensing": {"delay_ticks": 4}},
+        {"rate_hz": 500},
+        {"plant": {"force_gain": 0.8}},
+        {"simulation": {"friction_n": 0.5}},
+    ],
+    ids=str,
+)
+def test_the_guarantee_holds_on_other_configs(changes):
+    config = load_config("bench", **changes)
+    rough = trials.bench_roads(BENCH, 2000, seed=1)[1:]
+    rough = [road * 0.999 / trials.envelope_ratio(config, road) for road in rough]
+    for name in ("pump-travel", "random"):
+        supervisor = controller.load(config, HOSTILE[name](config, 1), episodes=2)
+        assert not simulate(supervisor, np.array(rough)).broke_limit.any()
+        assert not supervisor.status[:, MODEL_FAILED].any()
+
+
+def test_the_gate_helps_lqr_and_costs_a_comfort_gain_little():
+    roads, gain = trials.paper_roads(PAPER, 400), trials.comfort_gain(PAPER)
+    gated, free = (trials.linear_ride(PAPER, None, roads, gate).broke_limit.sum() for gate in (True, False))
+    assert gated < free
+    gated, free = (trials.paper_cost(trials.linear_ride(PAPER, gain, roads, gate)) for gate in (True, False))
+    assert gated < 1.05 * free
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_the_gate_agrees_with_highs(preset):
+    cases = list(oracle.cases(controller.load(preset, None).sets, 400, seed=0))
+    for gate in ({}, {"warm_pivots": 3}, {"warm_pivots": 0}):
+        counts = oracle.compare(controller.load(load_config(preset, gate=gate), None), cases)
+        assert 100 < counts.pop("certified") < counts.pop("cases")
+        assert not any(counts.values()), counts
+    on_osqp = controller.load(load_config(preset, gate={"solver": "osqp", "warm_pivots": 0}), None)
+    counts = oracle.compare(on_osqp, cases[::11])
+    assert counts["unsafe"] == 0 < counts["certified"]
+
+
+def test_a_solver_out_of_iterations_leaves_the_stored_plan_in_charge(roads):
+    starved = load_config("bench", gate={"warm_pivots": 0, "max_iterations": 1})
+    ride = trials.hostile_ride(starved, "random", roads[BENCH])
+    assert not ride.broke_limit.any()
+
+
+def test_on_a_wrong_model_the_policy_is_withdrawn_before_an_end_stop():
+    rigs = trials.corner_rigs(BENCH)[:16]
+    attacks = trials.wrong_model_attacks(BENCH, 2000)
+    for name in ("pump-travel on the square wave", "slow push to 2 N, then an edge of -20 mm"):
+        policy, road = attacks[name]
+        supervisor = controller.load(BENCH, policy, episodes=len(rigs))
+        ride = simulate(supervisor, road[:2200], rigs=rigs)
+        assert np.abs(ride.outputs[..., 0]).max() < BENCH.simulation.end_stop_m
+        assert supervisor.status[:, MODEL_FAILED].all()
+        assert not supervisor.status[:, AUTHORITY].any()
