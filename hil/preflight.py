@@ -167,8 +167,8 @@ def _choose_driver(request: Request) -> tuple[str, Driver]:
 def _why_uncertified(config: Config, station: Station) -> str | None:
     if config.identified is None:
         return "the model has not been identified on this rig"
-    if config.identified.wiring not in (None, wiring_hash(station)):
-        return "the model was identified with other wiring"
+    if config.identified.wiring != wiring_hash(station):
+        return "the model was identified elsewhere, or with other wiring"
     return None
 
 

@@ -175,7 +175,8 @@ def _finish(folder: Path, channel: Channel, config: Config, report: bool, baseli
     from hil.runs.run import finish
 
     try:
-        if not any(event.get("event") == "ended" for event in files.read_events(folder)):
+        ended = any(event.get("event") == "ended" for event in files.read_events(folder))
+        if not ended or channel.block.saved < channel.block.written:
             from hil.runs.recorder import Recorder
 
             with Recorder(folder, channel, config.tick_s) as stand_in:  # the ring still holds what it missed

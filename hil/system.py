@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import math
 import mmap
 import os
 import select
@@ -17,11 +18,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 PRIORITY = 45  # under the kernel's interrupt threads at 50, which deliver our USB samples
 SPIN_NS = 700_000 if sys.platform == "win32" else 150_000  # how late a sleep usually wakes
 
-_PR_SET_TIMERSLACK = 29
+_PR_SET_TIMERSLACK, _PF_EXITING = 29, 0x4
 _ES_CONTINUOUS, _ES_SYSTEM_REQUIRED = 0x8000_0000, 0x1
 _STD_INPUT_HANDLE, _ENABLE_QUICK_EDIT, _ENABLE_EXTENDED_FLAGS = -10, 0x40, 0x80
 _THREAD_PRIORITY_TIME_CRITICAL = 15
@@ -98,12 +100,23 @@ def on_stop_signals(handle: Callable[[signal.Signals], None]) -> Iterator[None]:
         yield
 
 
-def is_suspended(pid: int) -> bool:
-    """Has the process been stopped, as by Ctrl-Z? Only Linux tells; elsewhere its silence must."""
-    with suppress(OSError, IndexError):
+def fate(pid: int) -> Literal["suspended", "killed"] | None:
+    """Why a process is silent, where Linux tells: long before a dying one has closed its pipes."""
+    with suppress(OSError, ValueError):
         if sys.platform == "linux":
-            return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[0] == b"T"
-    return False
+            state, *_, flags = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[:7]
+            return "killed" if int(flags) & _PF_EXITING else "suspended" if state == b"T" else None
+    return None
+
+
+def largest_file_bytes() -> float:
+    """The user's quota for one file, which also binds shared memory."""
+    if sys.platform != "win32":
+        import resource
+
+        if (limit := resource.getrlimit(resource.RLIMIT_FSIZE)[0]) != resource.RLIM_INFINITY:
+            return limit
+    return math.inf
 
 
 def enter_pressed() -> bool:

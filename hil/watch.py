@@ -54,8 +54,8 @@ class Watch(threading.Thread):
 
     def _why_still(self) -> str:
         block = self._channel.block
-        if system.is_suspended(self._loop.process.pid):
-            return "the loop's process was suspended"
+        if fate := system.fate(self._loop.process.pid):
+            return f"the loop's process was {fate}"
         if block.deciding:
             return "the policy hung"
         if block.written - block.saved >= self._channel.capacity:

@@ -1,6 +1,8 @@
 """What `dry-run`, `replay` and `run` share."""
 
+import inspect
 import sys
+from collections.abc import Callable
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,27 +10,41 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 from controller.errors import InputError
-from hil.cli import terminal
+from hil.cli import options, terminal
 
 if TYPE_CHECKING:
     from hil.runs import Run
 
 
+def with_driving_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command all the options of `drive` after its own. They arrive in its `**shared`."""
+    both = (*inspect.signature(command).parameters.values(), *inspect.signature(drive).parameters.values())
+    named = [each for each in both if each.kind is not each.VAR_KEYWORD]
+    command.__signature__ = inspect.Signature(named)  # type: ignore[attr-defined]
+    command.__annotations__ = {each.name: each.annotation for each in named}
+    return command
+
+
 def drive(
     *,
-    policy: str | None,
-    total_force: bool,
-    seed: int,
-    out: Path | None,
-    repeat: int,
-    compare: str | None,
-    as_json: bool,
-    yes: bool,
-    speed_mps: float | None,
-    units: str | None,
-    spacing: float | None,
-    scale: float | None,
-    column: str | None,
+    config: options.Config = "bench",
+    policy: options.Policy = None,
+    total_force: options.TotalForce = False,
+    budget_n: options.Budget = None,
+    duration_s: options.Duration = None,
+    seed: options.Seed = 0,
+    out: options.Out = None,
+    station: options.Station = None,
+    yes: options.Yes = False,
+    live: options.Live = False,
+    repeat: options.Repeat = 1,
+    compare: options.Compare = None,
+    speed_mps: options.Speed = None,
+    units: options.Units = None,
+    spacing: options.Spacing = None,
+    scale: options.Scale = None,
+    column: options.Column = None,
+    as_json: options.Json = False,
     **settings: Any,
 ) -> None:
     """One run, or an experiment of several. `settings` go to `hil.run` as they are."""
@@ -37,6 +53,13 @@ def drive(
     from hil.roads import RoadOptions
 
     operator = TerminalOperator()
+    settings |= {
+        "config": config,
+        "budget_n": budget_n,
+        "duration_s": duration_s,
+        "station": station,
+        "live": live,
+    }
 
     def trial(policy: str | None, index: int, folder: Path | None) -> "Run":
         nonlocal yes

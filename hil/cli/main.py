@@ -66,6 +66,8 @@ def main(arguments: list[str] | None = None) -> None:
         build_app(*arguments[:1])(arguments, prog_name="jounce")
     except InputError as error:
         terminal.fail(str(error), terminal.BAD_INPUT, as_json="--json" in arguments)
+    except OSError as error:  # the machine's refusal, such as a full disk
+        terminal.fail(str(error), terminal.FAULT, as_json="--json" in arguments)
     except RuntimeError as error:
         from hil.drivers.base import DriverError
 

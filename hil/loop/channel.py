@@ -57,6 +57,7 @@ class Channel:
     @classmethod
     @contextmanager
     def create(cls, capacity: int = CAPACITY) -> Iterator[Self]:
+        capacity = int(min(capacity, max((system.largest_file_bytes() - RING_OFFSET) / ROW.size, 1)))
         with system.SharedMemory.create(RING_OFFSET + capacity * ROW.size) as memory:
             channel = cls(memory)
             channel.block.policy_on = 1

@@ -8,8 +8,8 @@ import traceback
 from time import perf_counter_ns
 
 import controller
-from controller import status
 from controller.errors import InputError
+from controller.status import POLICY_FAULTS
 from controller.supervisor import Supervisor
 from hil import system
 from hil.commission import require_checked
@@ -25,7 +25,6 @@ POLICY_SHARE = 0.5  # of a tick
 TIMED_CALLS = 15
 LATE_HEARTBEAT_NS = 5_000_000
 LOST_HEARTBEAT_NS = 2_000_000_000
-_POLICY_FAULTS = status.COLUMNS.index("policy_faults")
 
 
 class Loop:
@@ -56,7 +55,7 @@ class Loop:
                 with system.no_garbage_collection():
                     self._power_up()
                     self._drive()
-        except BaseException as error:  # even a policy's sys.exit() must not skip the clean-up
+        except BaseException as error:  # nothing may skip the clean-up
             self._fail(error)
         for step in (self._driver.disable, self._driver.close) if self._opened else ():
             try:
@@ -134,8 +133,8 @@ class Loop:
                 *(tick, elapsed, *rig.read, *rig.written, *true, truth.body_accel_mps2()),
                 *(block.phase, authority, force_n, self._compute_ns / 1000, *decided.tolist()),
             )
-            if decided[_POLICY_FAULTS] != policy_faults:
-                policy_faults, authority, block.policy_on = decided[_POLICY_FAULTS], 0.0, 0
+            if decided[POLICY_FAULTS] != policy_faults:
+                policy_faults, authority, block.policy_on = decided[POLICY_FAULTS], 0.0, 0
                 channel.policy_error = channel.policy_error or supervisor.last_policy_error or ""
 
     def _obey(self) -> None:
@@ -145,8 +144,8 @@ class Loop:
             raise Fault(self._channel.abort_cause)
         silence_ns = perf_counter_ns() - block.heartbeat_ns
         if self._driver.hardware and self._phase in POWERED and silence_ns > LATE_HEARTBEAT_NS:
-            if system.is_suspended(self._job.parent_pid):
-                raise Fault("the main process was suspended")
+            if fate := system.fate(self._job.parent_pid):
+                raise Fault(f"the main process was {fate}")
             if silence_ns > LOST_HEARTBEAT_NS:
                 raise Fault(f"the main process gave no heartbeat for {silence_ns / 1e9:.1f} s")
         if block.stop:

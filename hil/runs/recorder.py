@@ -62,8 +62,13 @@ class Recorder(ExitStack):
         os.fsync(self._journal.fileno())
 
     def end(self) -> None:
-        """Save the last rows, and say how the run ended."""
-        self.drain()
+        """Save the last rows, and say how the run ended even if there is no room for them."""
+        try:
+            self.drain()
+        finally:
+            self._log_ending()
+
+    def _log_ending(self) -> None:
         channel, block = self._channel, self._channel.block
         if channel.phase is Phase.DONE:
             ended, log = "stopped" if block.stop else "completed", self.log.info
@@ -72,7 +77,7 @@ class Recorder(ExitStack):
         log(
             "ended",
             ended=ended,
-            fault=None if ended != "fault" else channel.fault or channel.abort_cause,
+            fault=None if ended != "fault" else channel.fault or channel.abort_cause or "the run was killed",
             policy_error=channel.policy_error or None,
             priority=bool(block.priority),
             rows=block.written,

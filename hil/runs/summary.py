@@ -21,6 +21,8 @@ KILLED = {"ended": "killed", "fault": "the run was killed; its record was recove
 def summarise(run: "Run") -> dict[str, Any]:
     """The `summary` of run.json; docs/runs.md explains each key."""
     ending = next((event for event in run.events if event.get("event") == "ended"), KILLED)
+    if (lost := ending.get("rows", 0) - len(run)) > 0 and not ending["fault"]:
+        ending = ending | {"ended": "fault", "fault": f"the last {lost} rows never reached the disk"}
     limits = _limits(run.outputs, run.config)
     broke_limit = any(each["margin"] < 0 for each in limits.values())
     counts = {each["values"]: each["counts"] for each in run.read(["verdict"])[0].value_counts().to_pylist()}

@@ -12,6 +12,12 @@ def _own_working_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.fixture(autouse=True)
+def _no_reports(monkeypatch):
+    """Drawing one takes longer than most of these runs. `bench_run` has its report."""
+    monkeypatch.setattr("hil.runs.report.write_report", lambda runs, path: None)
+
+
 @pytest.fixture(scope="session")
 def bench_run(tmp_path_factory):
     """One edge of the square wave under the shipped policy. It ends with the plate up."""

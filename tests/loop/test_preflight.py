@@ -43,7 +43,6 @@ def plan(wiring=..., policy=..., driver=DRIVER, road="square", scale=None, **cha
         ({"scale": 0.75}, True, False, 0.015, 19.15),
         ({"policy": "bench.onnx"}, True, True, 0.02, 38.3),
         ({"wiring": wiring_hash(STATION)}, False, True, 0.02, 38.3),
-        ({"wiring": None}, False, True, 0.02, 38.3),
         ({"driver": "sim"}, False, True, 0.02, 38.3),
     ],
 )

@@ -21,7 +21,8 @@ from hil.runs.verify import verify
 posix = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such signal")
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc or prlimit")
 
-COMMAND = [sys.executable, "-c", "from hil.cli.main import main; main()"]
+WITHOUT_REPORTS = "import sys, unittest.mock; sys.modules['hil.runs.report'] = unittest.mock.Mock()"
+COMMAND = [sys.executable, "-c", f"{WITHOUT_REPORTS}; from hil.cli.main import main; main()"]
 
 
 class SlowLog(list):

@@ -12,6 +12,9 @@ from filelock import FileLock
 
 import hil
 from controller.errors import InputError
+from hil.loop.channel import Channel
+from hil.loop.lifecycle import Phase
+from hil.runs.recorder import Recorder
 from hil.runs.verify import verify
 
 
@@ -62,6 +65,21 @@ def test_a_kill_while_finishing_loses_nothing(bench_run, copied_run):
     edit_info(copied_run, lambda info: info.pop("summary"))
     (copied_run / "run.json.partial").write_text("{")
     assert hil.load_run(copied_run / "run.parquet").summary == bench_run.summary
+
+
+def test_a_record_that_is_short_of_what_the_loop_wrote_is_not_ok(bench_run, copied_run):
+    (copied_run / "run.journal").write_bytes(unfinish(bench_run, copied_run)[:-1])
+    shutil.copy(bench_run.folder / "events.jsonl", copied_run)
+    assert hil.load_run(copied_run).summary["fault"] == "the last 1 rows never reached the disk"
+
+
+def test_a_recorder_that_outlives_the_rest_does_not_call_the_run_good(bench_run, copied_run):
+    (copied_run / "run.journal").write_bytes(unfinish(bench_run, copied_run))
+    with Channel.create(1) as channel, Recorder(copied_run, channel, 0.001) as recorder:
+        channel.phase, channel.block.written = Phase.RUNNING, len(bench_run)
+        recorder.end()
+    run = hil.load_run(copied_run)
+    assert (run.ok, run.summary["fault"], len(run)) == (False, "the run was killed", len(bench_run))
 
 
 def test_a_run_in_progress_is_left_alone(bench_run, copied_run, monkeypatch):

@@ -1,28 +1,10 @@
+from typing import Any
+
 from hil.cli import options
-from hil.cli.driving import drive
+from hil.cli.driving import drive, with_driving_options
 
 
-def command(
-    config: options.Config = "bench",
-    policy: options.Policy = None,
-    total_force: options.TotalForce = False,
-    budget_n: options.Budget = None,
-    road: options.Road = None,
-    duration_s: options.Duration = None,
-    seed: options.Seed = 0,
-    out: options.Out = None,
-    realtime: options.Realtime = False,
-    yes: options.Yes = False,
-    station: options.Station = None,
-    live: options.Live = False,
-    repeat: options.Repeat = 1,
-    compare: options.Compare = None,
-    speed_mps: options.Speed = None,
-    units: options.Units = None,
-    spacing: options.Spacing = None,
-    scale: options.Scale = None,
-    column: options.Column = None,
-    as_json: options.Json = False,
-) -> None:
+@with_driving_options
+def command(road: options.Road = None, realtime: options.Realtime = False, **shared: Any) -> None:
     """Drive the simulated plant with the supervised controller, flat out or paced."""
-    drive(**locals())
+    drive(road=road, realtime=realtime, **shared)
