@@ -10,6 +10,7 @@ from controller.arrays import Floats
 from controller.errors import InputError
 from hil.identification.log import Log, Signal, from_run, from_signals
 from hil.tables import UNITS, Column, find_column, list_columns, read_columns
+from hil.tables.column import TIME_WORDS
 
 MAX_SOURCES = 10
 
@@ -162,20 +163,17 @@ class _Sheet:
     def _clocks(self) -> list[int]:
         if "time" in self.named:
             return [self.named["time"]]
-        clocks = [index for index, column in enumerate(self.columns) if _says_time(column)]
-        with_clock = {self.files[index] for index in clocks}
+        numeric = {index: column for index, column in enumerate(self.columns) if column.is_numeric}
+        # By name, not unit: LabVIEW gives a time column its signal's unit, and a latency is no clock.
+        named = [index for index, column in numeric.items() if column.words & TIME_WORDS]
+        with_clock = {self.files[index] for index in named}
         # Where no header says so, time is the column that only ever rises: no plate does.
-        return clocks + [
+        return named + [
             index
-            for index, column in enumerate(self.columns)
-            if self.files[index] not in with_clock and column.is_numeric and column.quantity is None
+            for index, column in numeric.items()
+            if self.files[index] not in with_clock and column.quantity in ("time", None)
             if np.all(np.diff(column.values[np.isfinite(column.values)]) > 0)
         ]
-
-
-def _says_time(column: Column) -> bool:
-    # LabVIEW repeats a signal's unit in the header of its time column.
-    return column.is_numeric and (column.quantity == "time" or "time" in column.words)
 
 
 def _factors(units: str | None) -> dict[str, float]:

@@ -96,6 +96,12 @@ def test_deflections_and_commands_are_not_taken_for_heights(tmp_path):
     assert_is_the_recording([write(tmp_path / "log.csv", NAMED | others)])
 
 
+def test_an_exported_run_is_read_by_its_own_names(tmp_path):
+    columns = {"tick": 500 * TIME_S, "time_s": TIME_S, "compute_us": 30 + FORCE_N, "force_n": 2 * FORCE_N}
+    columns |= {"travel_m": BODY_M - WHEEL_M, "road_m": ROAD_M, "body_m": BODY_M, "tyre_m": WHEEL_M - ROAD_M}
+    assert_is_the_recording([write(tmp_path / "run.csv", columns | {"applied_force_n": FORCE_N})])
+
+
 def test_signals_on_different_clocks_are_cut_to_what_they_share(tmp_path):
     plates = {name: values for name, values in NAMED.items() if name != "force"}
     force = {"time": TIME_S[100::2], "force": FORCE_N[100::2]}
