@@ -32,7 +32,7 @@ TOLERANCE = 1e-3  # of the action range, or of the action where that is larger
 
 @dataclass(frozen=True)
 class Switch:
-    """`when_set` while the input `flag` is 1, and else `otherwise`. Each actor names the inputs that it sees."""
+    """`when_set` while the input `flag` is 1, and else `otherwise`; each with the inputs that it sees."""
 
     flag: str
     when_set: tuple[Actor, Sequence[str]]

@@ -1,0 +1,136 @@
+"""Numbered episodes, each a road and a car, and how a controller rides them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from controller.arrays import Floats
+from controller.config import Config
+from controller.model import OUTPUTS
+from controller.policy import Policy
+from controller.sets import SafetySets
+from controller.settings import changed
+from controller.status import CORRECTED, MODEL_FAILED, OFF, POLICY_FAULTS
+from controller.supervisor import PolicyOutput, PolicySource, Supervisor
+from hil.road_plate import follow
+from hil.roads import Road, RoadOptions, prepare_road
+from hil.roads.generate import GENERATORS
+from hil.simulation import simulate
+from hil.station import Station
+
+# `--seed` stays below 2³², so nothing is ever evaluated on a seed that it was tuned or trained on.
+TUNING_SEED, TRAINING_SEED = 2**33, 2**34
+SCATTER = {"body_mass_kg": 0.1, "wheel_mass_kg": 0.1, "spring_n_per_m": 0.2, "tyre_spring_n_per_m": 0.2}
+
+Measures = dict[str, NDArray[Any]]  # a value for each episode
+EVENTS = ("broke_limit", "policy_failed", "withdrawn")  # the measures that are true or false
+
+
+class Episodes(NamedTuple):
+    road_m: Floats  # [episodes, ticks]: the plate's motion
+    rigs: Sequence[Config]
+    judged: slice  # the ticks between the road's fades
+
+
+@dataclass(frozen=True)
+class Course:
+    """An episode's seed draws its road, as `--seed` does for a run, and with `scatter` its car."""
+
+    config: Config
+    sets: SafetySets
+    station: Station
+    road: str | Path | Road
+    duration_s: float | None = None
+    options: RoadOptions = RoadOptions()  # noqa: RUF009 (frozen)
+    scatter: bool = False
+
+    def prepared(self, seed: int) -> Road:
+        return prepare_road(
+            self.road, self.config, self.station, duration_s=self.duration_s, seed=seed, options=self.options
+        )
+
+    def episodes(self, seeds: Sequence[int]) -> Episodes:
+        roads = [self.prepared(seed) for seed in (seeds if self.drawn else seeds[:1])]
+        road_m = np.array([follow(road.height_m, self.config, self.station) for road in roads])
+        ticks, fade = road_m.shape[1], self.config.ticks(roads[0].fade_s)
+        rigs = [self._rig(seed) for seed in seeds]
+        return Episodes(np.broadcast_to(road_m, (len(seeds), ticks)), rigs, slice(fade, ticks - fade))
+
+    def supervisor(
+        self,
+        policy: PolicySource | Policy,
+        episodes: int,
+        gated: bool = True,
+        policy_output: PolicyOutput = "adjustment",
+    ) -> Supervisor:
+        source = None if isinstance(policy, Policy) else policy
+        supervisor = Supervisor(
+            self.config, self.sets, source, policy_output=policy_output, episodes=episodes, gated=gated
+        )
+        if isinstance(policy, Policy):
+            supervisor.policy = policy
+        return supervisor
+
+    def ride(
+        self,
+        policy: PolicySource | Policy,
+        episodes: Episodes,
+        gated: bool = True,
+        policy_output: PolicyOutput = "adjustment",
+    ) -> Measures:
+        """Limits are judged on every tick, and all else between the fades."""
+        supervisor = self.supervisor(policy, len(episodes.rigs), gated, policy_output)
+        ride = simulate(supervisor, episodes.road_m, rigs=episodes.rigs, station=self.station)
+        outputs, verdicts = ride.outputs[:, episodes.judged], ride.verdicts[:, episodes.judged]
+        sizes = np.abs(outputs)
+        force_rate = np.diff(outputs[..., 3]) * self.config.rate_hz
+        return {
+            "cost": sizes[..., 1].sum(axis=1),
+            **_named("rms", np.sqrt(np.einsum("eto,eto->eo", outputs, outputs) / outputs.shape[1])),
+            **_named("peak", sizes.max(axis=1)),
+            "rms_force_rate_n_per_s": np.sqrt(np.mean(force_rate**2, axis=1)),
+            "overridden": ((verdicts >= CORRECTED) & (verdicts != OFF)).mean(axis=1),
+            "broke_limit": ride.broke_limit,
+            "policy_failed": supervisor.status[:, POLICY_FAULTS] > 0,
+            "withdrawn": supervisor.status[:, MODEL_FAILED] > 0,
+        }
+
+    @property
+    def name(self) -> str:
+        return self.road.name if isinstance(self.road, Road) else Path(self.road).name
+
+    @property
+    def drawn(self) -> bool:
+        """Whether the road comes from a generator."""
+        return isinstance(self.road, str) and self.road.lower() in GENERATORS
+
+    @property
+    def varies(self) -> bool:
+        """Whether one episode differs from the next."""
+        return self.scatter or not np.array_equal(*self.episodes([0, 1]).road_m)
+
+    @property
+    def discomfort(self) -> str:
+        """The measure that controllers are tuned for: the paper's cost on its road, and else RMS."""
+        return "cost" if self.name.lower() == "paper" else "rms_body_accel_mps2"
+
+    def _rig(self, seed: int) -> Config:
+        if not self.scatter:
+            return self.config
+        return scattered(self.config, np.random.default_rng([seed, 1]).uniform(-1, 1, len(SCATTER)))
+
+
+def scattered(config: Config, shares: Sequence[float] | Floats) -> Config:
+    """`config` with another simulated car: each of SCATTER is off by its share, from -1 to 1, of the most."""
+    plant = config.simulated_plant.model_dump()
+    for (name, most), share in zip(SCATTER.items(), shares, strict=True):
+        plant[name] *= 1 + most * float(share)
+    return changed(config, simulation={"plant": plant})
+
+
+def _named(measure: str, values: Floats) -> Measures:
+    return {f"{measure}_{name}": column for name, column in zip(OUTPUTS, values.T, strict=True)}

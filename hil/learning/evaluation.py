@@ -1,0 +1,243 @@
+"""Monte Carlo comparison: every controller rides the same episodes, so that differences are paired."""
+
+import copy
+import math
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import betaincinv
+
+from controller.config import Config, load_config
+from controller.errors import InputError
+from controller.set_store import sets_for
+from controller.sets import Progress
+from controller.supervisor import FROM_CONFIG, PolicyOutput, PolicySource, load
+from hil.intervals import CONFIDENCE, Interval, mean_interval, ratio_interval
+from hil.learning.course import EVENTS, Course, Measures
+from hil.learning.mpc import Mpc
+from hil.learning.retune import Gains, retuned_gain
+from hil.roads import Road, RoadOptions
+from hil.station import Station, load_station
+
+FORMAT = 1
+BASELINES = ("passive", "lqr", "retuned", "mpc")
+MAX_EPISODES = 1_000_000
+# A batch's size never depends on the workers, and so neither does any result.
+BATCH_TICKS, BATCH_EPISODES = 600_000, 500
+CONNECT_S = 10
+
+
+@dataclass(frozen=True)
+class Result:
+    """One controller's measures, and those of the config's LQR under the same gate."""
+
+    name: str
+    gated: bool
+    measures: Measures
+    lqr: Measures
+
+    def mean(self, measure: str) -> Interval:
+        return (share_interval if measure in EVENTS else mean_interval)(self.measures[measure])
+
+    def ratio(self, measure: str) -> Interval:
+        return ratio_interval(self.measures[measure], self.lqr[measure])
+
+    def facts(self) -> dict[str, Any]:
+        sizes = [name for name in self.measures if name not in (*EVENTS, "overridden")]
+        return {
+            "name": self.name,
+            "gate": self.gated,
+            "mean": {name: self.mean(name)._asdict() for name in self.measures},
+            "ratio_to_lqr": {name: self.ratio(name)._asdict() for name in sizes},
+            "worst": {name: self.measures[name].max() for name in sizes},
+        }
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    course: Course
+    seeds: range
+    results: list[Result]
+    notes: list[str]
+
+    def facts(self) -> dict[str, Any]:
+        return {
+            "format": FORMAT,
+            "source": "simulated",
+            "road": self.course.name,
+            "seed": self.seeds.start,
+            "episodes": len(self.seeds),
+            "scatter": self.course.scatter,
+            "confidence": CONFIDENCE,
+            "controllers": [result.facts() for result in self.results],
+            "notes": self.notes,
+        }
+
+
+class _File(NamedTuple):
+    """A policy's file, which travels with each batch since a cluster's workers may not share our disk."""
+
+    name: str
+    suffix: str  # ":Name" for Python
+    contents: bytes
+
+
+class _Entry(NamedTuple):
+    name: str
+    gated: bool
+    policy: Any
+    output: PolicyOutput = "adjustment"
+
+
+def evaluate(
+    config: str | Path | Config = "bench",
+    policies: Sequence[PolicySource] = (FROM_CONFIG,),
+    *,
+    baselines: Sequence[str] = BASELINES,
+    gates: Sequence[bool] = (True,),
+    road: str | Path | Road | None = None,
+    episodes: int = 100,
+    seed: int = 0,
+    scatter: bool = False,
+    duration_s: float | None = None,
+    road_options: RoadOptions = RoadOptions(),  # noqa: B008 (frozen)
+    policy_output: PolicyOutput = "adjustment",
+    station: Path | Station | None = None,
+    jobs: int | None = None,
+    cluster: str | None = None,
+    progress: Progress | None = None,
+) -> Evaluation:
+    """Ride `policies` and `baselines` on the episodes from `seed` on, with the gate as in each of `gates`.
+
+    The work goes to `jobs` processes, by default one for each core, or to the Dask scheduler at `cluster`.
+    """
+    if unknown := [name for name in baselines if name not in BASELINES]:
+        raise InputError(f"no baseline {unknown[0]!r}: choose among {', '.join(BASELINES)}")
+    if not 1 <= episodes <= MAX_EPISODES:
+        raise InputError(f"give between 1 and {MAX_EPISODES:,} episodes, not {episodes}")
+    config, report = load_config(config), progress or (lambda *_: None)
+    sets, road = sets_for(config, progress), road or config.road
+    course = Course(config, sets, load_station(station), road, duration_s, road_options, scatter)
+    first = course.prepared(seed)
+    notes = list(first.notes)
+    if not course.drawn:  # read once, and here
+        course = replace(course, road=first, duration_s=None, options=RoadOptions())
+    if episodes > 1 and not course.varies:
+        episodes = 1
+        notes.append("One episode was run, since all would be alike. A random road or --scatter varies them.")
+
+    named = _load(course, policies, notes)
+    entries = [_Entry("passive", False, "passive")] * ("passive" in baselines)
+    for gated in gates:
+        entries += _baselines(course, baselines, gated, notes, report)
+        entries += [_Entry(name, gated, policy, policy_output) for name, policy in named.items()]
+
+    seeds, size = range(seed, seed + episodes), np.clip(BATCH_TICKS // len(first.height_m), 1, BATCH_EPISODES)
+    batches = [seeds[start : start + size] for start in range(0, episodes, size)]
+    report("Riding", 0, len(batches))
+    done = []
+    for ridden in _spread(course, entries, batches, jobs, cluster):
+        done.append(ridden)
+        report("Riding", len(done), len(batches))
+
+    joined = {
+        (entry.name, entry.gated): {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+        for entry, *parts in zip(entries, *done, strict=True)
+    }
+    results = [
+        Result(name, gated, measures, joined["lqr", gates[0] if name == "passive" else gated])
+        for (name, gated), measures in joined.items()
+    ]
+    return Evaluation(course, seeds, results, notes + _cautions(results))
+
+
+def share_interval(happened: Any) -> Interval:
+    """The share of episodes in which something happened, by Clopper and Pearson: it holds for rare events."""
+    count, total, tail = float(np.sum(happened)), len(happened), (1 - CONFIDENCE) / 2
+    if total < 2:
+        return Interval(count, math.nan, math.nan)
+    low = betaincinv(count, total - count + 1, tail) if count else 0.0
+    high = betaincinv(count + 1, total - count, 1 - tail) if count < total else 1.0
+    return Interval(count / total, float(low), float(high))
+
+
+def _load(course: Course, sources: Sequence[PolicySource], notes: list[str]) -> dict[str, Any]:
+    """Each policy by a name of its own, loaded once here so that a bad one is refused before any work."""
+    named: dict[str, Any] = {}
+    for source in sources:
+        if policy := load(course.config, source, sets=course.sets).policy:  # the others are baselines
+            notes += policy.notes
+            name = policy.name if callable(source) or source == FROM_CONFIG else str(source)
+            if name in (*named, *BASELINES):
+                raise InputError(f"{name} is to be compared twice; give each policy once, by its own name")
+            path = policy.path
+            suffix = policy.name.removeprefix(path.name) if path else ""
+            named[name] = _File(path.name, suffix, path.read_bytes()) if path else source
+    return named
+
+
+def _baselines(
+    course: Course, names: Sequence[str], gated: bool, notes: list[str], report: Progress
+) -> list[_Entry]:
+    policies: dict[str, Any] = {"lqr": None}
+    if {"retuned", "mpc"} & set(names):
+        report("Retuning LQR", 0, 1)
+        gain = retuned_gain(course, gated)
+        listed = ", ".join(f"{each:.4g}" for each in gain)
+        notes.append(f"With the gate {'on' if gated else 'off'}, the retuned gain is [{listed}].")
+        policies |= {"retuned": Gains(course.sets.gain - gain), "mpc": Mpc(course.config, gain)}
+    return [_Entry(name, gated, policy) for name, policy in policies.items() if name in ("lqr", *names)]
+
+
+def _spread(
+    course: Course, entries: list[_Entry], batches: list[range], jobs: int | None, cluster: str | None
+) -> Iterator[list[Measures]]:
+    """Each batch's measures, in order."""
+    if cluster is None:
+        from joblib import Parallel, cpu_count, delayed
+
+        parallel = Parallel(min(jobs or cpu_count(), len(batches)), return_as="generator")
+        yield from parallel(delayed(_ride)(seeds, course, entries) for seeds in batches)
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("a cluster needs Dask: pip install 'jounce[cluster]'") from None
+    try:
+        client = Client(cluster, timeout=CONNECT_S, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot reach a Dask scheduler at {cluster}: {error}") from None
+    with client:
+        if not client.nthreads():
+            raise InputError(f"the Dask scheduler at {cluster} has no workers")
+        for future in client.map(partial(_ride, course=course, entries=entries), batches, pure=False):
+            yield future.result()
+
+
+def _ride(seeds: range, course: Course, entries: list[_Entry]) -> list[Measures]:
+    episodes, measures = course.episodes(seeds), []
+    with tempfile.TemporaryDirectory() as folder:
+        for _, gated, policy, output in entries:
+            if isinstance(policy, _File):
+                (Path(folder) / policy.name).write_bytes(policy.contents)
+                policy = f"{Path(folder) / policy.name}{policy.suffix}"
+            measures.append(course.ride(copy.deepcopy(policy), episodes, gated, output))
+    return measures
+
+
+def _cautions(results: list[Result]) -> list[str]:
+    what = {
+        "policy_failed": "raised an error or gave no finite number, and LQR alone took those ticks",
+        "withdrawn": "was withdrawn by the model monitor, which --no-monitor turns off",
+    }
+    return [
+        f"In {count:.0f} of {len(result.measures[event])} episodes, {result.name} {text}."
+        for result in results
+        for event, text in what.items()
+        if result.name not in ("passive", "lqr") and (count := result.measures[event].sum())
+    ]
