@@ -1,0 +1,49 @@
+"""Learning curves, as a table and as a picture."""
+
+import csv
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+Curves = Mapping[
+    str, Sequence[Mapping[str, Any]]
+]  # each learner's rows; a row's first value is how far it was
+
+PLOTTED = {
+    "return": "Test return",
+    "violations": "Test episodes that break a limit, gate off",
+    "relative_weight": "Mean weight, against the first",
+    "rms_body_accel_mps2": "RMS on the accelerometer (m/s²)",
+    "loss": "Training loss",
+    "score": "Score with the gate (lower is better)",
+}
+
+
+def write_table(curves: Curves, path: Path) -> None:
+    rows = [{"learner": name, **row} for name, curve in curves.items() for row in curve]
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.DictWriter(file, rows[0])
+        writer.writeheader()
+        writer.writerows(rows)
+
+
+def draw(curves: Curves, path: Path) -> None:
+    """A panel for each measure, shaded by its `_std` where the rows have one."""
+    along, *measures = next(iter(curves.values()))[0]
+    shown = [measure for measure in PLOTTED if measure in measures]
+    figure = Figure(figsize=(4.2 * len(shown), 3.2), layout="constrained")
+    for axes, measure in zip(figure.subplots(1, len(shown), squeeze=False)[0], shown, strict=True):
+        for name, curve in curves.items():
+            done, value, spread = np.array(
+                [(row[along], row[measure], row.get(f"{measure}_std")) for row in curve], dtype=float
+            ).T
+            axes.plot(done, value, label=name)
+            axes.fill_between(done, value - spread, value + spread, alpha=0.2, linewidth=0)
+        axes.set_title(PLOTTED[measure], loc="left", fontsize="medium")
+        axes.set_xlabel(along)
+        axes.spines[["top", "right"]].set_visible(False)
+    figure.axes[0].legend(frameon=False)
+    figure.savefig(path, dpi=110)

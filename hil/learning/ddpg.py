@@ -1,0 +1,197 @@
+"""Safe DDPG: Algorithm 1 of Li, Chu and Kalabić. The environment holds the gate; JAX does the updates."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import gymnasium
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from numpy.typing import NDArray
+
+from controller.arrays import Floats
+from hil.learning.environment import UNBOUNDED, Observation
+from hil.learning.explorer import Explorer
+from hil.learning.network import Actor, Layers, init_layers, mlp
+
+Env = gymnasium.Env[Observation, Observation]
+
+HIDDEN = (64, 64)
+BATCH = 64
+BURST = 50  # updates are run this many at a time, as one compiled call
+CAPACITY = 1_000_000
+CLIP = 1.5
+SURVEY_EPISODES = 3
+
+
+@dataclass(frozen=True)
+class Tuning:
+    penalty: float = 100.0  # G
+    noise: float = 0.2
+    discount: float = 0.95
+    actor_rate: float = 3e-4
+    critic_rate: float = 1e-3
+    target_rate: float = 0.01
+
+
+class Networks(NamedTuple):
+    actor: Layers
+    critic: Layers
+
+
+class Learner(NamedTuple):
+    online: Networks
+    target: Networks
+    optimiser: Any
+
+
+class Agent:
+    """An actor, its critic and their replay buffer. `typical` [2, inputs] is what is normalised to ±1."""
+
+    def __init__(self, typical: Floats, action_n: float, tuning: Tuning, seed: int) -> None:
+        low, high = typical.astype(np.float32)
+        actor_key, critic_key = jax.random.split(jax.random.key(seed))
+        networks = Networks(
+            init_layers(actor_key, (len(low), *HIDDEN, 1)),
+            init_layers(critic_key, (len(low) + 1, *HIDDEN, 1)),
+        )
+        self.tuning = tuning
+        self.learner = Learner(networks, networks, _ADAM.init(networks))
+        spread = np.where(high > low, (high - low) / 2, np.float32(1))
+        self._blank = Actor([], (high + low) / 2, spread, (-action_n, action_n), CLIP)
+        self._buffer = np.empty((CAPACITY, 2 * len(low) + 3), dtype=np.float32)
+        self._remembered = 0
+
+    @property
+    def actor(self) -> Actor:
+        return replace(self._blank, layers=self.learner.online.actor)
+
+    @property
+    def experience(self) -> NDArray[np.float32]:
+        """Rows of observation, next observation, action in newtons, reward, and 0 if it ended the episode."""
+        return self._buffer[: self._remembered]
+
+    @property
+    def memory(self) -> tuple[Learner, NDArray[np.float32], int]:
+        """All that training changes."""
+        return self.learner, self.experience, self._remembered
+
+    @memory.setter
+    def memory(self, memory: tuple[Learner, NDArray[np.float32], int]) -> None:
+        self.learner, experience, self._remembered = memory[0], memory[1], int(memory[2])
+        self._buffer[: len(experience)] = experience
+
+    def remember(
+        self,
+        before: Observation,
+        after: Observation,
+        proposed_n: float,
+        applied_n: float,
+        reward: float,
+        refused: bool,
+        terminated: bool = False,
+    ) -> None:
+        """Lines 14 to 17: what happened, and for a refused action the virtual experience too."""
+        virtual = [(proposed_n, min(-self.tuning.penalty, reward))] if refused else []
+        for outcome in [(applied_n, reward), *virtual]:
+            self._buffer[self._remembered % CAPACITY] = (
+                *before.tolist(),
+                *after.tolist(),
+                *outcome,
+                not terminated,
+            )
+            self._remembered += 1
+
+    def update(self, random: np.random.Generator, pace: float = 1.0) -> None:
+        """Line 18, BURST times. `pace` scales the learning rates."""
+        batches = self._buffer[random.integers(0, len(self.experience), (BURST, BATCH))]
+        self.learner = _update(self.learner, self._blank, batches, pace, self.tuning)
+
+    def noise(self, pace: float) -> float:
+        """σ, which falls to a quarter as `pace` falls from 1 to 0."""
+        return self.tuning.noise * (1 + 3 * pace) / 4
+
+    def learn(self, env: Env, seed: int, pace: float = 1.0) -> list[dict[str, Any]]:
+        """Lines 3 to 19: an exploring episode, with an update for each step. Returns the infos."""
+        random = np.random.default_rng([seed, 0])
+        explorer = Explorer(self.actor, self.noise(pace), int(random.integers(2**63)))
+        before, info = env.reset(seed=seed)
+        infos, ended = [info], False
+        while not ended:
+            proposed_n = explorer(before)
+            after, reward, terminated, truncated, info = env.step(np.array([proposed_n]))
+            applied_n, refused = info.get("applied_n", proposed_n), info.get("refused", False)
+            self.remember(before, after, proposed_n, applied_n, float(reward), refused, terminated)
+            if len(infos) % BURST == 0:
+                self.update(random, pace)
+                explorer.follow(self.actor)
+            infos.append(info)
+            before, ended = after, terminated or truncated
+        return infos
+
+
+def play(env: Env, policy: Callable[[Any], float], seed: int) -> tuple[Floats, Floats, list[dict[str, Any]]]:
+    """An episode with no learning: its observations, rewards and infos."""
+    observation, _ = env.reset(seed=seed)
+    steps, ended = [], False
+    while not ended:
+        observation, reward, terminated, truncated, info = env.step(np.array([policy(observation)]))
+        steps.append((observation, reward, info))
+        ended = terminated or truncated
+    observations, rewards, infos = zip(*steps, strict=True)
+    return np.array(observations), np.array(rewards), list(infos)
+
+
+def typical_range(env: Env, seed: int) -> Floats:
+    """Each input's lowest and highest under uniform admissible actions, or its bounds where it has them."""
+    random = np.random.default_rng(seed)
+    actions: Any = env.action_space
+    space: Any = env.observation_space
+    seen = np.concatenate(
+        [
+            play(env, lambda _: random.uniform(actions.low[0], actions.high[0]), int(random.integers(2**63)))[
+                0
+            ]
+            for _ in range(SURVEY_EPISODES)
+        ]
+    )
+    return np.where(space.high < UNBOUNDED, [space.low, space.high], [seen.min(axis=0), seen.max(axis=0)])
+
+
+_ADAM = optax.scale_by_adam()
+
+
+@partial(jax.jit, static_argnames="tuning")
+def _update(learner: Learner, blank: Actor, batches: jax.Array, pace: float, tuning: Tuning) -> Learner:
+    def act(layers: Layers, state: jax.Array) -> jax.Array:
+        return replace(blank, layers=layers).unit_action(state)
+
+    def value(layers: Layers, state: jax.Array, action: jax.Array) -> jax.Array:
+        return mlp(layers, jnp.column_stack([state, action]))[:, 0]
+
+    def step(learner: Learner, batch: tuple[jax.Array, ...]) -> tuple[Learner, None]:
+        online, target, optimiser = learner
+        state, next_state, action, reward, goes_on = batch
+        wanted = reward + goes_on * tuning.discount * value(
+            target.critic, next_state, act(target.actor, next_state)
+        )
+        gradients = Networks(
+            jax.grad(lambda actor: -value(online.critic, state, act(actor, state)).mean())(online.actor),
+            # Huber's loss, or the few experiences at -G would drown all the others.
+            jax.grad(lambda critic: optax.huber_loss(value(critic, state, action), wanted).mean())(
+                online.critic
+            ),
+        )
+        steps, optimiser = _ADAM.update(gradients, optimiser)
+        online = Networks(
+            optax.tree.add_scale(online.actor, -pace * tuning.actor_rate, steps.actor),
+            optax.tree.add_scale(online.critic, -pace * tuning.critic_rate, steps.critic),
+        )
+        return Learner(online, optax.incremental_update(online, target, tuning.target_rate), optimiser), None
+
+    before, after = map(blank.normalise, jnp.split(batches[..., :-3], 2, axis=-1))
+    action_n, reward, goes_on = jnp.moveaxis(batches[..., -3:], -1, 0)
+    return jax.lax.scan(step, learner, (before, after, action_n / blank.range_n[1], reward, goes_on))[0]
