@@ -42,6 +42,7 @@ def run_experiment(
     folder_existed = out is not None and Path(out).is_dir()
     result = Comparison(files.new_folder(out, "experiment"), names)
     address = live and Address(lasting=True)
+    operator.tell("The trials follow one another by themselves, until one faults or is stopped.")
     try:
         for number, (turn, index) in enumerate(order, start=1):
             operator.tell(f"Trial {number} of {len(order)}: {names[index]}")

@@ -11,6 +11,7 @@ from controller.config import Config, load_config
 from controller.errors import InputError
 from hil import system
 from hil.drivers.base import Driver, DriverError
+from hil.live import Address, serve
 from hil.loop.channel import Channel
 from hil.loop.lifecycle import Phase
 from hil.operator import Operator
@@ -45,7 +46,7 @@ def run(
     port: str | None = None,
     station: str | Path | Station | None = None,
     yes: bool = False,
-    live: bool = False,
+    live: bool | Address = False,
     report: bool = True,
     operator: Operator | None = None,
 ) -> "Run":
@@ -81,7 +82,7 @@ def run(
             station=station,
             driver=driver,
             port=port,
-            realtime=realtime or live,
+            realtime=realtime or bool(live),
             seed=seed,
             policy=policy,
             policy_output=policy_output,
@@ -108,12 +109,14 @@ def run(
 
         if rig:
             consent(plan, rig.needs_homing, operator, ask=not (yes or live))
-            rig.mark_away()
         with ExitStack() as page:
             if live:
-                from hil.live import serve
-
-                operator.tell(f"Live page: {page.enter_context(serve(channel, info))}")
+                address = live if isinstance(live, Address) else Address()
+                operator.tell(f"Live page: {page.enter_context(serve(channel, folder, address))}")
+                if not yes:
+                    operator.tell("Open it and press Arm to start.")
+            if rig:
+                rig.mark_away()
             watch = Watch(channel, loop, recorder, plan.driver.hardware, arm=yes or not live)
             signals = _supervise(watch, channel, plan, operator, spare_time)
             if rig and (channel.phase is Phase.DONE or not channel.block.powered):

@@ -4,16 +4,12 @@ import inspect
 import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import typer
 
 from controller.errors import InputError
 from hil.cli import options, terminal
-
-if TYPE_CHECKING:
-    from hil.runs import Run
 
 
 def with_driving_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -52,44 +48,37 @@ def drive(
     from hil.cli.operator import TerminalOperator
     from hil.roads import RoadOptions
 
-    operator = TerminalOperator()
-    settings |= {
-        "config": config,
-        "budget_n": budget_n,
-        "duration_s": duration_s,
-        "station": station,
-        "live": live,
-    }
-
-    def trial(policy: str | None, index: int, folder: Path | None) -> "Run":
-        nonlocal yes
-        with redirect_stdout(sys.stderr):  # what a policy prints is no part of the result
-            run = hil.run(
-                policy=... if policy is None else policy,
-                policy_output="total" if total_force else "adjustment",
-                seed=seed + index,
-                road_options=RoadOptions(speed_mps, units, spacing, scale, column),
-                out=folder,
-                yes=yes,
-                operator=operator,
-                **settings,
-            )
-        yes = True  # the operator's word covers a whole experiment
-        return run
-
     if total_force and not (policy or compare):
         raise InputError("--total-force describes your own policy; name it with --policy")
+    if compare is not None and policy is not None:
+        raise InputError("give --policy or --compare, not both; list every policy in --compare")
+    settings |= {
+        "policy_output": "total" if total_force else "adjustment",
+        "road_options": RoadOptions(speed_mps, units, spacing, scale, column),
+        "budget_n": budget_n,
+        "duration_s": duration_s,
+        "seed": seed,
+        "out": out,
+        "station": station,
+        "yes": yes,
+        "live": live,
+        "operator": TerminalOperator(),
+    }
+    chosen = ... if policy is None else policy
+    aside = redirect_stdout(sys.stderr)  # what a policy prints is no part of the result
     if compare is None and repeat == 1:
         from hil.cli.closing import show_run
 
-        ok = show_run(trial(policy, 0, out), as_json)
-    elif compare is not None and policy is not None:
-        raise InputError("give --policy or --compare, not both; list every policy in --compare")
+        with aside:
+            run = hil.run(config, policy=chosen, **settings)
+        ok = show_run(run, as_json)
     else:
         from hil.cli.experiment import show
         from hil.experiment import run_experiment
 
-        policies = [policy] if compare is None else [name.strip() for name in compare.split(",")]
-        ok = show(run_experiment(trial, policies, repeat, out), as_json)
+        policies = [chosen] if compare is None else [*filter(None, map(str.strip, compare.split(",")))]
+        with aside:
+            result = run_experiment(config, compare=policies, repeat=repeat, **settings)
+        ok = show(result, as_json)
     if not ok:
         raise typer.Exit(terminal.FAULT)

@@ -72,11 +72,9 @@ class Command(Guarded):
     def post(self, command: str) -> None:
         if command not in self.feed.allowed():
             raise HTTPError(HTTPStatus.CONFLICT, reason="Not possible now")
-        try:
-            with (self.folder / EVENTS).open("a", encoding="utf-8") as events:
-                event_log(events).info("page_command", command=command)
-        finally:  # a full disk must not keep Stop from working
-            self.feed.obey(command)
+        self.feed.obey(command)  # first, so that no disk can hold up a stop
+        with (self.folder / EVENTS).open("a", encoding="utf-8") as events:
+            event_log(events).info("page_command", command=command)
 
 
 async def _serve(channel: Channel, folder: Path, address: Address) -> None:

@@ -7,7 +7,7 @@ const PHASES = {
   zeroing: ["doubtful", "Checking that the plates are at rest"],
   running: ["good", "Running"],
   homing: ["doubtful", "Going home"],
-  done: ["neutral", "Done. The motors are off."],
+  done: ["neutral", data.lasting ? "This trial is done. The next, if there is one, arms itself." : "Done. The motors are off."],
   fault: ["bad", "Fault"],
 };
 
@@ -27,7 +27,6 @@ const plots = data.charts.map((chart) => {
   plot.leastPeak = chart.limits.length && Math.min(...chart.limits.map(Math.abs));
   return plot;
 });
-for (const plot of plots) plot.hidden = plots[0].hidden;
 
 function showTraces({ time_s, traces, marks }) {
   const from = Math.max(time_s - data.window_s, 0);

@@ -32,12 +32,13 @@ function axis([low, high], [from, to], count, logarithmic) {
 }
 
 class Plot {
-  hidden = new Set();
+  static all = [];
+  static hidden = new Set(); // labels, in every chart of the page
   picked = null; // a stretch being dragged out, in pixels
   leastPeak = 0;
 
   constructor(figure, chart, range) {
-    Object.assign(this, { chart, range });
+    Plot.all.push(Object.assign(this, { chart, range }));
     const caption = append(figure, "figcaption");
     const limits = chart.limits.map((limit) => short(limit)).join(" and ");
     append(caption, "b", { textContent: chart.title });
@@ -46,9 +47,9 @@ class Plot {
       const key = append(caption, "button", { textContent: item.label, className: item.spans ? "key band" : "key" });
       key.style.setProperty("--colour", item.colour);
       key.onclick = () => {
-        this.hidden.delete(item) || this.hidden.add(item);
-        key.ariaPressed = !this.hidden.has(item);
-        this.draw();
+        Plot.hidden.delete(item.label) || Plot.hidden.add(item.label);
+        for (const each of document.querySelectorAll("button.key")) each.ariaPressed = !Plot.hidden.has(each.textContent);
+        for (const plot of Plot.all) plot.draw();
       };
     }
     this.canvas = append(figure, "canvas", { role: "img", ariaLabel: chart.title });
@@ -56,7 +57,7 @@ class Plot {
   }
 
   shown(items) {
-    return items.filter((item) => !this.hidden.has(item));
+    return items.filter((item) => !Plot.hidden.has(item.label));
   }
 
   heights() {
@@ -104,9 +105,11 @@ class Plot {
     pen.rect(left, top, right - left, bottom - top);
     pen.clip();
     for (const { colour, spans } of this.shown(chart.marks)) {
-      const bands = new Path2D();
-      for (const [from, to] of spans) bands.rect(x.pixel(from), top, Math.max(x.pixel(to) - x.pixel(from), 1.5), height);
-      Object.assign(pen, { fillStyle: `${colour}44` }).fill(bands);
+      for (const [fillStyle, depth] of [[`${colour}33`, height], [colour, 5]]) {
+        const bands = new Path2D();
+        for (const [from, to] of spans) bands.rect(x.pixel(from) - 1.5, top, x.pixel(to) - x.pixel(from) + 3, depth);
+        Object.assign(pen, { fillStyle }).fill(bands);
+      }
     }
     for (const line of this.shown(chart.lines).reverse()) {
       pen.beginPath();
@@ -116,7 +119,7 @@ class Plot {
         pen[inked ? "lineTo" : "moveTo"](x.pixel(line.x[index]), pixel);
         inked = Number.isFinite(pixel);
       });
-      Object.assign(pen, { strokeStyle: line.colour, lineWidth: line.y.length > 2 * width ? 1 : 1.6 }).stroke();
+      Object.assign(pen, { strokeStyle: line.colour, lineWidth: line === chart.lines[0] ? 1.6 : 1.1 }).stroke();
     }
     for (const limit of chart.limits) {
       for (let dash = left; dash < right; dash += 9) fill(INK.limit, dash, Math.round(y.pixel(limit)), 5, 1);

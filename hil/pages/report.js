@@ -3,16 +3,16 @@ function floats(base64) {
   return new Float32Array(new Uint8Array(text.length).map((_, index) => text.charCodeAt(index)).buffer);
 }
 
-function wholeRange({ lines }) {
+// Charts against time share one range, and so do those against frequency.
+function wholeRange({ spectral }) {
+  const lines = data.filter((chart) => chart.spectral === spectral).flatMap((chart) => chart.lines);
   const low = Math.min(...lines.map(({ x }) => x[0]));
   return [low, Math.max(...lines.map(({ x }) => x.at(-1)), low + 1e-3)];
 }
 
-const plots = data.map((chart) => {
-  for (const line of chart.lines) Object.assign(line, { x: floats(line.x), y: floats(line.y) });
-  return new Plot(document.getElementById(`chart-${chart.name}`), chart, wholeRange(chart));
-});
-const againstTime = plots.filter((plot) => !plot.chart.spectral);
+for (const line of data.flatMap((chart) => chart.lines)) Object.assign(line, { x: floats(line.x), y: floats(line.y) });
+for (const chart of data) new Plot(document.getElementById(`chart-${chart.name}`), chart, wholeRange(chart));
+const againstTime = Plot.all.filter((plot) => !plot.chart.spectral);
 
 function zoom(range) {
   for (const plot of againstTime) Object.assign(plot, { range: range ?? wholeRange(plot.chart) }).draw();

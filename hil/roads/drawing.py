@@ -9,6 +9,7 @@ import numpy as np
 
 from controller.arrays import Floats
 from controller.errors import InputError
+from hil.charts import extremes, thinned
 from hil.roads.generate import ISO_CLASS_A_M3, ISO_CLASSES, ISO_N0_PER_M
 from hil.roads.grade import Spectrum
 from hil.roads.survey import Survey
@@ -18,12 +19,6 @@ if TYPE_CHECKING:
 
 FIGURE_KINDS = (".png", ".svg", ".pdf")
 FIGURE_BINS = 2000
-
-
-def extremes(values: Floats, bins: int) -> tuple[np.ndarray, Floats, Floats]:
-    """Where each bin starts, and its lowest and highest value, so that no peak is lost."""
-    starts = np.linspace(0, len(values), bins, endpoint=False).astype(int)
-    return starts, np.minimum.reduceat(values, starts), np.maximum.reduceat(values, starts)
 
 
 def text_plot(height_m: Floats, width: int, rows: int = 5) -> list[str]:
@@ -45,10 +40,12 @@ def save_figure(survey: Survey, path: Path) -> None:
     figure.suptitle(survey.before.name, parse_math=False)
     before, after, *rest = figure.subplots(3 if survey.spectrum else 2)
     along = "distance (m)" if survey.before.axis == "m" else "time (s)"
-    before.plot(*_thinned(survey.before.stations, survey.before.height_m), color="0.3", linewidth=0.8)
+    before.plot(
+        *thinned(survey.before.stations, survey.before.height_m, FIGURE_BINS), color="0.3", linewidth=0.8
+    )
     before.set(title="As given", xlabel=along, ylabel="height (m)")
     time_s = np.arange(len(survey.after.height_m)) / survey.after.rate_hz
-    after.plot(*_thinned(time_s, 1000 * survey.after.height_m), linewidth=0.8)
+    after.plot(*thinned(time_s, 1000 * survey.after.height_m, FIGURE_BINS), linewidth=0.8)
     after.set(title=f"On the rig: {survey.coverage.reason}", xlabel="time (s)", ylabel="height (mm)")
     if survey.spectrum:
         _draw_spectrum(rest[0], survey.spectrum)
@@ -57,13 +54,6 @@ def save_figure(survey: Survey, path: Path) -> None:
             figure.savefig(file, format=path.suffix[1:].lower(), dpi=130)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}; give another --out") from None
-
-
-def _thinned(along: Floats, values: Floats) -> tuple[Floats, Floats]:
-    if len(values) <= 2 * FIGURE_BINS:
-        return along, values
-    starts, low, high = extremes(values, FIGURE_BINS)
-    return np.repeat(along[starts], 2), np.column_stack([low, high]).ravel()
 
 
 def _draw_spectrum(axes: Axes, spectrum: Spectrum) -> None:

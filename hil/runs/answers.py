@@ -81,7 +81,8 @@ def _safe(run: Run) -> Answer:
         ]
         return Answer("bad", "No, a limit was broken", [*broken, *fault, *doubts], source)
     nearest = max(shares, key=shares.__getitem__)
-    held = f"No limit was broken. {SIGNALS[nearest].title} came nearest, at {100 * shares[nearest]:.1f} %."
+    used = f"{SIGNALS[nearest].title} came nearest, using {100 * shares[nearest]:.1f} % of its limit."
+    held = f"No limit was broken. {used}"
     if fault:
         return Answer("bad", "Cut short by a fault", [*fault, held], source)
     if doubts:
@@ -100,7 +101,7 @@ def _better(ride: Ride, lqr: Ride) -> Answer:
         return Answer("neutral", "Nothing to compare", ["The road did not move the car."], source)
     rms, peak = (ours[key] / theirs[key] for key in ("rms_body_accel_mps2", "peak_body_accel_mps2"))
     details = [
-        f"RMS body acceleration was {rms:.2f} of {name}'s, and its peak {peak:.2f}.",
+        f"RMS body acceleration was {rms:.2f} times {name}'s, and its peak {peak:.2f} times.",
         f"RMS force was {ours['rms_force_n']:.2f} N, against {theirs['rms_force_n']:.2f} N.",
     ]
     if is_lqr:
@@ -111,7 +112,8 @@ def _better(ride: Ride, lqr: Ride) -> Answer:
     if ride.source != other.source:
         details.append("To measure LQR on the rig too, use --compare.")
     if rms > 1 + SAME_WITHIN:
-        return Answer("bad", f"{no}, {100 * (rms - 1):.0f} % rougher", details, source)
+        rougher = f"{100 * (rms - 1):.0f} % rougher" if rms < 2 else f"{rms:.1f} times as rough"
+        return Answer("bad", f"{no}, {rougher}", details, source)
     if rms > 1 - SAME_WITHIN:
         return Answer("neutral", "About the same", details, source)
     smoother = f"{100 * (1 - rms):.0f} % smoother"

@@ -6,6 +6,7 @@ from pathlib import Path
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from hil.charts import LIMIT_REACH, Chart
 from hil.runs.plots import charts_of
@@ -58,11 +59,12 @@ def draw(chart: Chart) -> Figure:
         keys.append((dashes[0], "Limit"))
     if chart.spectral:
         axes.set(xscale="log", yscale="log")
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         for axis in (axes.xaxis, axes.yaxis):  # the default labels are formulas
             axis.set_major_formatter("{x:g}")
             axis.set_minor_formatter("")
     axes.set(
-        xlabel="Frequency (Hz)" if chart.spectral else "Time (s)", ylabel=f"{chart.title} ({chart.unit})"
+        xlabel="Frequency [Hz]" if chart.spectral else "Time [s]", ylabel=f"{chart.title}\n[{chart.unit}]"
     )
     axes.margins(x=0)
     figure.legend(*zip(*keys, strict=True), loc="outside upper center", ncols=2)

@@ -78,15 +78,15 @@ class _Plots:
     def spectra(self) -> list[Chart]:
         densities, ratios = [], []
         for ride in self._rides:
-            run, label = ride.run, f"{ride.title} (estimated from {ride.source})"
+            run, label = ride.run, f"{ride.title} ({ride.source})"
             if run.ride.sum() >= run.config.ticks(SHORTEST_S):
                 accel_mps2 = ride.outputs[run.ride, OUTPUTS.index("body_accel_mps2")]
                 found = spectra(run.truest("road_m")[run.ride], accel_mps2, run.config.rate_hz)
                 densities.append(Line(label, ride.colour, found.frequency_hz, found.density))
                 ratios.append(Line(label, ride.colour, found.frequency_hz, found.transmissibility))
         charts = (
-            Chart("spectrum", "Body acceleration density", "(m/s²)²/Hz", densities, spectral=True),
-            Chart("transmissibility", "Transmissibility", "body / road", ratios, spectral=True),
+            Chart("spectrum", "Estimated acceleration density", "(m/s²)²/Hz", densities, spectral=True),
+            Chart("transmissibility", "Estimated transmissibility", "body / road", ratios, spectral=True),
         )
         return [chart for chart in charts if any((line.y > 0).any() for line in chart.lines)]
 

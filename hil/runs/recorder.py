@@ -7,6 +7,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any, TextIO
 
 import numpy as np
 import structlog
@@ -25,6 +26,19 @@ ORPHAN_S = 1.0  # how long the loop has to end, once the parent has gone
 MOST_EVENTS_OF_A_KIND = 100  # the table has them all
 
 
+def event_log(events: TextIO) -> Any:
+    """A logger that writes a line of JSON for each event."""
+    return structlog.wrap_logger(
+        structlog.WriteLogger(events),
+        processors=[
+            structlog.processors.add_log_level,
+            structlog.processors.TimeStamper(fmt="iso"),
+            structlog.processors.JSONRenderer(),
+        ],
+        wrapper_class=structlog.make_filtering_bound_logger(0),
+    )
+
+
 class Recorder(ExitStack):
     """Appends to a run's journal and events. It carries on where a dead recorder left off."""
 
@@ -37,15 +51,7 @@ class Recorder(ExitStack):
         events = self.enter_context((folder / EVENTS).open("a+", encoding="utf-8"))
         if events.tell() and not (folder / EVENTS).read_bytes().endswith(b"\n"):
             events.write("\n")
-        self.log = structlog.wrap_logger(
-            structlog.WriteLogger(events),
-            processors=[
-                structlog.processors.add_log_level,
-                structlog.processors.TimeStamper(fmt="iso"),
-                structlog.processors.JSONRenderer(),
-            ],
-            wrapper_class=structlog.make_filtering_bound_logger(0),
-        )
+        self.log = event_log(events)
         self._logged: Counter[str] = Counter()
         self._last = np.zeros(len(COLUMNS))
 

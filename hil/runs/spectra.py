@@ -9,7 +9,7 @@ from controller.arrays import Floats
 BAND_HZ = (0.5, 30.0)
 SHORTEST_S = 2.0
 SEGMENT_S = (2.0, 8.0)  # an eighth of the record, within these
-QUIET_ROAD = 1e-3  # of its velocity's greatest density; below that a ratio would be noise
+QUIET_ROAD = 0.01  # of its velocity's greatest density; below that a ratio would be noise
 
 
 class Spectra(NamedTuple):
