@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-from hil.loop.lifecycle import FINAL, POWERED, Event, Phase, advance, next_authority
+from hil.loop.lifecycle import FADE_S, FINAL, PHASES, POWERED, Event, Phase, advance, next_authority
 
 
 def walk(events):
@@ -56,3 +56,9 @@ def test_authority_fades_out_anywhere_else(phase, policy_on):
     fades_out = not (policy_on and phase is Phase.RUNNING)
     assert (next_authority(0.5, phase, policy_on, 0.25) == 0.25) == fades_out
     assert (next_authority(0.1, phase, policy_on, 0.25) == 0.0) == fades_out
+
+
+def test_what_records_and_the_rig_rely_on():
+    assert PHASES == ("disarmed", "zeroing", "running", "homing", "done", "fault")  # stored by index
+    assert POWERED == {"running", "homing"}
+    assert FADE_S == 0.1
