@@ -73,7 +73,8 @@ class Gate:
 
     def admits(self, state: Floats, force_n: float, tolerance_n: float = 1e-6) -> bool:
         """Whether some plan from `state` starts with this total force. It moves the warm start on."""
-        _find_room(self._columns, np.array(state, dtype=float), force_n + self._sets.gain @ state, self._room)
+        action_n = force_n + float(self._sets.gain @ state)
+        _find_room(self._columns, np.array(state, dtype=float), action_n, self._room)
         moves = self.nearest.solve(self._room, 0)
         return moves is not None and abs(moves[0]) <= tolerance_n
 

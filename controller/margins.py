@@ -79,7 +79,8 @@ def closed_loop(config: Config) -> ClosedLoop:
     output = model.c @ state + np.outer(model.d, forces[0]) + model.d_push @ pushes
     bounds = [uncertainty.friction_n, uncertainty.body_force_n, uncertainty.wheel_force_n]
     bounds += [sensing.travel_error_m, sensing.road_error_m, sensing.body_error_m]
-    return ClosedLoop(*np.hsplit(step, [size]), *np.hsplit(output, [size]), np.array(bounds), residual)
+    (a, b), (c, d) = np.hsplit(step, [size]), np.hsplit(output, [size])
+    return ClosedLoop(a, b, c, d, np.array(bounds), residual)
 
 
 def decay(a: Floats) -> Floats:

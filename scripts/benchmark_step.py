@@ -1,4 +1,4 @@
-"""Time `Supervisor.step` beside the plain stack on DAQP and on OSQP, and `evaluate` and `design` beside theirs.
+"""Time `Supervisor.step` beside the plain stack on DAQP and on OSQP, and `evaluate` and `design`.
 
 Every contender is fed the same recorded states, in turns of a few hundred ticks, so that they share the
 machine's moods. Roads and seeds come from --seed.
@@ -8,6 +8,7 @@ import argparse
 import gc
 import tempfile
 import time
+from functools import cache, partial
 from pathlib import Path
 
 from hil.system import use_one_math_thread
@@ -21,15 +22,17 @@ from onnx import helper, numpy_helper
 from plain_stack import PlainStack
 
 import controller
-from controller.config import PRESETS, load_config
+from controller.config import PRESETS, load_config, shipped
 from controller.sets import build_sets
-from controller.status import PASS, PROPOSED, VERDICT
+from controller.status import FORCE, PASS, PROPOSED, VERDICT
+from hil.learning.evaluation import evaluate
 from hil.road_plate import follow
 from hil.roads.generate import GENERATORS, paper_road
 from hil.simulation import Rollout
 from hil.station import load_station
 
 TURN_TICKS = 250
+TURN_NS = 100_000_000
 WIDTH = 64
 
 
@@ -86,17 +89,19 @@ def record(config, policy, ticks, seed):
     return np.array(rows)
 
 
-def race(contenders, inputs, every=None):
-    """Microseconds per call for each contender. Those named in `every` take only one turn in that many."""
+def race(contenders, inputs):
+    """Microseconds per call for each contender. A slow one leaves its turn once its time is up."""
     times = {name: [] for name in contenders}
     gc.disable()
-    for turn, first in enumerate(range(0, len(inputs), TURN_TICKS)):
+    for first in range(0, len(inputs), TURN_TICKS):
         for name, call in contenders.items():
-            if turn % (every or {}).get(name, 1) == 0:
-                for item in inputs[first : first + TURN_TICKS]:
-                    started = time.perf_counter_ns()
-                    call(item)
-                    times[name].append(time.perf_counter_ns() - started)
+            turn_ends = time.perf_counter_ns() + TURN_NS
+            for item in inputs[first : first + TURN_TICKS]:
+                started = time.perf_counter_ns()
+                call(item)
+                times[name].append(time.perf_counter_ns() - started)
+                if started > turn_ends:
+                    break
     gc.enable()
     return {name: np.array(taken) / 1e3 for name, taken in times.items()}
 
@@ -121,7 +126,7 @@ def time_steps(folder, ticks, seed):
                 "plain stack": PlainStack(supervisor.sets, policy).step,
                 "plain stack on OSQP": PlainStack(supervisor.sets, policy, "osqp").step,
             }
-            show(f"step, {preset}, {mood} policy", race(contenders, states, {"plain stack on OSQP": 16}))
+            show(f"step, {preset}, {mood} policy", race(contenders, states))
 
 
 def time_gate(folder, ticks, seed, with_peers):
@@ -147,8 +152,45 @@ def time_gate(folder, ticks, seed, with_peers):
         contenders |= {"cbfpy": cbfpy_filter(config), "ampyc": ampyc_filter(config)}
     show(
         "gate alone, paper, constraints active",
-        race(contenders, cases, {"plain stack on OSQP": 8, "ampyc": 8}),
+        race(contenders, cases),
     )
+
+
+def time_evaluate(ticks, seed):
+    """Whole episodes on one core, roads and measures included, beside a Python loop over the plain stack."""
+    for preset, road, episodes in (("paper", "paper", ticks // 12), ("bench", "iso-c", ticks // 240)):
+        config = load_config(preset)
+        policy = shipped("models", config.policy)
+        ride = partial(evaluate, config, [policy], baselines=[], road=road, seed=seed, jobs=1)
+        ride(episodes=2)
+        started = time.perf_counter()
+        controllers = len(ride(episodes=episodes).results)  # LQR always rides too
+        ours = controllers * episodes * config.ticks(config.duration_s) / (time.perf_counter() - started)
+
+        started, count = time.perf_counter(), 0
+        for episode in range(max(episodes // 20, 1)):
+            height_m = GENERATORS[road](config, config.ticks(config.duration_s), seed + episode).height_m
+            for path in (policy, None):
+                count += plain_episode(config, path, follow(height_m, config, load_station()))
+        plain = count / (time.perf_counter() - started)
+        print(f"evaluate, {preset}: {ours:,.0f} ticks/s; plain loop {plain:,.0f}: {ours / plain:.1f} times")
+
+
+def plain_episode(config, policy, road_m):
+    """The plain stack, with our own compiled plant and estimator around it. Returns its ticks."""
+    supervisor, stack = _stacks(config, policy)
+    rollout, now = Rollout(supervisor, road_m), supervisor.status[0]
+    for _ in range(rollout.ticks):
+        rollout.observe()
+        now[FORCE] = stack.step(now[:4], now[stack.columns]) if policy else stack.gate(now[:4], 0.0)
+        rollout.advance()
+    return rollout.ticks
+
+
+@cache
+def _stacks(config, policy):
+    supervisor = controller.load(config, None)
+    return supervisor, PlainStack(supervisor.sets, policy or shipped("models", config.policy))
 
 
 def needed_by_highs(rows, bounds):
@@ -189,13 +231,15 @@ def main():
     parser.add_argument("--ticks", type=int, default=24_000)
     parser.add_argument("--seed", type=int, default=2027)
     parser.add_argument("--peers", action="store_true", help="needs `pip install cbfpy ampyc`")
-    parser.add_argument("--only", choices=["step", "gate", "design"])
+    parser.add_argument("--only", choices=["step", "gate", "evaluate", "design"])
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         if options.only in (None, "step"):
             time_steps(folder, options.ticks, options.seed)
         if options.only in (None, "gate"):
             time_gate(folder, options.ticks, options.seed, options.peers)
+        if options.only in (None, "evaluate"):
+            time_evaluate(options.ticks, options.seed)
         if options.only in (None, "design"):
             time_design(options.seed)
 

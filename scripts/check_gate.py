@@ -93,9 +93,7 @@ def false_alarms(size):
             supervisor.act(supervisor.propose())
             rollout.advance()
             worst = max(worst, *supervisor.status[:, MODEL_ERROR].tolist())
-    print(
-        f"In {3 * roads.size * config.tick_s / 60:.0f} minutes the model error reached {worst:.2f} of its bound"
-    )
+    print(f"In {3 * roads.size * config.tick_s / 60:.0f} minutes: model error up to {worst:.2f} of its bound")
     return worst <= 1
 
 

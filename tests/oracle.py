@@ -58,7 +58,7 @@ class Oracle:
 
 
 def cases(sets, count, seed, per_state=10):
-    """(state, proposal, interval): states inside, near and beyond the set; half the proposals at its edge."""
+    """(state, proposal, interval, effort): states in and beyond the set, half the proposals at its edge."""
     random, oracle = np.random.default_rng(seed), Oracle(sets)
     usage = sets.rows[:, :4] / sets.bounds[:, None]
     for _ in range(count // per_state):
@@ -71,14 +71,15 @@ def cases(sets, count, seed, per_state=10):
                 proposal = random.choice([low, high]) + random.choice([-1, 1]) * 10 ** random.uniform(-6, -1)
             else:
                 proposal = random.uniform(low - 5, high + 5)
-            yield state, proposal, interval
+            inside = interval and low + UNDECIDED_N < proposal < high - UNDECIDED_N
+            yield state, proposal, interval, oracle.effort(state, proposal) if inside else None
 
 
 def compare(supervisor, all_cases):
-    """Counts of how the gate's answers stand to HiGHS's. `unsafe`, `refused`, `far` and `effort` are faults."""
-    oracle, now = Oracle(supervisor.sets), supervisor.status[0]
+    """How the gate's answers stand to HiGHS's. `unsafe`, `refused`, `far` and `effort` count faults."""
+    now = supervisor.status[0]
     counts = dict.fromkeys(["cases", "certified", "unsafe", "refused", "far", "effort"], 0)
-    for state, proposal, interval in all_cases:
+    for state, proposal, interval, effort in all_cases:
         now[:4], now[PROPOSED] = state, proposal
         supervisor.gate.decide(1)
         counts["cases"] += 1
@@ -91,9 +92,7 @@ def compare(supervisor, all_cases):
             counts["unsafe"] += 1
             continue
         counts["far"] += bool(abs(action - np.clip(proposal, *interval)) > UNDECIDED_N)
-        if interval[0] + UNDECIDED_N < proposal < interval[1] - UNDECIDED_N:
+        if effort is not None:
             counts["refused"] += bool(now[VERDICT] == CORRECTED)
-            counts["effort"] += not np.isclose(
-                now[EFFORT], oracle.effort(state, proposal), rtol=1e-4, atol=1e-3
-            )
+            counts["effort"] += not np.isclose(now[EFFORT], effort, rtol=1e-4, atol=1e-3)
     return counts

@@ -1,4 +1,4 @@
-"""The guarantee, against the simulated plant's true state and against HiGHS. scripts/check_gate.py goes longer."""
+"""The guarantee, against the simulated plant and HiGHS. scripts/check_gate.py goes on for longer."""
 
 import numpy as np
 import oracle
