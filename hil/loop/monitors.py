@@ -11,6 +11,7 @@ IMPOSSIBLE_ROAD_SPEEDS = 5  # times the ceiling
 STILL_S = 0.1
 STILL_TYRE_M = 0.003  # 7 N through the tyre moves both plates, whatever their friction
 STILL_FORCE_N = 5.0
+FORCE_MEAN_S = 0.02  # at a limit, the gate answers a single count with a spike of over 5 N
 STILL_ROAD_S = 0.005  # at the current ceiling, and longer in proportion below it
 STILL_ROAD_SHARE = 0.25  # of that ceiling; friction may hold less
 DISAGREEMENT_M = 0.004  # the motor pushes between the plates, so the tyre's mean deflection is zero
@@ -49,10 +50,10 @@ class Monitors:
         self._saturated_low_n = SATURATED_SHARE * max(low_n, -force_limit_n)
         self._saturated_high_n = SATURATED_SHARE * min(high_n, force_limit_n)
 
-        self._now_s = self._mean_tyre_m = 0.0
+        self._now_s = self._mean_tyre_m = self._mean_force_n = 0.0
         self._last_m = (0.0, 0.0, 0.0)
         # The time, tyre deflection and force when each encoder last counted.
-        self._travel_moved, self._body_moved = (0.0, 0.0, 0.0), (0.0, 0.0, 0.0)
+        self._travel_moved, self._body_moved = (0.0, 0.0, 0.0), (0.0, 0.0)
         self._futile_as = self._force_free_s = self._current_free_s = 0.0
 
     def check(
@@ -95,18 +96,19 @@ class Monitors:
                 "check its amplifier, and that nothing blocks it"
             )
 
+        self._mean_force_n += (force_n - self._mean_force_n) * step_s / (FORCE_MEAN_S + step_s)
         if travel_m != last_travel_m:
-            self._travel_moved = now_s, tyre_m, force_n
+            self._travel_moved = now_s, tyre_m, self._mean_force_n
         elif now_s - self._travel_moved[0] > STILL_S:
             if abs(tyre_m - self._travel_moved[1]) > STILL_TYRE_M:
                 raise _frozen("travel")
-            if abs(force_n - self._travel_moved[2]) > STILL_FORCE_N:
+            if abs(self._mean_force_n - self._travel_moved[2]) > STILL_FORCE_N:
                 raise Fault(
                     f"the suspension motor is commanded {force_n:.1f} N but the plates are not moving: "
                     "check its amplifier and the travel encoder"
                 )
         if body_m != last_body_m:
-            self._body_moved = now_s, tyre_m, force_n
+            self._body_moved = now_s, tyre_m
         elif now_s - self._body_moved[0] > STILL_S and abs(tyre_m - self._body_moved[1]) > STILL_TYRE_M:
             raise _frozen("body")
         self._mean_tyre_m += (tyre_m - self._mean_tyre_m) * step_s / DISAGREEMENT_S

@@ -17,7 +17,7 @@ from hil.loop.channel import Channel
 from hil.loop.control import Loop
 from hil.operator import Operator
 from hil.preflight import Request, preflight
-from hil.roads import RoadOptions
+from hil.roads import RoadOptions, prepare_road
 from hil.runs.columns import INDEX
 from hil.station import load_station
 
@@ -35,7 +35,7 @@ class InProcess:
     """The real loop after the real pre-flight, in this process and with no recorder."""
 
     def __init__(
-        self, driver, port=None, *, policy=None, road="square", config="bench", capacity=4096, **job
+        self, driver, port=None, *, policy=None, road="square", config="bench", capacity=8192, **job
     ):
         if not isinstance(driver, str):
             record_check(driver.__name__, STATION, "q8_usb 0", passed=True)
@@ -191,6 +191,12 @@ def test_a_suspension_that_does_not_move():
     config = load_config(gate={"withdraw_on_model_error": False})  # which would act sooner
     run = over_serial("dead:suspension_motor", config=config, policy=lambda _: 12.0, road_m=np.zeros(1000))
     assert "plates are not moving" in run.first_cause
+
+
+def test_travel_that_the_gate_holds_at_its_limit_is_no_fault():
+    road_m = prepare_road("square", load_config(), STATION, duration_s=3).height_m
+    run = InProcess(stand_in_driver(), policy=lambda _: 38.3, road_m=road_m)
+    assert (run.channel.phase, run.fault) == ("done", "")
 
 
 def test_following_error():
