@@ -97,6 +97,6 @@ def shown_limits(bounds: list[float | None], quantity: Quantity) -> list[float]:
 
 def digits(value: float, like: float | None = None) -> str:
     """Three significant digits without an exponent; or as many decimals as `like` would have."""
-    size = abs(value if like is None else like)
-    decimals = 2 - math.floor(math.log10(size)) if size > 1e-9 else 0
+    size = abs(float(f"{value if like is None else like:.3g}"))
+    decimals = 2 - math.floor(math.log10(size)) if 1e-9 < size < math.inf else 0
     return f"{value:.{max(decimals, 0)}f}"

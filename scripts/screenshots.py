@@ -1,4 +1,4 @@
-"""Remake the pictures in docs/images: `python scripts/screenshots.py`. It needs Chromium."""
+"""Remake the pictures in docs/images: `python scripts/screenshots.py`. It needs Chromium and an idle machine."""
 
 import io
 import sys
@@ -22,7 +22,9 @@ def save(page, name, down_to):
     box = page.locator(down_to).bounding_box()
     clip = {"x": 0, "y": 0, "width": WIDTH, "height": box["y"] + box["height"] + 10}
     picture = Image.open(io.BytesIO(page.screenshot(clip=clip, full_page=True))).convert("RGB")
-    picture.quantize(method=Image.Quantize.FASTOCTREE).save(ROOT / "docs/images" / name, optimize=True)
+    picture.quantize(method=Image.Quantize.MAXCOVERAGE, kmeans=1).save(
+        ROOT / "docs/images" / name, optimize=True
+    )
 
 
 with tempfile.TemporaryDirectory() as scratch, chromium() as browser:

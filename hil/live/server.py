@@ -19,7 +19,7 @@ from hil.pages import render
 from hil.runs.folder import EVENTS
 from hil.runs.recorder import event_log
 
-LAST_LOOK_S = 0.25  # for open pages to learn how the run ended
+LAST_LOOK_S = 0.3  # for open pages to learn how the run ended
 IDLE_S = 30.0
 LARGEST_REQUEST_BYTES = 65_536  # a browser sends along the cookies of every other local server
 

@@ -56,7 +56,9 @@ function showRig({ road_m, body_m, travel_m, applied_force_n }) {
   byId("tyre").setAttribute("points", coil(130, wheel, road));
   byId("rod").setAttribute("d", `M166 ${body}V${wheel}`);
   const push = RIG.mostPush * Math.tanh((applied_force_n * RIG.pixelsPerN) / RIG.mostPush);
-  byId("push").setAttribute("d", `M166 ${(body + wheel) / 2 + Math.sign(push || 1)}v${-push - 2 * Math.sign(push || 1)}`);
+  const middle = (body + wheel) / 2;
+  byId("push").setAttribute("d", `M166 ${middle}v${-push}`);
+  byId("force").setAttribute("y", middle + 4);
 }
 
 function showFigures(news) {
@@ -83,7 +85,7 @@ function showStatus() {
   const silentMs = performance.now() - freshMs;
   const stale = silentMs > STALE_MS && !ended();
   const [tone, text] = stale
-    ? ["bad", `Stale: no news for ${Math.floor(silentMs / 1000)} s. The rig may still be moving.`]
+    ? ["bad", `Stale: no news for ${Math.floor(silentMs / 1000)} s. The rig may still be moving; see the terminal.`]
     : (PHASES[state.phase] ?? ["neutral", "Connecting"]);
   document.body.classList.toggle("stale", stale);
   byId("status").className = `banner ${tone}`;

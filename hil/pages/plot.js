@@ -84,7 +84,7 @@ class Plot {
     const [left, right, top, bottom] = [PAD.left, width - PAD.right, PAD.top, height - PAD.bottom];
     if (right <= left) return;
     const x = (this.x = axis(this.range, [left, right], width / 70, chart.spectral));
-    const y = axis(this.heights(), [bottom, top], height / 26, chart.spectral);
+    const y = axis(this.heights(), [bottom, top], height / 20, chart.spectral);
     Object.assign(canvas, { width: width * scale, height: height * scale });
     const pen = canvas.getContext("2d");
     pen.scale(scale, scale);

@@ -71,7 +71,7 @@ def _safe(run: Run) -> Answer:
     fault = [f"Fault at {summary['duration_s']:.3f} s: {summary['fault']}."] if summary["fault"] else []
     if not len(run):
         return Answer("bad", "No record", fault, source)
-    doubts = [f"The guarantee did not apply: {'; '.join(reasons)}."] if reasons else []
+    doubts = [f"The guarantee did not apply ({'; '.join(reasons)})."] if reasons else []
     if summary["broke_limit"]:
         broken = [
             f"{SIGNALS[name].title} went {-limit['margin'] * SIGNALS[name].factor:.3g} {SIGNALS[name].unit} "
@@ -136,11 +136,11 @@ def _on_time(run: Run) -> Answer:
     compute_us, late_us, missed = timing["compute_us"], timing["late_us"], timing["missed_ticks"]
     if not compute_us:
         return Answer("neutral", "No record", [], "measured")
-    deciding = f"99 % of decisions took under {compute_us['p99']:,.0f} µs of the {tick_us:,.0f} µs tick."
+    deciding = f"A tick is {tick_us:,.0f} µs, and 99 % of decisions took under {compute_us['p99']:,.0f} µs."
     if not late_us:
         flat_out = "The simulation ran flat out; --realtime paces it."
         return Answer("neutral", "Not paced", [deciding, flat_out], "measured")
-    details = [deciding, f"The latest sample came {late_us['max']:,.0f} µs late."]
+    details = [deciding, f"At worst, a sample came {late_us['max']:,.0f} µs late."]
     if missed:
         return Answer("bad", f"No, {missed:,} tick{'s' * (missed > 1)} missed", details, "measured")
     if max(late_us["max"], compute_us["max"]) > tick_us:

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
@@ -14,7 +16,7 @@ from hil.runs.rides import rides_of
 from hil.runs.run import Run
 from hil.runs.saving import creating, require_new
 
-STYLE = {
+STYLE: dict[Any, Any] = {
     "font.size": 9,
     "text.parse_math": False,  # a dollar in a file's name is no formula
     "axes.spines.top": False,
@@ -43,7 +45,8 @@ def save_figures(runs: Sequence[Run], folder: str | Path, kind: str = "png") -> 
 def draw(chart: Chart) -> Figure:
     key_rows = (len(chart.lines) + len(chart.marks)) // 2 + 1
     figure = Figure((WIDTH_IN, (3 if chart.spectral else 2) + 0.17 * key_rows), layout="constrained")
-    axes, keys = figure.subplots(), []
+    axes = figure.subplots()
+    keys: list[tuple[Artist, str]] = []
     for rank, line in enumerate(chart.lines):
         [drawn] = axes.plot(line.x, line.y, color=line.colour, linewidth=0.9, zorder=3 + 1 / (1 + rank))
         keys.append((drawn, line.label))

@@ -22,7 +22,7 @@ def spectra(road_m: Floats, body_accel_mps2: Floats, rate_hz: float) -> Spectra:
     """Welch's method with half-overlapping Hann windows, and the H1 estimate |Sxy| / Sxx."""
     length = min(len(road_m), round(np.clip(len(road_m) / rate_hz / 8, *SEGMENT_S) * rate_hz))
     window, size = np.hanning(length), 1 << (2 * length).bit_length()  # padded, for a smooth curve
-    frequency_hz = np.fft.rfftfreq(size, 1 / rate_hz)
+    frequency_hz: Floats = np.asarray(np.fft.rfftfreq(size, 1 / rate_hz), dtype=float)
     band = (frequency_hz >= BAND_HZ[0]) & (frequency_hz <= min(BAND_HZ[1], 0.4 * rate_hz))
     frequency_hz = frequency_hz[band]
 

@@ -127,6 +127,7 @@ def test_paired_ratios_cover_the_truth_as_often_as_they_claim():
 
 def test_intervals_as_text():
     assert Interval(0.01234, 0.01184, 0.01284).text(1e3) == "12.3 ± 0.5"
+    assert mean_interval([9.9999]).text() == "10.0"
     assert mean_interval([1234.5]).text() == "1234"
     assert ratio_interval([1, 2], [0, 0]).text() == "–"
 
