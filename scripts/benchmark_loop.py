@@ -19,18 +19,18 @@ from hil import system
 
 system.use_one_math_thread()
 
-import numpy as np  # noqa: E402
-import psutil  # noqa: E402
+import numpy as np
+import psutil
 
-import hil  # noqa: E402
-from controller.config import load_config  # noqa: E402
-from controller.hostile import HOSTILE  # noqa: E402
-from hil.commission.rig_state import record_check  # noqa: E402
-from hil.drivers import Setup, create_driver  # noqa: E402
-from hil.drivers.bridge import NAME  # noqa: E402
-from hil.drivers.clock import Clock  # noqa: E402
-from hil.drivers.sim import SimDriver  # noqa: E402
-from hil.station import load_station  # noqa: E402
+import hil
+from controller.config import load_config
+from controller.hostile import HOSTILE
+from hil.commission.rig_state import record_check
+from hil.drivers import Setup, create_driver
+from hil.drivers.bridge import NAME
+from hil.drivers.clock import Clock
+from hil.drivers.sim import SimDriver
+from hil.station import load_station
 
 JOUNCE = [sys.executable, "-c", "from hil.cli.main import main; main()"]
 SEED = 7171

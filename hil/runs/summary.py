@@ -15,7 +15,7 @@ from hil.runs.metrics import ride_metrics
 if TYPE_CHECKING:
     from hil.runs.run import Run
 
-KILLED = {"ended": "killed", "fault": "the run was killed; its record was recovered"}
+KILLED: dict[str, Any] = {"ended": "killed", "fault": "the run was killed; its record was recovered"}
 
 
 def summarise(run: "Run") -> dict[str, Any]:
