@@ -141,21 +141,12 @@ class Station(Section):
     road_plate: RoadPlate
     ceilings: Ceilings
 
-    @model_validator(mode="after")
-    def _ceilings_fit_the_outputs(self) -> Self:
-        if max(self.ceilings_v) > FULL_SCALE_V * (1 + 1e-9):
-            raise ValueError(
-                f"ceilings.force_n and ceilings.road_current_a must each take at most {FULL_SCALE_V:g} V "
-                "at the motors' scales; lower them"
-            )
-        return self
-
     @property
     def ceilings_v(self) -> tuple[float, float]:
         """The most that the suspension motor and the road motor may be given."""
         return (
-            self.ceilings.force_n / abs(self.wiring.suspension_motor.n_per_v),
-            self.ceilings.road_current_a / abs(self.wiring.road_motor.a_per_v),
+            min(self.ceilings.force_n / abs(self.wiring.suspension_motor.n_per_v), FULL_SCALE_V),
+            min(self.ceilings.road_current_a / abs(self.wiring.road_motor.a_per_v), FULL_SCALE_V),
         )
 
 
@@ -186,6 +177,13 @@ def require_within_ceilings(config: Config, station: Station) -> None:
             raise InputError(
                 f"limits.{key} is {list(limits)}, beyond the station's ceilings.{key} of {ceiling:g}; "
                 "tighten the limit"
+            )
+    for role, key in zip(MOTORS, ("force_n", "road_current_a"), strict=True):
+        most = FULL_SCALE_V * abs(station.wiring.scale(role))
+        if getattr(station.ceilings, key) > most:
+            raise InputError(
+                f"at wiring.{role}.{SCALE_KEYS[role]}, {FULL_SCALE_V:g} V gives only {most:g}; "
+                f"lower the station's ceilings.{key} to that"
             )
 
 

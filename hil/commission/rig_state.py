@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
@@ -28,6 +28,17 @@ class Rig:
     def needs_homing(self) -> bool:
         """True after an unclean stop: the operator must confirm home before arming, even with `--yes`."""
         return self._away.exists()
+
+    def confirm_home(self, confirm: Callable[[str], bool]) -> None:
+        """After an unclean stop, go no further without the operator's word."""
+        if self.needs_homing and not confirm(
+            "The last stop was unclean, and zero is wherever the plates stand. "
+            "Is the road plate at its home mark?"
+        ):
+            raise InputError(
+                "not armed: after an unclean stop, move the road plate to its home mark "
+                "and confirm at the prompt"
+            )
 
     def mark_away(self) -> None:
         """Call before the amplifiers go on, so that even a power cut leaves the mark."""

@@ -120,6 +120,8 @@ class SerialDriver(Driver):
         if self._enabled_tick is not None and self._expiry is None and newest.tick == last_tick + 1:
             self._require_prompt(newest.lag_ticks)
         age_s = self._clock.age_s(newest.tick, time.perf_counter())
+        if age_s > self.setup.config.tick_s:  # no newer reading waits, so the bridge's clock has slipped
+            self._clock = StationClock(self.setup.config.tick_s)
         counts = newest.travel_count, newest.road_count, newest.body_count
         return Sample(newest.tick, *counts, newest.accel_uv / 1e6, age_s * 1e6)
 

@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -43,7 +44,7 @@ class SimulatedStation:
         self._delayed = deque([(0.0, 0.0)] * config.simulated_delay_ticks)
         self._inputs = np.zeros(1), np.zeros(1)
         # Through a memoryview an element costs a third of what NumPy's indexing does.
-        self._views = tuple(
+        self._views: tuple[Any, ...] = tuple(
             array.reshape(-1).data for array in (*self._inputs, self.plants.state, self.plants.outputs)
         )
         self._accel_errors_mps2 = _accel_errors(config, seed)

@@ -1,0 +1,17 @@
+"""One line of a check's report."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Finding:
+    name: str
+    status: Literal["ok", "warning", "failed"]
+    detail: str
+    # Keys of the station file, as in `wiring.travel.channel`, each with its right value where that is known.
+    changes: dict[str, float | None] = field(default_factory=dict)
+
+
+def passed(findings: list[Finding]) -> bool:
+    return all(finding.status != "failed" for finding in findings)
