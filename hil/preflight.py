@@ -99,7 +99,7 @@ def preflight(request: Request, operator: Operator) -> Plan:
         arguments["policy"] = request.policy
     force_limit_n, notes = max(map(abs, config.limits.force_n)), []
 
-    if uncertified := _why_uncertified(config, station) if driver.hardware else None:
+    if uncertified := why_uncertified(config, station) if driver.hardware else None:
         notes.append(f"Uncertified: {uncertified}. `jounce identify` measures it.")
         if "policy" not in arguments:
             arguments["policy"] = None
@@ -164,7 +164,7 @@ def _choose_driver(request: Request) -> tuple[str, Driver]:
     return name, driver
 
 
-def _why_uncertified(config: Config, station: Station) -> str | None:
+def why_uncertified(config: Config, station: Station) -> str | None:
     if config.identified is None:
         return "the model has not been identified on this rig"
     if config.identified.wiring != wiring_hash(station):

@@ -15,11 +15,11 @@ from controller.config import load_config
 from controller.set_store import sets_for
 from hil.learning import curves
 from hil.learning.course import Course
-from hil.learning.job import Job, Method
+from hil.learning.job import Job
 from hil.learning.training import POLICY, train
 from hil.station import load_station
 
-METHODS: dict[str, Method] = {"opt": "ddpg", "safe": "ddpg-safe", "combined": "ddpg-combined"}
+METHODS = {"opt": "ddpg", "safe": "ddpg-safe", "combined": "ddpg-combined"}
 PUBLISHED = {"LQR": (23.61, 1.8), "opt": (16.04, 1.9), "safe": (24.01, 0.0), "combined": (23.14, 0.0)}
 OPT_TARGET = 0.68
 
@@ -83,9 +83,7 @@ def main() -> None:
         for gated in (False, True)
     )
     lqr_cost, lqr_percent = off["LQR"][:, 0]
-    print(
-        "| | Published cost | Published violations, % | Cost | Violations, % | Cost, gate on | Violations, % |"
-    )
+    print("| | Published cost | Violations, % | Ours, gate off | Violations, % | Gate on | Violations, % |")
     print("|---" * 7 + "|")
     for name, (cost, percent) in PUBLISHED.items():
         ours = [

@@ -13,66 +13,66 @@ def _positive(value: float | None) -> float | None:
     return value
 
 
-def _option(flag: str, metavar: str | None, text: str, panel: str | None = None, **settings: Any) -> Any:
+def option(flag: str, metavar: str | None, text: str, panel: str | None = None, **settings: Any) -> Any:
     return typer.Option(flag, metavar=metavar, help=text, rich_help_panel=panel, **settings)
 
 
-Config = Annotated[str, _option("--config", "NAME|FILE", "A preset, `bench` or `paper`, or a YAML file.")]
+Config = Annotated[str, option("--config", "NAME|FILE", "A preset, `bench` or `paper`, or a YAML file.")]
 Policy = Annotated[
     str | None,
-    _option(
+    option(
         "--policy",
         "FILE|none|passive",
         "An ONNX file, `file.py:Name`, `none` for gated LQR, or `passive`. Default: the config's.",
     ),
 ]
 TotalForce = Annotated[
-    bool, _option("--total-force", None, "The policy returns the whole force, not an adjustment to LQR.")
+    bool, option("--total-force", None, "The policy returns the whole force, not an adjustment to LQR.")
 ]
 Budget = Annotated[
     float | None,
-    _option("--budget", "NEWTONS", "The RMS force that the actuator may spend.", callback=_positive),
+    option("--budget", "NEWTONS", "The RMS force that the actuator may spend.", callback=_positive),
 ]
 Road = Annotated[
     str | None,
-    _option("--road", "NAME|FILE", "Such as `square`, `iso-c`, `paper`, or a file. Default: the config's."),
+    option("--road", "NAME|FILE", "Such as `square`, `iso-c`, `paper`, or a file. Default: the config's."),
 ]
-Duration = Annotated[float | None, _option("--duration", "SECONDS", "How long to drive.", callback=_positive)]
-Seed = Annotated[int, _option("--seed", "N", "For random roads and simulated noise.", min=0, max=2**32 - 1)]
-Out = Annotated[Path | None, _option("--out", "DIR", "The run folder. Default: a new one under `runs`.")]
-Json = Annotated[bool, _option("--json", None, "Print one JSON object and nothing else.")]
-Realtime = Annotated[bool, _option("--realtime", None, "Pace the simulation by the clock.")]
+Duration = Annotated[float | None, option("--duration", "SECONDS", "How long to drive.", callback=_positive)]
+Seed = Annotated[int, option("--seed", "N", "For random roads and simulated noise.", min=0, max=2**32 - 1)]
+Out = Annotated[Path | None, option("--out", "DIR", "The run folder. Default: a new one under `runs`.")]
+Json = Annotated[bool, option("--json", None, "Print one JSON object and nothing else.")]
+Realtime = Annotated[bool, option("--realtime", None, "Pace the simulation by the clock.")]
 
 _RIG = "Rig"
-Driver = Annotated[str, _option("--driver", "NAME", "`quanser`, `serial`, `sim` or a plug-in.", _RIG)]
-Port = Annotated[str | None, _option("--port", "PORT", "For `serial`: a device or a pyserial URL.", _RIG)]
+Driver = Annotated[str, option("--driver", "NAME", "`quanser`, `serial`, `sim` or a plug-in.", _RIG)]
+Port = Annotated[str | None, option("--port", "PORT", "For `serial`: a device or a pyserial URL.", _RIG)]
 Station = Annotated[
-    Path | None, _option("--station", "FILE", "This rig's wiring, stroke and ceilings, in YAML.", _RIG)
+    Path | None, option("--station", "FILE", "This rig's wiring, stroke and ceilings, in YAML.", _RIG)
 ]
-Yes = Annotated[bool, _option("--yes", None, "Arm without the prompt.", _RIG)]
+Yes = Annotated[bool, option("--yes", None, "Arm without the prompt.", _RIG)]
 
 _EXPERIMENT = "Watching and comparing"
-Live = Annotated[bool, _option("--live", None, "Serve a live page on this machine.", _EXPERIMENT)]
-Repeat = Annotated[int, _option("--repeat", "N", "Trials of each controller.", _EXPERIMENT, min=1, max=1000)]
+Live = Annotated[bool, option("--live", None, "Serve a live page on this machine.", _EXPERIMENT)]
+Repeat = Annotated[int, option("--repeat", "N", "Trials of each controller.", _EXPERIMENT, min=1, max=1000)]
 Compare = Annotated[
     str | None,
-    _option("--compare", "A,B,...", "Policies to interleave, such as `passive,none,my.onnx`.", _EXPERIMENT),
+    option("--compare", "A,B,...", "Policies to interleave, such as `passive,none,my.onnx`.", _EXPERIMENT),
 ]
 
 _FILES = "Road files"
 Speed = Annotated[
     float | None,
-    _option("--speed", "M_PER_S", "How fast to drive a road given by distance.", _FILES, callback=_positive),
+    option("--speed", "M_PER_S", "How fast to drive a road given by distance.", _FILES, callback=_positive),
 ]
-Units = Annotated[str | None, _option("--units", "X,Z", "Such as `ft,in` or `s,m`.", _FILES)]
+Units = Annotated[str | None, option("--units", "X,Z", "Such as `ft,in` or `s,m`.", _FILES)]
 Spacing = Annotated[
     float | None,
-    _option("--spacing", "STEP", "The step between samples, for heights alone.", _FILES, callback=_positive),
+    option("--spacing", "STEP", "The step between samples, for heights alone.", _FILES, callback=_positive),
 ]
 Scale = Annotated[
     float | None,
-    _option("--scale", "FACTOR", "Scale heights by exactly this, or refuse.", _FILES, callback=_positive),
+    option("--scale", "FACTOR", "Scale heights by exactly this, or refuse.", _FILES, callback=_positive),
 ]
 Column = Annotated[
-    str | None, _option("--column", "N|NAME", "The column of heights, counting every column from 1.", _FILES)
+    str | None, option("--column", "N|NAME", "The column of heights, counting every column from 1.", _FILES)
 ]

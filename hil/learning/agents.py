@@ -17,10 +17,10 @@ from hil.learning.explorer import Explorer
 from hil.learning.job import Job
 from hil.learning.saute import SAFETY_INPUTS, RefillingSaute
 
-EPISODE_S = 5.0
 CHECKPOINTS = 20
 TEST_EPISODES = 5
-BUDGET_SHARES = (0.1, 0.6)  # of the action range
+BUDGET_SHARES = (0.15, 0.5)  # of the action range
+PRICE = 0.3
 
 Row = dict[str, Any]  # one point of a learning curve
 
@@ -46,7 +46,7 @@ class Recipe:
 OPT = Recipe("opt", 0.2, 0.2, Tuning(), 100)
 SAFE = Recipe("safe", 0.1, 0.5, Tuning(), 100, observed=(*STATES, "jump"))
 # Exploring spends the budget too, so there is less of it; and G is on the scale of the exhausted reward.
-SAUTE = Recipe("saute", 0.1, 0.2, Tuning(penalty=1.0, noise=0.05, discount=0.99), 200, budgeted=True)
+SAUTE = Recipe("saute", 0.1, 0.2, Tuning(penalty=1.5, noise=0.1), 300, budgeted=True)
 
 
 class Track(Protocol):
@@ -95,7 +95,7 @@ def make_env(job: Job, recipe: Recipe, **gate: Any) -> Env:
         job.config,
         station=job.station,
         road=job.road,
-        duration_s=job.duration_s or EPISODE_S,
+        duration_s=job.episode_s,
         inputs=recipe.observed,
         action_n=action_n,
         effort_weight=recipe.effort_weight,
@@ -106,7 +106,7 @@ def make_env(job: Job, recipe: Recipe, **gate: Any) -> Env:
         return env
     budgets_n = job.budgets_n or (BUDGET_SHARES[0] * action_n, BUDGET_SHARES[1] * action_n)
     window_steps = job.config.ticks(job.config.budget.window_s) / env.step_ticks
-    return RefillingSaute(env, budgets_n, window_steps, lowest_reward=-recipe.tuning.penalty)
+    return RefillingSaute(env, budgets_n, window_steps, lowest_reward=-recipe.tuning.penalty, price=PRICE)
 
 
 def train_agent(

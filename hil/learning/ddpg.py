@@ -125,11 +125,11 @@ class Agent:
             after, reward, terminated, truncated, info = env.step(np.array([proposed_n]))
             applied_n, refused = info.get("applied_n", proposed_n), info.get("refused", False)
             self.remember(before, after, proposed_n, applied_n, float(reward), refused, terminated)
-            if len(infos) % BURST == 0:
+            before, ended = after, terminated or truncated
+            if len(infos) % BURST == 0 or ended:
                 self.update(random, pace)
                 explorer.follow(self.actor)
             infos.append(info)
-            before, ended = after, terminated or truncated
         return infos
 
 

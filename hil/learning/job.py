@@ -8,11 +8,14 @@ from pydantic import Field
 from controller.config import Config, Positive
 from controller.errors import InputError
 from controller.settings import Section
+from hil.learning.methods import Method
+from hil.roads.generate import GENERATORS
+from hil.runs.folder import replacing
 from hil.station import Station
 
 JOB = "training.json"
+EPISODE_S = 5.0
 
-Method = Literal["descent", "ddpg", "ddpg-safe", "ddpg-combined", "saute"]
 Count = Annotated[int, Field(ge=1, le=1_000_000)]
 
 
@@ -20,7 +23,7 @@ class Job(Section):
     """What is left out takes the method's default."""
 
     format: Literal[1] = 1
-    method: Method
+    method: Annotated[Method, Field(strict=False)]
     config: Config
     station: Station
     seed: Annotated[int, Field(ge=0)] = 0
@@ -37,8 +40,19 @@ class Job(Section):
     budgets_n: tuple[Positive, Positive] | None = None
     driver: str | None = None
 
+    @property
+    def episode_s(self) -> float | None:
+        """How long an episode lasts; None for the whole of a road that was read from a file."""
+        generated = (self.road or self.config.road).lower() in GENERATORS
+        return self.duration_s or (EPISODE_S if generated else None)
+
     def save(self, folder: Path) -> None:
-        (folder / JOB).write_text(self.model_dump_json(indent=2), encoding="utf-8")
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            with replacing(folder / JOB) as draft:
+                draft.write_text(self.model_dump_json(indent=2), encoding="utf-8")
+        except OSError as error:
+            raise InputError(f"cannot write in {folder}: {error.strerror}") from None
 
     @classmethod
     def load(cls, folder: Path) -> Self:

@@ -10,12 +10,13 @@ from controller.errors import InputError
 from controller.model import STATES
 from controller.status import COLUMNS, VERDICT, VERDICTS
 from hil.drivers.base import DriverError
-from hil.learning.agents import EPISODE_S, Recipe, Row
+from hil.learning.agents import Recipe, Row
 from hil.learning.ddpg import BURST, Agent, Tuning
 from hil.learning.environment import STEP_S, summarise
 from hil.learning.explorer import Explorer
 from hil.learning.job import Job
 from hil.operator import Operator
+from hil.preflight import why_uncertified
 from hil.runs import Run
 
 UPDATES_PER_STEP = 8  # a rig's time is dearer than a computer's
@@ -55,9 +56,8 @@ class RigTrack:
     def _run(self, purpose: str, policy: Explorer, seed: int) -> Run:
         job = self._job
         if not self._announced:
-            episodes = job.episodes or self._recipe.episodes
             self._operator.tell(
-                f"Training drives {episodes} exploring runs with test runs between them. "
+                f"Exploring runs to drive: {job.episodes or self._recipe.episodes}, with tests between them. "
                 "The rig starts again by itself after each pause."
             )
         run = hil.run(
@@ -67,7 +67,7 @@ class RigTrack:
             station=job.station,
             policy=policy,
             road=job.road,
-            duration_s=job.duration_s or EPISODE_S,
+            duration_s=job.episode_s,
             seed=seed,
             out=self._folder / f"{len(list(self._folder.glob('*'))):03}-{purpose}",
             yes=self._yes or self._announced,
@@ -81,9 +81,9 @@ class RigTrack:
 
 
 def require_identified(job: Job) -> None:
-    if job.driver != "sim" and job.config.identified is None:
+    if job.driver != "sim" and (why := why_uncertified(job.config, job.station)):
         raise InputError(
-            "exploring relies on the gate, and the gate on a model of this rig: "
+            f"exploring relies on the gate, and {why}: "
             "run `jounce identify`, and give the config that it writes"
         )
 

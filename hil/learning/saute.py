@@ -19,6 +19,9 @@ class Saute(gymnasium.Wrapper[Observation, Any, Observation, Any]):
     `budgets_n`, and its store holds `window_steps` of that. The observation gains z, cut to [0, 1], and the
     budget. Ordinary rewards are held above `lowest_reward`, so that an exhausted step is worse than any.
     `reset` takes the options `budget_n` and `budget_left`.
+
+    `price` is not in the paper. It takes price × (1 - z) from the reward for spending exactly on budget,
+    which warns an algorithm whose horizon is much shorter than the window.
     """
 
     reserve = 0.0
@@ -30,12 +33,13 @@ class Saute(gymnasium.Wrapper[Observation, Any, Observation, Any]):
         window_steps: float,
         lowest_reward: float = -1.0,
         discount: float = 1.0,
+        price: float = 0.0,
     ) -> None:
         super().__init__(env)
         if not 0 < budgets_n[0] <= budgets_n[1] < np.inf:
             raise InputError(f"give the lowest budget and then the highest, above zero; not {budgets_n}")
         self.budgets_n, self.window_steps = budgets_n, window_steps
-        self.lowest_reward, self.discount = lowest_reward, discount
+        self.lowest_reward, self.discount, self.price = lowest_reward, discount, price
         space: Any = env.observation_space
         low, high = [*space.low, 0, 0], [*space.high, 1, budgets_n[1]]
         self.observation_space = gymnasium.spaces.Box(np.float32(low), np.float32(high))
@@ -58,7 +62,9 @@ class Saute(gymnasium.Wrapper[Observation, Any, Observation, Any]):
         if self.budget_left < self.reserve:
             reward = self._exhausted_reward(spending)
         else:
-            reward = max(float(reward), self.lowest_reward)
+            reward = max(
+                float(reward) - self.price * max(1 - self.budget_left, 0) * spending, self.lowest_reward
+            )
         info = {**info, "budget_left": self.budget_left}
         return self._augmented(observation), reward, terminated, truncated, info
 
@@ -78,17 +84,17 @@ class Saute(gymnasium.Wrapper[Observation, Any, Observation, Any]):
 class RefillingSaute(Saute):
     """The form that the loop runs, which has no last step: z ← min(1, z + (refill - cost) / store).
 
-    Episodes start anywhere between empty and full. The budget counts as exhausted below `reserve`, well
+    Episodes start anywhere from exhausted to full. The budget counts as exhausted below `reserve`, well
     above where the loop would step in. There is a way back from there, so spending still lowers the reward.
     """
 
     reserve = 0.35
 
     def _first_state(self) -> float:
-        return self.np_random.uniform()
+        return self.np_random.uniform(self.reserve / 2, 1)
 
     def _next_state(self, spending: float) -> float:
         return next_safety_state(self.budget_left, spending, 1.0, self.window_steps)
 
     def _exhausted_reward(self, spending: float) -> float:
-        return self.lowest_reward - 0.01 - spending**0.5
+        return self.lowest_reward - 0.01 - 0.15 * spending**0.5

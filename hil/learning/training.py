@@ -9,12 +9,18 @@ from hil.learning import curves
 from hil.learning.agents import OPT, SAFE, SAUTE, MakeTrack, Recipe, SimulatedTrack, train_agent
 from hil.learning.export import Switch, export_policy
 from hil.learning.job import Job
+from hil.learning.methods import Method
 from hil.learning.rig import RIG, RigTrack, require_identified
 from hil.operator import Operator
 
 POLICY, TABLE, PLOT, RUNS = "policy.onnx", "curves.csv", "curves.png", "runs"
 
-RECIPES = {"ddpg": (OPT,), "ddpg-safe": (SAFE,), "ddpg-combined": (OPT, SAFE), "saute": (SAUTE,)}
+RECIPES = {
+    Method.DDPG: (OPT,),
+    Method.DDPG_SAFE: (SAFE,),
+    Method.DDPG_COMBINED: (OPT, SAFE),
+    Method.SAUTE: (SAUTE,),
+}
 
 
 def train(
@@ -26,12 +32,11 @@ def train(
     port: str | None = None,
     yes: bool = False,
 ) -> curves.Curves:
-    """Do `job` in `folder`, from its last checkpoint if it has one. The rest is for a rig, as in `hil.run`."""
+    """Do `job` in `folder`, from its last checkpoint if any. The keywords are for a rig, as in `hil.run`."""
     if job.driver:
         require_identified(job)
-    folder.mkdir(parents=True, exist_ok=True)
     job.save(folder)
-    if job.method == "descent":
+    if job.method is Method.DESCENT:
         learnt = _descend(job, folder, progress)
     elif job.driver:
         rig = partial(RigTrack, folder=folder / RUNS, operator=operator or Operator(), port=port, yes=yes)

@@ -1,12 +1,14 @@
-from enum import StrEnum
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from controller.errors import InputError
 from hil.cli import options, terminal
+from hil.cli.options import option
+from hil.learning.methods import Method
 
 if TYPE_CHECKING:
     from controller.config import Config
@@ -14,53 +16,34 @@ if TYPE_CHECKING:
     from hil.learning.job import Job
 
 
-class Method(StrEnum):
-    DESCENT = "descent"
-    DDPG = "ddpg"
-    DDPG_SAFE = "ddpg-safe"
-    DDPG_COMBINED = "ddpg-combined"
-    SAUTE = "saute"
-
-
-def _option(flag: str, metavar: str | None, text: str, panel: str | None = None, **settings: Any) -> Any:
-    return typer.Option(flag, metavar=metavar, help=text, rich_help_panel=panel, **settings)
-
-
 _DESCENT, _DDPG = "Descent", "DDPG and Sauté"
 How = Annotated[
     Method | None,
-    _option("--method", None, "Default: `descent`, or `ddpg` with --driver.", case_sensitive=False),
+    option("--method", None, "Default: `descent`, or `ddpg` with --driver.", case_sensitive=False),
 ]
 Out = Annotated[
-    Path | None, _option("--out", "DIR", "The training's folder. Default: a new one under `runs`.")
+    Path | None, option("--out", "DIR", "The training's folder. Default: a new one under `runs`.")
 ]
-Resume = Annotated[Path | None, _option("--resume", "DIR", "Finish this training from its last checkpoint.")]
+Resume = Annotated[Path | None, option("--resume", "DIR", "Finish this training from its last checkpoint.")]
 Start = Annotated[
     str | None,
-    _option(
+    option(
         "--from", "FILE|none", "The policy to adapt. Default: the config's, if for another plant.", _DESCENT
     ),
 ]
-Updates = Annotated[int | None, _option("--updates", "N", "Gradient steps.", _DESCENT, min=1)]
+Updates = Annotated[int | None, option("--updates", "N", "Gradient steps.", _DESCENT, min=1)]
 Episodes = Annotated[
-    int | None, _option("--episodes", "N", "Exploring episodes, for each agent.", _DDPG, min=1)
+    int | None, option("--episodes", "N", "Exploring episodes, for each agent.", _DDPG, min=1)
 ]
 Duration = Annotated[
-    float | None, _option("--duration", "SECONDS", "Of an episode. Default: 5.", _DDPG, min=1)
+    float | None,
+    option("--duration", "SECONDS", "Of an episode. Default: 5, or the whole of a road file.", _DDPG, min=1),
 ]
-Range = Annotated[float | None, _option("--range", "NEWTONS", "The largest adjustment, either way.", _DDPG)]
+Range = Annotated[float | None, option("--range", "NEWTONS", "The largest adjustment, either way.", _DDPG)]
 Budgets = Annotated[
     tuple[float, float] | None,
-    _option("--budgets", "LOW HIGH", "For `saute`: RMS forces to learn, in N.", _DDPG),
+    option("--budgets", "LOW HIGH", "For `saute`: RMS forces to learn, in N.", _DDPG),
 ]
-
-_FLAGS = {
-    "start": "from",
-    "duration_s": "duration",
-    "action_n": "range",
-    "budgets_n": "budgets",
-    "how": "method",
-}
 
 
 def command(
@@ -90,25 +73,26 @@ def command(
     """
     if not all(map(find_spec, ("gymnasium", "jax", "onnx", "optax"))):
         raise InputError('training is an extra: pip install "jounce[train]"')
-    given = [name for name in context.params if context.get_parameter_source(name).name == "COMMANDLINE"]  # type: ignore[union-attr]
     method = how or (Method.DDPG if driver else Method.DESCENT)
-    _refuse_unused(given, method, bool(driver), bool(resume))
+    _refuse_unused(context, method, bool(driver), bool(resume))
 
     from controller.config import load_config
     from controller.settings import validate
     from hil.learning.job import Job
+    from hil.roads.generate import GENERATORS
     from hil.station import load_station
 
     if resume:
         job = Job.load(resume)
     else:
         settings = load_config(config)
+        is_path = road and road.lower() not in GENERATORS and Path(road).exists()
         values = {
-            "method": str(method),
+            "method": method,
             "config": settings,
             "station": load_station(station),
             "seed": seed,
-            "road": str(Path(road).resolve()) if road and Path(road).is_file() else road,
+            "road": str(Path(road).resolve()) if is_path else road,
             "start": _policy_to_adapt(start, settings) if method is Method.DESCENT else None,
             "updates": updates,
             "episodes": episodes,
@@ -122,7 +106,12 @@ def command(
     _show(job, folder, curves, config if not resume else None, as_json)
 
 
-def _refuse_unused(given: list[str], method: Method, on_rig: bool, resuming: bool) -> None:
+def _refuse_unused(context: typer.Context, method: Method, on_rig: bool, resuming: bool) -> None:
+    given = {
+        str(each.name): each.opts[0]
+        for each in context.command.params
+        if getattr(context.get_parameter_source(str(each.name)), "name", None) == "COMMANDLINE"
+    }
     if resuming:
         unused = [name for name in given if name not in ("resume", "port", "yes", "as_json")]
         why = "--resume, which goes on as the training began"
@@ -138,12 +127,14 @@ def _refuse_unused(given: list[str], method: Method, on_rig: bool, resuming: boo
         unused = [name for name in given if not takes.get(name, True)]
         why = f"--method {method}" + ("" if on_rig else " in simulation")
     if unused:
-        raise InputError(f"--{_FLAGS.get(unused[0], unused[0])} does not go with {why}")
+        raise InputError(f"{given[unused[0]]} does not go with {why}")
 
 
 def _policy_to_adapt(start: str | None, config: "Config") -> str | None:
     import controller
 
+    with terminal.progress() as progress:
+        controller.load(config, None, progress=progress)  # builds the sets, if this config has none yet
     if start is not None:
         policy = controller.load(config, start).policy
         if policy and (policy.path is None or policy.path.suffix == ".py"):
@@ -162,7 +153,7 @@ def _train(
 ) -> tuple[Path, "Curves"]:
     from hil.cli.operator import TerminalOperator
     from hil.learning.job import JOB
-    from hil.learning.training import train
+    from hil.learning.training import RUNS, train
     from hil.runs.folder import new_folder
 
     folder = resume or new_folder(out, "train")
@@ -178,6 +169,9 @@ def _train(
             terminal.note(f'To go on: jounce train --resume "{folder}"')
         elif not resume:  # nothing was learnt, so leave --out free for the next try
             (folder / JOB).unlink(missing_ok=True)
+            for made in (folder / RUNS,) if out else (folder / RUNS, folder):
+                with suppress(OSError):
+                    made.rmdir()
         raise
 
 
@@ -191,7 +185,8 @@ def _show(job: "Job", folder: Path, curves: "Curves", config: str | None, as_jso
         )
         return
     source = "Measured" if job.driver not in (None, "sim") else "Simulated"
-    for name, (first, *_, last) in ((name, [*curve, curve[-1]]) for name, curve in curves.items()):
+    for name, curve in curves.items():
+        first, last = curve[0], curve[-1]
         table = terminal.table(f"{source}: {name}", "First", "Last")
         for measure in filter(first.__contains__, PLOTTED):
             values = first[measure], last[measure]
@@ -199,12 +194,12 @@ def _show(job: "Job", folder: Path, curves: "Curves", config: str | None, as_jso
         terminal.out.print(table)
         if "refused_actions" in last:
             terminal.say(
-                f"While it explored, the gate refused {last['refused_actions']} actions. Episodes that broke a "
+                f"The gate refused {last['refused_actions']} exploring actions. Episodes that broke a "
                 f"limit: {last['breaks_inside_envelope']} inside the envelope, "
                 f"{last['breaks_outside_envelope']} outside."
             )
     terminal.say(f"Curves: {folder / PLOT}")
     options_needed = (f' --config "{config}"' if config else "") + " --budget NEWTONS" * (
-        job.method == "saute"
+        job.method is Method.SAUTE
     )
     terminal.say(f'Next: jounce dry-run --policy "{folder / POLICY}"{options_needed}', "green")

@@ -1,0 +1,77 @@
+"""One Sauté policy under three budgets on `iso-c`, beside the same DDPG without Sauté.
+
+python scripts/check_saute.py [--trials 1000] [--policy bench-saute.onnx] [--episodes 300]
+
+Exits with 1 unless Sauté keeps every budget unaided and rides better as it grows, and the other overspends.
+"""
+
+import argparse
+import sys
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+import controller
+from controller.config import load_config
+from controller.set_store import sets_for
+from controller.status import BUDGET_LEFT, OVER_BUDGET
+from hil.learning.agents import SAUTE, train_agent
+from hil.learning.course import Course, Episodes
+from hil.learning.export import export_policy
+from hil.learning.job import Job
+from hil.simulation import Rollout
+from hil.station import load_station
+
+BUDGETS_N = (0.6, 1.0, 1.5)
+BATCH = 250
+
+
+def ride(policy: str | Path | None, budget_n: float, batch: Episodes) -> np.ndarray:
+    """For each episode: RMS acceleration, RMS force, the least budget left, and whether it was enforced."""
+    config = load_config("bench", budget={"force_rms_n": budget_n})
+    supervisor = controller.load(config, policy, episodes=len(batch.rigs))
+    rollout, status = Rollout(supervisor, batch.road_m), supervisor.status
+    squares, least, enforced = 0.0, 1.0, 0.0
+    for _ in range(rollout.ticks):
+        rollout.observe()
+        supervisor.act(supervisor.propose())
+        squares = squares + rollout.advance()[:, 1::2] ** 2
+        least, enforced = np.minimum(least, status[:, BUDGET_LEFT]), enforced + status[:, OVER_BUDGET]
+    return np.column_stack([np.sqrt(squares / rollout.ticks), least, enforced > 0])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--trials", type=int, default=1000)
+    parser.add_argument("--policy", default="bench-saute.onnx")
+    parser.add_argument("--episodes", type=int, help="of training, for the agent without Sauté")
+    arguments = parser.parse_args()
+    config, station = load_config("bench"), load_station()
+    course, seeds = Course(config, sets_for(config), station, "iso-c"), range(arguments.trials)
+    batches = [course.episodes(seeds[first : first + BATCH]) for first in seeds[::BATCH]]
+
+    job = Job(method="ddpg", config=config, station=station, road="iso-c", episodes=arguments.episodes)
+    with tempfile.TemporaryDirectory() as folder:
+        plain = Path(folder, "plain.onnx")
+        agent, _ = train_agent(
+            job, replace(SAUTE, budgeted=False), Path(folder, "plain.npz"), lambda *_: None
+        )
+        export_policy(agent.actor, plain, config, "the Sauté recipe without Sauté")
+        cases = [("Sauté", arguments.policy, each) for each in BUDGETS_N]
+        cases += [("Without", plain, each) for each in BUDGETS_N] + [("LQR", None, BUDGETS_N[-1])]
+        print("| | Budget, N | RMS acceleration, m/s² | RMS force, N | Least z | Episodes enforced |")
+        print("|---" * 6 + "|")
+        results = []
+        for name, policy, budget_n in cases:
+            accel, force, least, enforced = np.vstack([ride(policy, budget_n, batch) for batch in batches]).T
+            figures = f"{accel.mean():.3f} | {force.mean():.2f} | {least.min():.2f} | {enforced.sum():.0f}"
+            print(f"| {name} | {budget_n} | {figures} |", flush=True)
+            results.append((accel.mean(), enforced.sum()))
+    (accel, enforced), (_, overspent) = np.transpose(results[:3]), np.transpose(results[3:6])
+    sys.exit(0 if not enforced.any() and (np.diff(accel) < 0).all() and overspent.any() else 1)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,180 @@
+import csv
+import io
+import json
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pytest
+from emulated import emulated
+
+import controller
+import hil
+from controller.config import load_config
+from controller.model import STATES
+from hil.cli.main import main
+from hil.drivers.base import DriverError
+from hil.learning import training
+from hil.learning.job import Job
+from hil.learning.rig import experience
+from hil.operator import Operator
+from hil.station import load_station, wiring_hash
+
+SHORT = "--config", "paper", "--episodes", 4, "--duration", 1
+
+
+@pytest.fixture
+def train(capfd, tmp_path, monkeypatch):
+    """Runs `jounce train`, which must end with `status`. Returns all that it printed, or its JSON."""
+    monkeypatch.chdir(tmp_path)
+
+    def call(*arguments, status=0):
+        with pytest.raises(SystemExit) as ended:
+            main(["train", *map(str, arguments)])
+        printed = capfd.readouterr()
+        assert ended.value.code == status, printed
+        return json.loads(printed.out) if "--json" in arguments else "".join(printed)
+
+    return call
+
+
+def test_a_training_leaves_a_policy_and_its_curves(train):
+    answer = train(*SHORT, "--method", "ddpg-combined", "--seed", 3, "--json")
+    policy, folder = controller.load("paper", answer["policy"]).policy, Path(answer["folder"])
+    assert policy.inputs == (*STATES, "jump")
+    assert "ddpg-combined" in policy.metadata["made_by"] and "seed 3" in policy.metadata["made_by"]
+    rows = list(csv.DictReader((folder / "curves.csv").read_text().splitlines()))
+    assert [(row["learner"], int(row["episode"])) for row in rows] == [
+        (name, episode) for name in ("opt", "safe") for episode in range(5)
+    ]
+    assert (folder / "curves.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_resumed_training_ends_exactly_as_an_unbroken_one(train, monkeypatch):
+    def interrupt(_, episode, episodes):
+        if episode == 3:
+            raise KeyboardInterrupt
+
+    assert "--budget NEWTONS" in train(*SHORT, "--method", "saute", "--out", "whole")
+    with pytest.raises(KeyboardInterrupt):
+        training.train(Job.load(Path("whole")), Path("broken"), interrupt)
+    assert not Path("broken/policy.onnx").exists()
+    train("--resume", "broken")
+    for name in ("policy.onnx", "curves.csv"):
+        assert Path("broken", name).read_bytes() == Path("whole", name).read_bytes()
+
+    Path("broken/saute.npz").write_bytes(Path("whole/saute.npz").read_bytes()[:1000])
+    assert "is damaged" in train("--resume", "broken", status=2)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("--episodes", 5), "--episodes does not go with --method descent"),
+        (("--method", "ddpg", "--budgets", 1, 2), "--budgets does not go"),
+        (("--method", "saute", "--driver", "sim"), "--driver does not go"),
+        (("--method", "saute", "--budgets", 2, 1), "lowest budget"),
+        (("--method", "ddpg", "--range", 0), "above zero"),
+        (("--method", "ddpg", "--road", "nowhere"), "no road 'nowhere'"),
+        (("--port", "COM3"), "--port does not go"),
+        (("--resume", ".", "--seed", 1), "--seed does not go with --resume"),
+        (("--resume", "."), "is not a training"),
+        (("--from", "nothing.onnx"), "no policy"),
+        (("--driver", "serial", "--port", "loop://"), "run `jounce identify`"),
+    ],
+)
+def test_bad_input_is_refused_and_leaves_no_file(train, arguments, message):
+    assert message in train(*arguments, status=2)
+    assert not [path for path in Path().rglob("*") if path.is_file()]
+
+
+def test_an_earlier_training_is_not_overwritten(train):
+    Path("policy.onnx").write_text("mine")
+    assert "nothing is overwritten" in train(*SHORT, "--method", "ddpg", "--out", ".", status=2)
+    assert Path("policy.onnx").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("change", "arguments", "start"),
+    [
+        ("plant: {spring_n_per_m: 1000}", (), "paper.onnx"),
+        ("plant: {spring_n_per_m: 1000}", ("--from", "none"), None),
+        ("duration_s: 4", (), None),
+        ("duration_s: 4", ("--from", "paper-opt.onnx"), "paper-opt.onnx"),
+    ],
+)
+def test_descent_adapts_a_policy_that_was_made_for_another_plant(
+    train, monkeypatch, change, arguments, start
+):
+    def descend(config, path, *, start, **_):
+        starts.append(start and Path(start).name)
+        return [{"update": 1, "loss": 1.0, "score": 0.5}]
+
+    starts = []
+    monkeypatch.setattr("hil.learning.descent.train_by_descent", descend)
+    Path("lab.yaml").write_text(f"extends: paper\n{change}")
+    train("--config", "lab.yaml", *arguments)
+    assert starts == [start]
+
+
+def test_a_run_gives_the_steps_that_the_explorer_took(tmp_path):
+    class Stairs:
+        def reset(self):
+            self.calls = -1
+
+        def __call__(self, state):
+            self.calls += 1
+            return self.calls // 10 / 100
+
+    run = hil.run(policy=Stairs(), road="iso-c", duration_s=1, out=tmp_path, report=False)
+    before, after, proposed_n, applied_n, rewards, refused = map(
+        np.array, zip(*experience(run, 10, 0), strict=True)
+    )
+    assert proposed_n == pytest.approx(np.arange(10, 100) / 100) == applied_n
+    assert (before[1:] == after[:-1]).all() and before[0, 0] == run["est_travel_m"][100]
+    assert rewards == pytest.approx(-np.abs(run["body_accel_mps2"][100:1000]).reshape(-1, 10).mean(axis=1))
+    assert not refused.any()
+
+
+def test_an_emulated_rig_is_explored_through_gated_runs(train, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.StringIO("no"))
+    identified = {
+        "date": "today",
+        "wiring": wiring_hash(load_station()),
+        "wheel_fit_percent": 99,
+        "body_fit_percent": 99,
+    }
+    Path("lab.yaml").write_text(json.dumps({"extends": "bench", "identified": identified}))
+    with emulated(config="lab.yaml") as rig:
+        rig.pass_check()
+        arguments = (
+            "--config",
+            "lab.yaml",
+            "--road",
+            "iso-c",
+            "--episodes",
+            1,
+            "--duration",
+            1,
+            "--out",
+            "rig",
+        )
+        assert "not armed" in train("--driver", "serial", "--port", rig.url, *arguments, status=2)
+        assert "Measured" in train("--driver", "serial", "--port", rig.url, "--yes", *arguments)
+    runs = {path.name: hil.load_run(path) for path in sorted(Path("rig/runs").iterdir())}
+    assert list(runs) == ["000-test", "001-explore", "002-test"]
+    assert all(run.ok and "off" not in run["verdict"] for run in runs.values())
+    assert runs["001-explore"]["proposed_n"].std() > 10 * runs["000-test"]["proposed_n"].std()
+    assert controller.load("lab.yaml", "rig/policy.onnx").step([0.001, 0, 0, 0]).proposed != 0
+
+
+def test_the_rig_is_not_started_again_after_the_operator_has_stopped_it(tmp_path):
+    class Stopper(Operator):
+        @contextmanager
+        def watching(self, channel, road, hardware):
+            yield lambda: setattr(channel.block, "stop", int(channel.block.written > 0))
+
+    job = Job(method="ddpg", config=load_config(), station=load_station(), driver="sim", duration_s=60.0)
+    with pytest.raises(DriverError, match="operator stopped"):
+        training.train(job, tmp_path, operator=Stopper())
+    assert len(list((tmp_path / "runs").iterdir())) == 1
