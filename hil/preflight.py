@@ -124,16 +124,9 @@ def preflight(request: Request, operator: Operator) -> Plan:
     )
 
 
-def consent(plan: Plan, needs_homing: bool, operator: Operator, ask: bool) -> None:
+def consent(plan: Plan, operator: Operator, ask: bool) -> None:
     """Tell the operator what a real rig is about to do, and get their word."""
     setup, road = plan.driver.setup, plan.road
-    if needs_homing and not operator.confirm(
-        "The last stop was unclean, and zero is wherever the plates stand. "
-        "Is the road plate at its home mark?"
-    ):
-        raise InputError(
-            "not armed: after an unclean stop, move the road plate to its home mark and confirm at the prompt"
-        )
     operator.tell(
         f"{plan.driver.address}: {road.duration_s:g} s of {road.name}, "
         f"from {road.height_m.min() * 1e3:.1f} to {road.height_m.max() * 1e3:.1f} mm, "

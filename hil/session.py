@@ -108,7 +108,8 @@ def run(
             return not info["realtime"] and baselines.follow(folder / files.JOURNAL)
 
         if rig:
-            consent(plan, rig.needs_homing, operator, ask=not (yes or live))
+            rig.confirm_home(operator.confirm)
+            consent(plan, operator, ask=not (yes or live))
         with ExitStack() as page:
             if live:
                 address = live if isinstance(live, Address) else Address()

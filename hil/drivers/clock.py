@@ -5,7 +5,7 @@ import math
 from hil.system import sleep_until
 
 MOST_SKIPPED_TICKS = 2
-MOST_DRIFT = 0.01  # between a station's clock and ours
+MOST_DRIFT = 0.002  # between a station's clock and ours
 
 
 class Clock:

@@ -13,6 +13,7 @@ from hil.drivers.clock import StationClock
 from hil.station import FULL_SCALE_V
 
 BUFFER_S = 1.0
+STALE_TICKS = 0.9  # by this age the next sample is waiting, or is about to be
 
 HOW_TO_INSTALL = (
     "It is not on PyPI. On Windows install the Quanser SDK (github.com/quanser/quanser_sdk_win64) or QUARC, "
@@ -87,7 +88,7 @@ class QuanserDriver(Driver):
         self._task = call(
             card.task_create_reader, config.ticks(BUFFER_S), *accelerometer, *encoders, None, 0, None, 0
         )
-        self._tick, self._clock = -1, StationClock(config.tick_s)
+        self._tick, self._clock, self._enabled = -1, StationClock(config.tick_s), False
         call(card.task_start, self._task, sdk.Clock.HARDWARE_CLOCK_0, config.rate_hz, sdk.HIL.INFINITE)
         self._clock.age_s(0, self.now_s() + config.tick_s)  # the first sample is taken by then
 
@@ -105,7 +106,7 @@ class QuanserDriver(Driver):
                 raise DriverError("the board's task has ended")
             self._tick += 1
             age_s = self._clock.age_s(self._tick, self.now_s())
-            if age_s < self.setup.config.tick_s:
+            if age_s < STALE_TICKS * self.setup.config.tick_s:
                 travel, road, body = self._counts
                 return Sample(self._tick, travel, road, body, self._accel_v[0], age_s * 1e6)
 

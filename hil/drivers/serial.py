@@ -1,5 +1,6 @@
 """A microcontroller bridge on a serial line. The bridge keeps the clock and the watchdog."""
 
+import math
 import os
 import secrets
 import socket
@@ -38,7 +39,7 @@ class SerialDriver(Driver):
         if link.baud < needed_baud:
             raise InputError(
                 f"{link.baud} baud is too slow for {setup.config.rate_hz:g} Hz: "
-                f"raise serial.baud in the station file to at least {needed_baud:.0f}"
+                f"raise serial.baud in the station file to at least {math.ceil(needed_baud)}"
             )
         self._ceilings_v = setup.station.ceilings_v
         self._port: serial.SerialBase | None = None
@@ -120,7 +121,7 @@ class SerialDriver(Driver):
         if self._enabled_tick is not None and self._expiry is None and newest.tick == last_tick + 1:
             self._require_prompt(newest.lag_ticks)
         age_s = self._clock.age_s(newest.tick, time.perf_counter())
-        if age_s > self.setup.config.tick_s:  # no newer reading waits, so the bridge's clock has slipped
+        if age_s > self.setup.config.tick_s / 2:  # no newer reading waits, so the clock may have slipped
             self._clock = StationClock(self.setup.config.tick_s)
         counts = newest.travel_count, newest.road_count, newest.body_count
         return Sample(newest.tick, *counts, newest.accel_uv / 1e6, age_s * 1e6)

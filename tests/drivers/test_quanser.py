@@ -1,0 +1,82 @@
+"""The Quanser driver against the strict stand-in for the SDK."""
+
+import sys
+from array import array
+
+import numpy as np
+import pytest
+from benches import STATION, WATCHDOG_TICKS, bench, drive, edge_m, setup_for
+from quanser_sdk import Board, stand_in_driver
+
+from controller.settings import changed
+from hil.drivers import DriverError, create_driver
+from hil.drivers.base import WatchdogExpired
+from hil.drivers.clock import StationClock
+
+
+def test_samples_that_queued_up_in_a_stall_are_skipped():
+    with bench("quanser", stalls={40: 7}) as (driver, _):
+        driver.enable()
+        steps = np.diff(drive(driver, edge_m(100))[:, 0])
+        assert steps[steps != 1].tolist() == [7]
+
+
+@pytest.mark.parametrize(("ticks", "cause"), [(30, "watchdog expired"), (1500, "overflowed")])
+def test_a_long_stall_ends_with_the_motors_off_in_time(ticks, cause):
+    with bench("quanser", stalls={40: ticks}) as (driver, _):
+        driver.enable()
+        with pytest.raises(DriverError, match=cause):
+            drive(driver, edge_m(100))
+    driver.board.let_pass(5)
+    assert max(tick for tick, *outputs, _ in driver.board.rows if any(outputs)) < 40 + WATCHDOG_TICKS
+
+
+def test_a_board_that_was_left_expired_starts_safely():
+    with bench("quanser", stalls={40: 30}) as (driver, rig):
+        driver.enable()
+        with pytest.raises(WatchdogExpired):
+            drive(driver, edge_m(100))
+        driver.board.close()  # as when the process is killed
+        driver.open()
+        drive(driver, np.zeros(30))
+        assert not rig.enabled and not driver.board.expired
+
+
+def test_outputs_that_cannot_be_zeroed_are_left_to_the_watchdog():
+    with bench("quanser", errors={"write_analog": (20, -843)}) as (driver, rig):
+        driver.enable()
+        with pytest.raises(DriverError, match="-843"):
+            drive(driver, edge_m(100))
+        with pytest.raises(DriverError, match="-843"):
+            driver.close()
+    driver.board.let_pass(WATCHDOG_TICKS + 1)
+    assert driver.board.expired and not driver.board.is_open and not rig.enabled
+
+
+@pytest.mark.parametrize("key", ["type", "identifier", "options"])
+def test_a_refusal_names_the_setting_and_survives_the_clean_up(key):
+    driver = stand_in_driver()(setup_for(station=changed(STATION, board={key: "7"})))
+    with pytest.raises(DriverError, match=rf"board\.{key}"):
+        driver.open()
+    driver.close()
+    assert not driver.board.is_open
+
+
+def test_a_missing_sdk_says_how_to_get_it(monkeypatch):
+    monkeypatch.setitem(sys.modules, "quanser.hardware", None)
+    with pytest.raises(DriverError, match="pip install --find-links"):
+        create_driver("quanser", setup_for()).open()
+
+
+def test_the_stand_in_refuses_what_the_sdk_would_misread():
+    card = Board().module().HIL("q8_usb", "0")
+    with pytest.raises(AssertionError, match="would read"):
+        card.write_analog(np.array([0, 1], dtype=np.int64), 2, array("d", [0, 0]))
+    with pytest.raises(AssertionError, match="directions first"):
+        card.write_digital(array("I", [0]), 1, array("b", [1]))
+
+
+@pytest.mark.parametrize("drift", [-1e-3, 1e-3])
+def test_drift_between_the_clocks_is_not_taken_for_age(drift):
+    clock = StationClock(0.001)
+    assert max(clock.age_s(tick, 5 + tick * 0.001 * (1 + drift)) for tick in range(20_000)) < 1e-5
