@@ -1,4 +1,4 @@
-"""Remake the pictures in docs/images: `python scripts/screenshots.py`. It needs Chromium and an idle machine."""
+"""Remake the pages' pictures: `python scripts/screenshots.py`. It needs Chromium and an idle machine."""
 
 import io
 import sys

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from hil.charts import policy_title
 from hil.cli import terminal
 
 if TYPE_CHECKING:
@@ -21,7 +22,6 @@ MARGINS = {
     "tyre_m": ("tyre", 1e3, "mm"),
     "force_n": ("force", 1, "N"),
 }
-POLICY_TITLES = {"none": "gated LQR", "passive": "the passive car"}
 
 
 def show_run(run: "Run", as_json: bool) -> bool:
@@ -48,7 +48,7 @@ def show_run(run: "Run", as_json: bool) -> bool:
 
 def _show_ride(run: "Run", summary: dict[str, Any]) -> None:
     policy, source = run.info["policy"], summary["source"]
-    title = POLICY_TITLES.get(policy["kind"], policy["name"])
+    title = policy_title(policy["name"])
     stopped = ", stopped early" if summary["ended"] == "stopped" else ""
     terminal.say(
         f"{title} on {run.info['road']['name']}: {summary['duration_s']:g} s, {source}{stopped}", "bold"

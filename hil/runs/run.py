@@ -70,6 +70,12 @@ class Run:
         with _reading(path), pq.ParquetFile(path, page_checksum_verification=True) as file:
             return file.read(columns, use_threads=False)
 
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        """The table a piece at a time, for a run too long to hold."""
+        path = self.folder / files.TABLE
+        with _reading(path), pq.ParquetFile(path, page_checksum_verification=True) as file:
+            yield from file.iter_batches(ROWS_AT_ONCE, use_threads=False)
+
     def __getitem__(self, column: str) -> np.ndarray:
         if column not in self:
             raise KeyError(f"no column {column!r}; this run has {', '.join(self.columns)}")
