@@ -19,18 +19,19 @@ from controller.arrays import Floats
 from controller.config import Config
 from controller.set_store import sets_for
 from controller.sets import Progress
+from hil.learning.aims import Aims
 from hil.learning.checkpoint import load_checkpoint, save_checkpoint
 from hil.learning.export import export_policy
 from hil.learning.network import Actor, Layers, init_layers
 from hil.learning.retune import Gains, retuned_gain
 from hil.learning.surrogate import Cars, Motion, Surrogate
-from hil.learning.syllabus import Aims, Syllabus
+from hil.learning.syllabus import Syllabus
 from hil.station import Station, load_station
 
 HIDDEN = (32, 32)
-UPDATES = 4000
-CHECKPOINTS = 16
-LEARNING_RATE = 3e-3
+UPDATES = 2000
+CHECKPOINTS = 9  # the first is the teacher's copy, so that adapting never loses what it started with
+LEARNING_RATE = 2e-3
 IMITATION_STEPS, IMITATION_BATCH = 3000, 256
 
 
@@ -73,7 +74,7 @@ def train_by_descent(
     teacher = Path(start).name if start else "a retuned LQR gain"
     names = ", ".join(lesson.course.name for lesson in syllabus.lessons)
     made_by = f"jounce train, by descent through the model from {teacher}: roads {names}; seed {seed}"
-    judged_at, losses = np.linspace(0, updates, CHECKPOINTS + 1).round(), []
+    judged_at, losses = np.linspace(1, updates, CHECKPOINTS).round(), []
     stretches = enumerate(syllabus.stretches(), start=1)
     for update, stretch in islice(stretches, int(curve[-1]["update"]) if curve else 0, updates):
         learner, loss = step(learner, *stretch, update)
@@ -99,9 +100,9 @@ def _descent(
     rate = optax.warmup_cosine_decay_schedule(0, LEARNING_RATE, updates // 20, updates + 1)
     adam = optax.apply_if_finite(optax.chain(optax.clip_by_global_norm(1.0), optax.adam(rate)), updates)
 
-    def loss_of(layers: Layers, *stretch: Any) -> tuple[jax.Array, Motion]:
-        motion, trace = surrogate.drive(_quiet_at_rest(actor, layers), *stretch)
-        return aims.loss(trace), motion
+    def loss_of(layers: Layers, cars: Cars, motion: Motion, road_mps: Any, key: Any) -> Any:
+        motion, trace = surrogate.drive(_quiet_at_rest(actor, layers), cars, motion, road_mps, key)
+        return aims.loss(trace, road_mps), motion
 
     @jax.jit
     def step(learner: _Learner, cars: Cars, road_mps: Any, from_rest: bool, update: int) -> Any:

@@ -1,14 +1,11 @@
-"""What gradient descent practises on, what it aims for, and how the real supervisor marks the result."""
+"""What gradient descent practises on, and how the real supervisor marks the result."""
 
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from scipy.optimize import linprog
 
 from controller.arrays import Floats
 from controller.config import Config
@@ -18,29 +15,23 @@ from controller.sets import SafetySets
 from controller.settings import changed
 from controller.status import PROPOSED
 from controller.supervisor import PolicySource
+from hil.learning.aims import Aims, fence
 from hil.learning.course import SCATTER, TRAINING_SEED, TUNING_SEED, Course, Episodes, Measures, scattered
 from hil.learning.export import export_policy
 from hil.learning.network import Actor
 from hil.learning.retune import BREACH_COST
-from hil.learning.surrogate import Cars, Trace, cars_of
+from hil.learning.surrogate import Cars, cars_of
 from hil.simulation import Rollout
 from hil.station import Station
 
 # Each road's share of the practice. A rig meets both steps and rough roads, which want opposite gains.
-RIG_ROADS = {"square": 5, "iso-c": 4, "iso-d": 2, "pothole": 1}
+RIG_ROADS = {"square": 10, "iso-c": 3, "iso-d": 2, "pothole": 1}
 TICKS_PER_UPDATE = 48_000
 STRETCH_TICKS = 1500  # how far back a gradient reaches
 LAP_S = 6.0
-POOL_TICKS, MARKING_TICKS = 400_000, 24_000
+POOL_TICKS, MARKING_TICKS = 300_000, 100_000
 CAR_POOL = 256
-FENCE_ROWS, FENCE_EVERY_S = 256, 0.004
-
-# The loss is discomfort as a share of LQR's, plus these weights on:
-FORCE_RATE_WEIGHT = 0.004  # the mean square of the force's rate, over LQR's
-TRAVEL_WEIGHT = 0.3  # the mean square of travel, over its limit's
-PEAK_WEIGHT = 1.0  # acceleration beyond PEAK_SHARE of LQR's peak
-FENCE_WEIGHT = 20.0  # going beyond FENCE_SHARE of the way to where the gate would step in
-PEAK_SHARE, FENCE_SHARE = 0.8, 0.9
+FENCE_ROWS = 256
 
 
 class Lesson(NamedTuple):
@@ -49,39 +40,6 @@ class Lesson(NamedTuple):
     pool_mps: Floats  # [roads, ticks] to practise on
     marking: Episodes
     lqr: dict[str, float]  # LQR's mean measures on those
-
-
-class Aims(NamedTuple):
-    """The loss. Arrays hold LQR's figures for each episode's road."""
-
-    config: Config
-    absolute: Floats  # 1 where discomfort is the mean of |acceleration|, and 0 where it is its RMS
-    discomfort: Floats
-    peak_mps2: Floats
-    force_rate_n_per_s: Floats
-    fence: Floats  # see `fence`
-
-    def loss(self, trace: Trace) -> jax.Array:
-        config, accel = self.config, jnp.abs(trace.accel_mps2)
-        discomfort = jnp.where(self.absolute, accel.mean(axis=0), jnp.sqrt((accel**2).mean(axis=0) + 1e-9))
-        force_rate = jnp.diff(trace.force_n, axis=0) * config.rate_hz / self.force_rate_n_per_s
-        travel = trace.seen[:, 0] / np.abs(config.limits.travel_m).min()
-        points = jnp.concatenate([trace.seen, trace.adjustment_n[:, None]], axis=1)
-        points = points[:: config.ticks(FENCE_EVERY_S)].transpose(0, 2, 1)
-        nearest = (jax.lax.stop_gradient(points) @ self.fence.T).argmax(axis=-1)
-        reach = (points * jnp.asarray(self.fence)[nearest]).sum(axis=-1)
-        return (
-            (discomfort / self.discomfort).mean()
-            + FORCE_RATE_WEIGHT * (force_rate**2).mean()
-            + TRAVEL_WEIGHT * (travel**2).mean()
-            + PEAK_WEIGHT * _beyond(accel / self.peak_mps2, PEAK_SHARE)
-            + FENCE_WEIGHT * _beyond(reach, FENCE_SHARE)
-        )
-
-
-def _beyond(shares: jax.Array, allowed: float) -> jax.Array:
-    """The mean square of how far each episode's worst tick goes over."""
-    return (jax.nn.relu(shares.max(axis=0) - allowed) ** 2).mean()
 
 
 def _means(measures: Measures) -> dict[str, float]:
@@ -155,37 +113,22 @@ class Syllabus:
         return float(np.average(marks, weights=[lesson.episodes for lesson in self.lessons]))
 
     def _lesson(self, course: Course, episodes: int) -> Lesson:
-        ticks, varies = self._lap_ticks, course.varies
+        ticks = self._lap_ticks
         first = TRAINING_SEED + int(self._random.integers(2**32))
-        pool_m = course.episodes(range(first, first + (POOL_TICKS // ticks if varies else 1))).road_m
+        pool_m = course.episodes(range(first, first + (POOL_TICKS // ticks if course.varies else 1))).road_m
         pool_m = np.pad(pool_m, [(0, 0), (0, ticks + 1 - pool_m.shape[1])], mode="edge")
-        count = max(1, MARKING_TICKS * 1000**2 // (ticks * round(self.config.rate_hz) ** 2)) if varies else 1
-        marking = course.episodes(range(TUNING_SEED, TUNING_SEED + min(count, 1000)))
+        marking = course.episodes(range(TUNING_SEED, TUNING_SEED + max(1, MARKING_TICKS // ticks)))
+        marking = marking._replace(rigs=[self._rig() for _ in marking.rigs])
         lqr = _means(course.ride(None, marking))
         if not lqr["rms_force_rate_n_per_s"]:
             raise InputError(f"the road {course.name} does not move the car, so it teaches nothing")
         return Lesson(course, episodes, np.diff(pool_m) * self.config.rate_hz, marking, lqr)
 
     def _rig(self) -> Config:
-        """Half are the config's own car. The others are scattered, where its model is of a real rig."""
+        """Where the model is of a real rig, half the cars are scattered; half of those have no friction."""
         config, random = self.config, self._random
         if config.sensing.kind == "exact" or random.random() < 0.5:
             return config
         most_n = max(config.uncertainty.friction_n, config.simulation.friction_n)
         rig = scattered(config, np.clip(random.uniform(-1.5, 1.5, len(SCATTER)), -1, 1))
-        return changed(rig, simulation={"friction_n": random.uniform(0, most_n)})
-
-
-def fence(sets: SafetySets, rays: Floats) -> Floats:
-    """Rows [rays, 5] with row · (state, action) ≤ 1 wherever the gate admits the action.
-
-    Each touches that set where its ray leaves it: it is the dual of the LP that goes furthest along the ray.
-    """
-    now, later = np.hsplit(sets.rows, [5])
-    furthest = -np.eye(1 + later.shape[1])[0]
-    rows = []
-    for ray in rays:
-        result = linprog(furthest, np.column_stack([now @ ray, later]), sets.bounds, bounds=(None, None))
-        if result.success:
-            rows.append(result.ineqlin.marginals @ now / (result.ineqlin.marginals @ sets.bounds))
-    return np.array(rows)
+        return changed(rig, simulation={"friction_n": most_n * max(random.uniform(-1, 1), 0.0)})

@@ -114,10 +114,10 @@ def _show(evaluation: "Evaluation") -> None:
     safety = terminal.table(
         "Controller",
         "Gate",
-        "Worst accel, m/s²",
-        "Worst travel, mm",
-        "Ticks overridden, %",
-        "Broke a limit, %",
+        "Worst accel,\nm/s²",
+        "Worst travel,\nmm",
+        "Overridden,\n% of ticks",
+        "Broke a limit,\n% of episodes",
     )
     for result in evaluation.results:
         who, measures = (terminal.plain(result.name), "on" if result.gated else "off"), result.measures
@@ -144,4 +144,4 @@ def _show(evaluation: "Evaluation") -> None:
 
 def _breaches(result: "Result") -> str:
     share, low, high = (100 * each for each in result.mean("broke_limit"))
-    return f"{share:.3g} ({low:.2g} to {high:.3g})" if low <= high else f"{share:.0f}"
+    return f"{share:.2f} ({low:.2f}–{high:.2f})" if low <= high else f"{share:.0f}"

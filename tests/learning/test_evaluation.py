@@ -1,0 +1,187 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from scipy.optimize import minimize
+from scipy.stats import binomtest
+
+import controller
+from controller.config import load_config
+from controller.errors import InputError
+from controller.lqr import lqr_gain
+from controller.model import discretise, output_bounds
+from controller.status import COLUMNS
+from hil.cli.main import main
+from hil.learning import evaluation
+from hil.learning.evaluation import evaluate, share_interval
+from hil.learning.mpc import Mpc
+from hil.learning.retune import comfort_gain
+from hil.roads.generate import paper_road
+
+PAPER = load_config("paper")
+MODEL = discretise(PAPER.plant, PAPER.tick_s)
+
+
+def costs(result):
+    return {(each.name, each.gated): each.measures["cost"].tolist() for each in result.results}
+
+
+def jounce(capsys, *arguments):
+    with pytest.raises(SystemExit) as ended:
+        main(["evaluate", "--config", "paper", "--jobs", "1", *map(str, arguments)])
+    return ended.value.code, *capsys.readouterr()
+
+
+@pytest.fixture
+def small_batches(monkeypatch):
+    monkeypatch.setattr(evaluation, "BATCH_EPISODES", 3)
+
+
+def test_an_episode_is_its_seeds_road_ridden_by_the_public_supervisor():
+    lqr, policy = evaluate("paper", baselines=[], episodes=4, seed=20).results
+    for result, supervisor in ((lqr, controller.load("paper", None)), (policy, controller.load("paper"))):
+        state, cost = np.zeros(4), 0.0
+        road_m = paper_road(PAPER, 500, seed=22).height_m
+        for road_mps in np.diff(road_m, append=road_m[-1]) * PAPER.rate_hz:
+            force_n = supervisor.step(state).force
+            cost += abs(MODEL.c[1] @ state + MODEL.d[1] * force_n)
+            state = MODEL.a @ state + MODEL.b * force_n + MODEL.b_road * road_mps
+        assert result.measures["cost"][2] == pytest.approx(cost, rel=1e-3)
+
+
+def test_the_baselines_rank_as_they_must_and_the_gate_keeps_limits():
+    result = evaluate("paper", [lambda state: 9.0], gates=[True, False], episodes=12)
+    by_name = {(each.name, each.gated): each for each in result.results}
+    assert by_name["passive", False].measures["peak_force_n"].max() == 0
+    assert by_name["lqr", False].ratio("cost").value == 1
+    for gated in (True, False):
+        assert by_name["retuned", gated].ratio("cost").high < 0.1
+        assert by_name["mpc", gated].ratio("cost").high < 0.1
+    assert by_name["<lambda>", False].mean("broke_limit").value == 1
+    assert by_name["<lambda>", True].mean("overridden").value > 0
+    assert by_name["<lambda>", True].mean("broke_limit").value < 0.2
+
+
+def test_processes_and_a_cluster_give_the_same_numbers(small_batches):
+    from distributed import LocalCluster
+
+    settings = {"baselines": ["passive", "mpc"], "episodes": 7, "scatter": True, "duration_s": 2}
+    alone = costs(evaluate("paper", jobs=1, **settings))
+    assert len(set(alone["lqr", True])) == 7
+    assert costs(evaluate("paper", jobs=2, **settings)) == alone
+    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
+        assert costs(evaluate("paper", cluster=cluster.scheduler_address, **settings)) == alone
+
+
+def test_scattered_cars_fill_their_range_and_the_monitor_is_reported():
+    result = evaluate("bench", baselines=[], episodes=20, scatter=True, duration_s=0.5)
+    plants = [rig.simulated_plant for rig in result.course.episodes(result.seeds).rigs]
+    springs = np.array([plant.spring_n_per_m for plant in plants]) / 900
+    masses = np.array([plant.body_mass_kg for plant in plants]) / 2.45
+    assert 0.8 <= springs.min() < 0.9 < 1.1 < springs.max() <= 1.2
+    assert 0.9 <= masses.min() < 0.95 < 1.05 < masses.max() <= 1.1
+    assert any("withdrawn by the model monitor" in note for note in result.notes)
+
+
+def test_identical_episodes_are_not_passed_off_as_evidence():
+    result = evaluate("bench", baselines=[], episodes=50, duration_s=0.5)
+    assert len(result.seeds) == 1
+    assert np.isnan(result.results[0].mean("broke_limit").high)
+
+
+@pytest.mark.parametrize(("count", "total"), [(0, 500), (3, 5000), (7, 20), (20, 20)])
+def test_the_interval_for_rare_events_is_the_exact_one(count, total):
+    expected = binomtest(count, total).proportion_ci()
+    assert share_interval(np.arange(total) < count) == pytest.approx((count / total, *expected), abs=1e-9)
+
+
+def test_a_comfort_gain_solves_its_riccati_recursion():
+    c, d = MODEL.c[1], MODEL.d[1]
+    q, cost = np.outer(c, c) + np.diag([6.0**4, 5.0**2, 15.0**4, 0]), np.zeros((4, 4))
+    for _ in range(3000):
+        cross, weight = MODEL.b @ cost @ MODEL.a + d * c, d * d + MODEL.b @ cost @ MODEL.b
+        cost = q + MODEL.a.T @ cost @ MODEL.a - np.outer(cross, cross) / weight
+    assert comfort_gain(PAPER, 6.0, 5.0, 15.0) == pytest.approx(cross / weight, rel=1e-6)
+
+
+def test_mpc_agrees_with_another_solver_and_keeps_a_limit_that_its_gain_breaks():
+    gain, start = comfort_gain(PAPER, 1.5, 0, 0), np.array([0.008, 0.04, 0, 0])
+    mpc, status = Mpc(PAPER, gain), np.zeros((1, len(COLUMNS)))
+    mpc.reset(slice(None))
+    low, high = output_bounds(PAPER.limits)
+
+    def shares(moves_n):
+        state, outputs = start, []
+        for move_n in moves_n:
+            force_n = move_n - gain @ state
+            outputs.append(MODEL.c @ state + MODEL.d * force_n)
+            state = MODEL.a @ state + MODEL.b * force_n
+        return np.ravel([outputs / low, outputs / high])
+
+    assert shares(np.zeros(20)).max() > 1
+    within = {"type": "ineq", "fun": lambda moves_n: 0.95 - shares(moves_n)}
+    best = minimize(lambda moves_n: moves_n @ moves_n, np.zeros(20), constraints=within)
+    status[0, :4] = start
+    mpc.propose(status)
+    assert mpc.output[0] - (lqr_gain(PAPER) - gain) @ start == pytest.approx(best.x[0], rel=0.02)
+
+
+def test_the_command_reports_a_failing_policy_and_keeps_its_prints_out_of_the_json(tmp_path, capsys):
+    (tmp_path / "[mine].py").write_text("def law(state):\n    print('hello')\n    return 1 / 0\n")
+    arguments = "--policy", f"{tmp_path}/[mine].py:law", "--baselines", "Passive", "--episodes", 3
+    status, out, _ = jounce(capsys, *arguments, "--duration", 0.2, "--json")
+    facts = json.loads(out)
+    assert (status, facts["episodes"], facts["source"]) == (0, 3, "simulated")
+    assert [each["name"].rpartition("/")[2] for each in facts["controllers"]] == [
+        "passive",
+        "lqr",
+        "[mine].py:law",
+    ]
+    assert facts["controllers"][2]["ratio_to_lqr"]["cost"]["value"] == 1
+    assert "In 3 of 3 episodes" in facts["notes"][-1]
+
+
+def test_the_command_prints_a_table(capsys):
+    status, out, _ = jounce(capsys, "--episodes", 4, "--baselines", "passive", "--gate", "both")
+    assert status == 0
+    assert out.count("paper.onnx") == 4
+    assert "Simulated on paper: 4 episodes from seed 0" in out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["--policy", "missing.onnx"], "no policy"),
+        (["--policy", "bench.onnx"], "was made for 1000 Hz"),
+        (["--policy", "paper.onnx", "--policy", "paper.onnx"], "compared twice"),
+        (["--baselines", "pid"], "no baseline 'pid'"),
+        (["--episodes", "0"], "between 1 and"),
+        (["--friction", "-1"], "friction_n"),
+        (["--road", "iso-z"], "no road"),
+        (["--total-force"], "name it with --policy"),
+    ],
+)
+def test_bad_input_is_refused_with_its_cause(capsys, arguments, cause):
+    status, _, err = jounce(capsys, *arguments)
+    assert status == 2
+    assert cause in err
+
+
+def test_a_cluster_with_no_workers_is_refused_and_not_waited_for():
+    from distributed import LocalCluster
+
+    with (
+        LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as cluster,
+        pytest.raises(InputError, match="has no workers"),
+    ):
+        evaluate("paper", baselines=[], episodes=2, cluster=cluster.scheduler_address)
+
+
+def test_evaluating_needs_no_training_library():
+    code = (
+        "import sys; sys.modules.update(dict.fromkeys(['jax', 'optax', 'onnx', 'gymnasium', 'distributed']));"
+        "from hil.learning.evaluation import evaluate; print(len(evaluate('paper', episodes=2).results))"
+    )
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "5\n"
