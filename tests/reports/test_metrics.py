@@ -58,13 +58,11 @@ def test_a_sine_is_weighted_as_in_the_table_of_iso_2631(rate_hz):
 
 
 @pytest.mark.parametrize(("cycles", "weighted_rms", "vdv"), [(1, 0.0299, 0.323), (16, 0.115, 0.648)])
-@pytest.mark.parametrize(("rate_hz", "tolerance"), [(1000, 0.02), (10_000, 0.005)])
-def test_the_sawtooth_bursts_of_iso_8041(cycles, weighted_rms, vdv, rate_hz, tolerance):
+@pytest.mark.parametrize("rate_hz", [1000, 10_000])
+def test_the_sawtooth_bursts_of_iso_8041(cycles, weighted_rms, vdv, rate_hz):
     angle = 100 * ((np.arange(60 * rate_hz) / rate_hz - 1) % 10)
     found = metrics_of(signal.sawtooth(angle + np.pi) * (angle < 2 * np.pi * cycles), rate_hz)
-    assert (found["weighted_rms_mps2"], found["vdv_mps175"]) == pytest.approx(
-        (weighted_rms, vdv), rel=tolerance
-    )
+    assert (found["weighted_rms_mps2"], found["vdv_mps175"]) == pytest.approx((weighted_rms, vdv), rel=0.002)
 
 
 def test_blocks_join_without_a_seam():
