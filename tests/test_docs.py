@@ -1,0 +1,63 @@
+"""Each page's examples, run in order in an empty folder.
+
+A block whose first line is `# name.ext` is saved as that file. Otherwise `sh` and `python` blocks are run.
+`shell` blocks need a rig, the checkout or minutes, so their commands are only parsed.
+"""
+
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import typer
+
+from hil.cli.main import build_app, main
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def commands(block):
+    return filter(
+        None, (shlex.split(line, comments=True) for line in block.replace("\\\n", " ").splitlines())
+    )
+
+
+def parse(words):
+    if words[0] == "jounce":
+        known = typer.main.get_command(build_app()).commands[words[1]].params
+        assert {word for word in words if word.startswith("--")} <= {
+            flag for each in known for flag in each.opts
+        }
+    for word in words:
+        assert not word.startswith("scripts/") or (ROOT / word).is_file()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples_work(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for language, block in re.findall(r"(?ms)^```(\w*)\n(.*?)^```", page.read_text(encoding="utf-8")):
+        if named := re.match(r"# ([\w-]+\.\w+)\n", block):
+            Path(named[1]).write_text(block, encoding="utf-8")
+        elif language == "python":
+            subprocess.run([sys.executable, "-c", block], check=True)
+        elif language == "shell":
+            for words in commands(block):
+                parse(words)
+        elif language == "sh":
+            for program, *arguments in commands(block):
+                with pytest.raises(SystemExit) as ended:
+                    main(arguments)
+                assert (program, ended.value.code) == ("jounce", 0), arguments
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text(encoding="utf-8"))
+            assert anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in headings]
