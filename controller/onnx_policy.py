@@ -85,7 +85,7 @@ class OnnxPolicy(Policy):
         differences = [
             f"{key} {trained_on[key]:g}, here {value:g}"
             for key, value in config.plant
-            if not math.isclose(float(trained_on.get(key, value)), value, rel_tol=SAME_PLANT)
+            if key in trained_on and not math.isclose(trained_on[key], value, rel_tol=SAME_PLANT)
         ]
         if differences:
             self.notes = (

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from numba import njit
+from numpy.typing import NDArray
 
 from controller.arrays import Floats
 from controller.config import Config, Plant
@@ -112,7 +113,7 @@ def _substep(car: np.record, x: Floats, force_n: float, road_mps: float, free: F
 
 @njit(cache=True)
 def _advance(
-    cars: np.recarray,
+    cars: NDArray[np.void],
     states: Floats,
     outputs: Floats,
     road_m: Floats,
@@ -135,7 +136,9 @@ def _advance(
 
 
 @njit(cache=True)
-def _trajectory(cars: np.recarray, x: Floats, force_n: Floats, road_mps: Floats, substeps: int) -> Floats:
+def _trajectory(
+    cars: NDArray[np.void], x: Floats, force_n: Floats, road_mps: Floats, substeps: int
+) -> Floats:
     states, free = np.empty((len(force_n), 4)), np.empty(4)
     for tick in range(len(force_n)):
         for row in range(4):
