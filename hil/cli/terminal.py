@@ -1,7 +1,9 @@
 """Printing. Results go to standard output; notes, prompts and progress go to standard error."""
 
+import io
 import json
 import math
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,11 +15,25 @@ from rich.table import Table
 
 BAD_INPUT, FAULT = 2, 3
 
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """A reader that leaves early, as `head` does, ends neither the work nor its exit status."""
+        self.quiet = True
+        os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
+
+
 # Markup is off, so that a user's text stays text. Pass `style=`, or a rich.text.Text, for colour.
-out = Console(markup=False, emoji=False, highlight=False)
-err = Console(markup=False, emoji=False, highlight=False, stderr=True)
+out = _Console(markup=False, emoji=False, highlight=False)
+err = _Console(markup=False, emoji=False, highlight=False, stderr=True)
 
 _CONTROL_CHARACTERS = {code: repr(chr(code))[1:-1] for code in (*range(10), *range(11, 32), *range(127, 160))}
+
+
+def escape_what_cannot_be_encoded() -> None:
+    """Redirected output on Windows has a code page, which may lack a letter of a file's name."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def plain(text: object) -> str:
@@ -45,7 +61,7 @@ def table(*headers: str) -> Table:
 
 def print_json(result: Any) -> None:
     """The one object that `--json` puts on standard output. NaN and infinity become null."""
-    print(json.dumps(_jsonable(result), indent=2, default=str))
+    say(json.dumps(_jsonable(result), indent=2, default=str))
 
 
 def _jsonable(value: Any) -> Any:

@@ -13,6 +13,7 @@ from hil.charts import extremes, thinned
 from hil.roads.generate import ISO_CLASS_A_M3, ISO_CLASSES, ISO_N0_PER_M
 from hil.roads.grade import Spectrum
 from hil.roads.survey import Survey
+from hil.runs.saving import creating, require_new
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -21,13 +22,14 @@ FIGURE_KINDS = (".png", ".svg", ".pdf")
 FIGURE_BINS = 2000
 
 
-def text_plot(height_m: Floats, width: int, rows: int = 5) -> list[str]:
+def text_plot(height_m: Floats, width: int, ascii_only: bool = False, rows: int = 5) -> list[str]:
     """From the highest point down to the lowest, in half blocks."""
     _, low_m, high_m = extremes(height_m - height_m.min(), width)
     per_m = (2 * rows - 1) / (high_m.max() or 1)
     levels = np.arange(2 * rows)[::-1, None]
     inked = (np.round(low_m * per_m) <= levels) & (levels <= np.round(high_m * per_m))
-    return ["".join(" ▄▀█"[code] for code in row) for row in 2 * inked[::2] + inked[1::2]]
+    marks = " .'|" if ascii_only else " ▄▀█"
+    return ["".join(marks[code] for code in row) for row in 2 * inked[::2] + inked[1::2]]
 
 
 def save_figure(survey: Survey, path: Path) -> None:
@@ -36,6 +38,7 @@ def save_figure(survey: Survey, path: Path) -> None:
 
     if path.suffix.lower() not in FIGURE_KINDS:
         raise InputError(f"--out {path} must end in one of {', '.join(FIGURE_KINDS)}")
+    require_new(path)
     figure = Figure(figsize=(9, 8 if survey.spectrum else 5.5), layout="constrained")
     figure.suptitle(survey.before.name, parse_math=False)
     before, after, *rest = figure.subplots(3 if survey.spectrum else 2)
@@ -49,11 +52,8 @@ def save_figure(survey: Survey, path: Path) -> None:
     after.set(title=f"On the rig: {survey.coverage.reason}", xlabel="time (s)", ylabel="height (mm)")
     if survey.spectrum:
         _draw_spectrum(rest[0], survey.spectrum)
-    try:
-        with path.open("xb") as file:
-            figure.savefig(file, format=path.suffix[1:].lower(), dpi=130)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}; give another --out") from None
+    with creating(path) as partial:
+        figure.savefig(partial, format=path.suffix[1:].lower(), dpi=130)
 
 
 def _draw_spectrum(axes: Axes, spectrum: Spectrum) -> None:

@@ -57,9 +57,12 @@ def command(
         terminal.say("Too short for an IRI.")
     for title, height_m in {"As given": before.height_m, "On the rig": after.height_m}.items():
         low_m, high_m, std_mm = height_m.min(), height_m.max(), 1000 * height_m.std()
-        terminal.say(f"\n{title}: {low_m:.4f} to {high_m:.4f} m, {std_mm:.2f} mm RMS", "bold")
-        terminal.say("\n".join(text_plot(height_m, min(terminal.out.width, 100))), "cyan")
+        terminal.say(f"\n{title}: {low_m:z.4f} to {high_m:z.4f} m, {std_mm:.2f} mm RMS", "bold")
+        plot = text_plot(height_m, min(terminal.out.width, 100), terminal.out.options.ascii_only)
+        terminal.say("\n".join(plot), "cyan")
     terminal.say("\n".join(["", *after.notes]))
     covered = result.coverage.inside
     verdict = "The certificate covers it" if covered else "The certificate does not cover it"
     terminal.say(f"{verdict}: {result.coverage.reason}.", "green" if covered else "yellow")
+    if out:
+        terminal.say(f"Picture: {out}")
