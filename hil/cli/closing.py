@@ -82,7 +82,8 @@ def _show_facts(run: "Run", summary: dict[str, Any]) -> None:
     if certificate["held"]:
         _fact("Guarantee", "its assumptions held", "green")
     else:
-        _fact("Guarantee", "the certificate did not hold:", "yellow")
+        unharmed = "no limit was broken, but " if run.ok else ""
+        _fact("Guarantee", f"{unharmed}the certificate did not hold:", "yellow")
         for reason in certificate["reasons"]:
             _fact("", reason, "yellow")
     _fact("Saved in", str(run.folder))

@@ -49,7 +49,8 @@ def coverage(road: Road, config: Config, station: Station) -> Coverage:
     if closest_s >= MIN_JUMP_SPACING_S - ROUNDING:
         return Coverage(None, True, "the road is drawn from the envelope, one jump at a time")
     reason = (
-        f"two jumps start {closest_s:.2f} s apart, and the sets allow for one in {MIN_JUMP_SPACING_S:g} s"
+        f"two of the road's random jumps start {closest_s:.2f} s apart, and the sets allow for one in "
+        f"{MIN_JUMP_SPACING_S:g} s (as in the paper, a few draws do that; try another --seed)"
     )
     return Coverage(None, False, reason)
 
