@@ -2,8 +2,8 @@
 
 import pickle
 import signal
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -119,7 +119,8 @@ def run(
             if rig:
                 rig.mark_away()
             watch = Watch(channel, loop, recorder, plan.driver.hardware, arm=yes or not live)
-            signals = _supervise(watch, channel, plan, operator, spare_time)
+            signals = stack.enter_context(_deferring_signals(channel))
+            _supervise(watch, channel, plan, operator, spare_time)
             if rig and (channel.phase is Phase.DONE or not channel.block.powered):
                 rig.mark_home()
         refusal = loop.reply()
@@ -129,8 +130,11 @@ def run(
             raise KeyboardInterrupt if signals else refusal or failure
         finished = _finish(folder, channel, config, report, baselines)
 
-    if signals:
+    if signals and finished.summary["fault"]:
         operator.interrupted(signals[0])
+    elif signals:  # too late for this run, but whatever was to follow it must not start
+        operator.tell(f"The run had already ended, and is saved in {folder}")
+        signal.raise_signal(signals[0])
     return finished
 
 
@@ -152,27 +156,33 @@ def _await_ready(child: Child) -> None:
         raise DriverError(answer or "a helper process died while it was starting")
 
 
-def _supervise(
-    watch: Watch, channel: Channel, plan: "Plan", operator: Operator, spare_time: Callable[[], bool]
-) -> list[signal.Signals]:
-    """Stay with the loop until it has ended. Returns the signals that arrived."""
+@contextmanager
+def _deferring_signals(channel: Channel) -> Iterator[list[signal.Signals]]:
+    """Yields the stop signals as they arrive. They cut the motors, but never the saving of the run."""
     signals = []
 
     def on_signal(number: signal.Signals) -> None:
         signals.append(number)
         channel.abort(f"interrupted by {'Ctrl-C' if number == signal.SIGINT else number.name}")
 
-    with system.on_stop_signals(on_signal), system.undisturbed():
+    with system.on_stop_signals(on_signal):
+        yield signals
+
+
+def _supervise(
+    watch: Watch, channel: Channel, plan: "Plan", operator: Operator, spare_time: Callable[[], bool]
+) -> None:
+    """Stay with the loop until it has ended."""
+    with system.undisturbed():
         watch.start()
         try:
             with operator.watching(channel, plan.road, plan.driver.hardware) as refresh:
                 while watch.is_alive():
                     refresh()
-                    watch.join(0 if spare_time() else REFRESH_S)
+                    watch.wait(0 if spare_time() else REFRESH_S)
         except Exception as error:  # such as a terminal that has gone
             channel.abort(f"the main process failed: {error!r}")
             watch.join()
-    return signals
 
 
 def _finish(folder: Path, channel: Channel, config: Config, report: bool, baselines: "Baselines") -> "Run":
