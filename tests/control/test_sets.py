@@ -149,4 +149,4 @@ def test_design_reports_and_draws(tmp_path, capsys):
     result = json.loads(capsys.readouterr().out)
     assert result["gain"] == pytest.approx(lqr_gain(load_config("paper")))
     assert SafetySets.load(tmp_path / "paper.npz").key == result["key"]
-    assert (tmp_path / "paper.png").read_bytes().startswith(b"\x89PNG")
+    assert (tmp_path / "paper-sets.png").read_bytes().startswith(b"\x89PNG")

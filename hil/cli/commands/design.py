@@ -26,7 +26,7 @@ def command(
     with terminal.progress() as report:
         sets = build_sets(settings, report)
     remember(sets)
-    picture, copy = (out / f"{Path(config).stem}{suffix}" for suffix in (".png", ".npz"))
+    picture, copy = (out / f"{Path(config).stem}{suffix}" for suffix in ("-sets.png", ".npz"))
     try:
         out.mkdir(parents=True, exist_ok=True)
         sets.save(copy)
