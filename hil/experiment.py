@@ -8,7 +8,7 @@ import controller
 import hil
 from controller.config import Config, load_config
 from controller.errors import InputError
-from hil.comparison import RESULTS, Comparison, Trial
+from hil.comparison import Comparison, Trial
 from hil.drivers.base import DriverError
 from hil.live import Address
 from hil.operator import Operator
@@ -64,6 +64,8 @@ def run_experiment(
                 break
     except (InputError, DriverError, KeyboardInterrupt) as error:
         result.cut_short = f"trial {len(result.trials) + 1}: {str(error) or 'interrupted by Ctrl-C'}"
+        if result.trials and isinstance(error, KeyboardInterrupt):
+            operator.tell(f"Interrupted. The trials so far are saved in {result.folder}")
         if not result.trials or isinstance(error, KeyboardInterrupt):
             raise
     finally:
@@ -72,11 +74,6 @@ def run_experiment(
         elif not (folder_existed or any(result.folder.iterdir())):
             result.folder.rmdir()
     return result
-
-
-def trials_in(folder: Path) -> list[Path]:
-    """The runs of an experiment's folder; none for any other."""
-    return sorted(folder.glob("trial-*")) if (folder / RESULTS).is_file() else []
 
 
 def _names(

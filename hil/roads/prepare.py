@@ -14,6 +14,7 @@ from hil.roads.generate import GENERATORS
 from hil.roads.options import RoadOptions
 from hil.roads.road import Road
 from hil.roads.signals import resample
+from hil.runs import folder as files
 from hil.station import Station
 
 
@@ -51,9 +52,9 @@ def prepare_road(
 def run_folder(source: str | Path) -> Path | None:
     """The run that `source` is, or is the record of. Refuses a source that is nothing at all."""
     path = Path(source)
-    folder = path.parent if path.name in ("run.parquet", "run.json") else path
+    folder = path.parent if path.name in (files.TABLE, files.INFO) else path
     try:
-        if (folder / "run.json").is_file():
+        if (folder / files.INFO).is_file() or files.trials_in(folder):  # opening an experiment tells more
             return folder
         if path.is_file():
             return None
@@ -101,6 +102,10 @@ def _as_it_is(
     if duration_s and duration_s < road.duration_s:
         cut_m = road.height_m[: tick_count(duration_s, config)]
         road = replace(road, height_m=cut_m).noting(f"Cut to the first {duration_s:g} s.")
+    elif duration_s and duration_s > road.duration_s:
+        road = road.noting(
+            f"The road ends after {road.duration_s:.4g} s, short of the {duration_s:g} s asked for."
+        )
     if scale not in (None, 1):
         return fit_road(road, config, station, scale)
     if excess := station_excess(road, config, station):

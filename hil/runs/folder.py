@@ -8,9 +8,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from controller.errors import InputError
+
+if TYPE_CHECKING:
+    from controller.arrays import Floats
 
 FORMAT = 1
 
@@ -71,11 +74,30 @@ def write_info(folder: Path, info: dict[str, Any]) -> None:
         path.write_text(json.dumps(info, indent=2, allow_nan=False, default=str) + "\n", encoding="utf-8")
 
 
+def trials_in(folder: Path) -> list[Path]:
+    """The runs of an experiment's folder, even a killed one's; none for any other."""
+    return sorted(info.parent for info in folder.glob(f"trial-*/{INFO}"))
+
+
+class NotInRun(InputError, KeyError):
+    """A key or a column that a run lacks: a slip in a script, or damage to the run."""
+
+    __str__ = InputError.__str__  # KeyError's would quote the message
+
+
+class _Info(dict[str, Any]):
+    def __missing__(self, key: str) -> NoReturn:
+        raise NotInRun(f"the run's {INFO} has no {key!r} beside {', '.join(self)}")
+
+
 def read_info(folder: Path) -> dict[str, Any]:
     if not (folder / INFO).is_file():
-        raise InputError(f"{folder} is not a run: it has no {INFO}")
+        if trials := trials_in(folder):
+            raise InputError(f"{folder} is an experiment; give one of its runs, such as {trials[0]}")
+        why = f"it has no {INFO}" if folder.exists() else "there is no such folder"
+        raise InputError(f"{folder} is not a run: {why}")
     try:
-        info: dict[str, Any] = json.loads((folder / INFO).read_bytes())
+        info: dict[str, Any] = json.loads((folder / INFO).read_bytes(), object_hook=_Info)
         stored_format = info["format"]
     except (OSError, ValueError, TypeError, KeyError, RecursionError) as error:
         raise InputError(f"{folder / INFO} is damaged: {error!r}") from None
@@ -96,6 +118,10 @@ def read_events(folder: Path) -> list[dict[str, Any]]:
 def sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def road_sha256(height_m: "Floats") -> str:
+    return hashlib.sha256(height_m.tobytes()).hexdigest()
 
 
 def remove_locks(folder: Path) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import copy
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -50,7 +51,7 @@ class Run:
 
     @property
     def summary(self) -> dict[str, Any]:
-        return dict(self.info["summary"])
+        return copy(self.info["summary"])  # type: ignore[no-any-return]
 
     @property
     def ok(self) -> bool:
@@ -66,6 +67,8 @@ class Run:
         return self.read(self.columns)
 
     def read(self, columns: list[str]) -> pa.Table:
+        if missing := [name for name in columns if name not in self]:
+            raise files.NotInRun(f"no column {missing[0]!r}; {self.folder} has {', '.join(self.columns)}")
         path = self.folder / files.TABLE
         with _reading(path), pq.ParquetFile(path, page_checksum_verification=True) as file:
             return file.read(columns, use_threads=False)
@@ -77,8 +80,6 @@ class Run:
             yield from file.iter_batches(ROWS_AT_ONCE, use_threads=False)
 
     def __getitem__(self, column: str) -> np.ndarray:
-        if column not in self:
-            raise KeyError(f"no column {column!r}; this run has {', '.join(self.columns)}")
         return np.asarray(self.read([column])[0].to_numpy())
 
     def __contains__(self, column: str) -> bool:
@@ -99,6 +100,8 @@ class Run:
         facts = self.info["road"]
         with _reading(self.folder / files.ROAD):
             height_m = np.load(self.folder / files.ROAD)
+            if files.road_sha256(height_m) != facts["sha256"]:
+                raise ValueError("it is not the road that the run used")
         jumps_s = None if facts["jump_starts_s"] is None else tuple(facts["jump_starts_s"])
         return Road(
             facts["name"], height_m, self.config.rate_hz, tuple(facts["notes"]), facts["fade_s"], jumps_s

@@ -1,6 +1,5 @@
 """What a run's folder holds before the first tick: enough to recover and recompute it."""
 
-import hashlib
 import platform
 import shutil
 from collections.abc import Iterator
@@ -71,7 +70,7 @@ def describe(folder: Path, plan: "Plan", config_name: str) -> dict[str, Any]:
                 "notes": road.notes,
                 "fade_s": road.fade_s,
                 "jump_starts_s": road.jump_starts_s,
-                "sha256": hashlib.sha256(road.height_m.data).hexdigest(),
+                "sha256": files.road_sha256(road.height_m),
             },
             "sets": {"key": plan.supervisor.sets.key, "sha256": files.sha256(folder / files.SETS)},
             "uncertified": plan.uncertified,

@@ -23,20 +23,16 @@ def summarise(run: "Run") -> dict[str, Any]:
     ending = next((event for event in run.events if event.get("event") == "ended"), KILLED)
     if (lost := ending.get("rows", 0) - len(run)) > 0 and not ending["fault"]:
         ending = ending | {"ended": "fault", "fault": f"the last {lost} rows never reached the disk"}
-    limits = _limits(run.outputs, run.config)
-    broke_limit = any(each["margin"] < 0 for each in limits.values())
-    counts = {each["values"]: each["counts"] for each in run.read(["verdict"])[0].value_counts().to_pylist()}
+    safety = safety_figures(run)
     rides = {"this": run.outputs, **run.baselines} if run.ride.any() else {}
     summary = {
-        "ok": not (ending["fault"] or broke_limit),
+        "ok": not (ending["fault"] or safety["broke_limit"]),
         "ended": ending["ended"],
         "fault": ending["fault"],
         "source": "simulated" if run.simulated else "measured",
         "ticks": len(run),
         "duration_s": len(run.plate_m) / run.config.rate_hz,
-        "broke_limit": broke_limit,
-        "limits": limits,
-        "verdicts": {name: counts.get(name, 0) for name in run.info["journal"]["labels"]["verdict"]},
+        **safety,
         "policy_faults": int(run["policy_faults"].max(initial=0)),
         "policy_error": ending.get("policy_error"),
         "over_budget_ticks": int(run["over_budget"].sum()),
@@ -52,6 +48,17 @@ def summarise(run: "Run") -> dict[str, Any]:
         },
     }
     return summary | {"certificate": _certificate(run, summary)}
+
+
+def safety_figures(run: "Run") -> dict[str, Any]:
+    """The part of the summary that follows exactly from the table, on any machine."""
+    limits = _limits(run.outputs, run.config)
+    counts = {each["values"]: each["counts"] for each in run.read(["verdict"])[0].value_counts().to_pylist()}
+    return {
+        "broke_limit": any(each["margin"] < 0 for each in limits.values()),
+        "limits": limits,
+        "verdicts": {name: counts.get(name, 0) for name in run.info["journal"]["labels"]["verdict"]},
+    }
 
 
 def _limits(outputs: Floats, config: Config) -> dict[str, dict[str, float]]:

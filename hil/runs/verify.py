@@ -8,13 +8,14 @@ import numpy as np
 from controller import status
 from controller.arrays import Floats
 from controller.errors import InputError
-from controller.sets import Progress
+from controller.sets import Progress, sets_key
 from controller.supervisor import Supervisor
 from hil.road_plate import has_ideal_road
 from hil.runs import columns
 from hil.runs import folder as files
 from hil.runs.run import ROWS_AT_ONCE, Run
 from hil.runs.start import versions
+from hil.runs.summary import safety_figures
 
 TOLERANCE_N = 1e-3  # another CPU rounds a float32 network differently, by about a hundredth of this
 POLICYS_OWN = ("authority", "policy_faults")
@@ -43,6 +44,8 @@ def verify(run: Run, policy: Any = None, progress: Progress | None = None) -> Ve
     rerun = policy is not None or stored["kind"] != "python"
     result = Verification(len(run), run.info["versions"] == versions(), rerun)
     result.problems += _altered_files(run) + _inconsistent_columns(run)
+    if not result.problems and result.same_build and run.sets.key != sets_key(run.config):
+        result.problems.append(f"the config in {files.INFO} is not the one that {files.SETS} was made for")
     if result.problems:
         result.exact = False
         return result
@@ -78,6 +81,7 @@ def verify(run: Run, policy: Any = None, progress: Progress | None = None) -> Ve
             run, ~(differences_n <= TOLERANCE_N), f"force_n is off by over {TOLERANCE_N:g} N"
         )
         result.problems += _problem(run, _inadmissible(run, recomputed[:, :4]), "force_n is not admissible")
+    result.problems += _misreported(run)
     return result
 
 
@@ -131,10 +135,24 @@ def _altered_files(run: Run) -> list[str]:
     hashes = {files.SETS: run.info["sets"]["sha256"]}
     if policy["file"]:
         hashes[files.POLICY[policy["kind"]]] = policy["sha256"]
-    return [
+    problems = [
         f"{name} is missing, or is not the file that the run used"
         for name, sha256 in hashes.items()
         if not (run.folder / name).is_file() or files.sha256(run.folder / name) != sha256
+    ]
+    try:
+        _ = run.road  # reading it checks its hash
+    except InputError as error:
+        problems.append(str(error))
+    return problems
+
+
+def _misreported(run: Run) -> list[str]:
+    """The summary's word on safety must be the table's."""
+    return [
+        f"the summary's `{key}` does not follow from {files.TABLE}"
+        for key, value in safety_figures(run).items()
+        if run.summary[key] != value
     ]
 
 

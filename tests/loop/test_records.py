@@ -90,12 +90,52 @@ def test_a_run_in_progress_is_left_alone(bench_run, copied_run, monkeypatch):
     assert (copied_run / "run.journal").exists()
 
 
-@pytest.mark.parametrize("name", ["run.json", "run.parquet", "sets.npz", "policy.onnx"])
+@pytest.mark.parametrize("name", ["run.json", "run.parquet", "sets.npz", "policy.onnx", "road.npy"])
 def test_a_damaged_file_is_named(jounce, copied_run, name):
     (copied_run / name).write_bytes((copied_run / name).read_bytes()[:-20])
     status, out, err = jounce("verify", copied_run)
     assert status in (2, 3)
     assert name in out + err
+
+
+def test_an_altered_road_is_neither_verified_nor_replayed(jounce, copied_run):
+    np.save(copied_run / "road.npy", np.load(copied_run / "road.npy") / 2)
+    for command, refusal in (("verify", 3), ("replay", 2)):
+        status, out, err = jounce(command, copied_run)
+        assert (status, "not the road that the run used" in out + err) == (refusal, True)
+
+
+@pytest.mark.parametrize(
+    ("change", "expected", "words"),
+    [
+        (lambda info: info["config"]["limits"].update(travel_m=[-0.018, 0.018]), 3, "made for"),
+        (lambda info: info["summary"]["limits"]["travel_m"].update(margin=1), 3, "`limits`"),
+        (lambda info: info["summary"]["verdicts"].update(admitted=0), 3, "`verdicts`"),
+        (lambda info: info["summary"].pop("ticks"), 2, "run.json has no 'ticks'"),
+        (lambda info: info.pop("policy"), 2, "run.json has no 'policy'"),
+    ],
+)
+def test_verify_finds_an_edited_description(jounce, copied_run, change, expected, words):
+    edit_info(copied_run, change)
+    status, out, err = jounce("verify", copied_run)
+    assert (status, words in out + err) == (expected, True)
+
+
+def test_a_lost_column_is_named(jounce, bench_run, copied_run):
+    pq.write_table(bench_run.table.drop(["force_n"]), copied_run / "run.parquet")
+    status, _, err = jounce("verify", copied_run)
+    assert (status, err.startswith("Error: no column 'force_n'")) == (2, True)
+
+
+def test_a_killed_experiment_is_reported_and_is_not_taken_for_a_run(jounce, bench_run, monkeypatch):
+    monkeypatch.setattr("hil.runs.report.write_report", lambda runs, path: path.touch())
+    for number in (1, 2):
+        shutil.copytree(bench_run.folder, f"lab/trial-{number}")
+    Path("lab/trial-3").mkdir()
+    assert len(jounce("report", "lab", "--json")[1]["runs"]) == 2
+    for command in ("verify", "export", "replay", "identify"):
+        status, _, err = jounce(command, "lab")
+        assert (status, "trial-1" in err) == (2, True)
 
 
 def test_a_later_format_is_refused(copied_run):

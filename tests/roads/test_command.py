@@ -32,7 +32,7 @@ def jounce(capsys):
 
 
 def test_it_grades_draws_and_overwrites_nothing(jounce, tmp_path):
-    road, figure = tmp_path / "[red]$x^$.txt", tmp_path / "road.svg"
+    road, figure = tmp_path / "[red]$x^$.txt", tmp_path / "figures" / "road.svg"
     np.savetxt(road, np.column_stack([np.arange(4000) / 10, iso_profile("D", 4000, 0.1, seed=0)]))
     printed = jounce("road", road, "--out", figure)
     assert all(text in printed for text in (road.name, "class D", "m/km", "█", "certificate covers"))
@@ -57,6 +57,7 @@ def test_a_runs_road_is_replayed_as_stored(tmp_path):
         assert np.array_equal(road.height_m, run["road_command_m"])
         assert coverage(road, config, station) == coverage(run.road, config, station)
         assert coverage(road, config, station).ratio is None
+    assert "short of the 9 s" in prepare_road(run.folder, config, station, duration_s=9).notes[-1]
 
 
 PLANO = "rroad_ow_plano.csv --spacing 0.1 --units m,mm --column"

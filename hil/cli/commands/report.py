@@ -31,7 +31,6 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Write a run's report again, or one that compares several runs."""
-    from hil.experiment import trials_in
     from hil.runs import folder as files
     from hil.runs import load_run
     from hil.runs.answers import QUESTIONS, answers, cautions
@@ -41,7 +40,7 @@ def command(
 
     if out and out.suffix.lower() not in ("", ".html", ".htm") and not out.is_dir():
         raise InputError(f"--out {out} must be a folder or end in .html; for pictures, add --figures")
-    runs = [load_run(each) for folder in folders for each in trials_in(folder) or [folder]]
+    runs = [load_run(each) for folder in folders for each in files.trials_in(folder) or [folder]]
     if out:
         path = out if out.suffix and not out.is_dir() else out / files.REPORT
         require_new(path)
