@@ -65,10 +65,11 @@ class Board:
 
     `errors` is {a method's name or "any": (from which tick, error code)}. `rows` holds, for each tick,
     (tick, suspension volts, road volts, whether the amplifiers were on, the tick of the last reload).
+    A task takes its first sample `start_ticks` after it is started.
     """
 
-    def __init__(self, config="bench", station=None, stalls=(), errors=(), log=None):
-        self._config = load_config(config)
+    def __init__(self, config="bench", station=None, stalls=(), errors=(), log=None, start_ticks=0):
+        self._config, self._start_ticks = load_config(config), start_ticks
         self.rig = SimulatedStation(self._config, load_station(station))
         self.stalls, self.errors, self._log = dict(stalls), dict(errors), log
         self.calls, self.rows = [], []
@@ -116,6 +117,8 @@ class Board:
 
     def _take_sample(self):
         task, rig = self._task, self.rig
+        if rig.tick < task.first_tick:
+            return
         task.overflowed |= len(task.queue) == task.queue.maxlen
         task.queue.append(
             ([rig.analog_in_v[n] for n in task.analog], [rig.encoders[n] for n in task.encoders])
@@ -200,7 +203,7 @@ class Board:
         if clock != 0 or frequency > (8000 if self._fast else 1000):
             raise HILError(-144 if clock else -150)
         assert (frequency, samples) == (self._config.rate_hz, 0x7FFFFFFF)
-        task.running = True
+        task.running, task.first_tick = True, self.rig.tick + self._start_ticks
         self._take_sample()
 
     @_sdk_call
@@ -212,7 +215,7 @@ class Board:
         self.let_pass(self.stalls.pop(self.rig.tick, 0))
         if task.overflowed:
             raise HILError(-111)
-        if not task.queue:
+        while not task.queue:
             self.let_pass(1)
         for buffer, code, values in zip((analog, encoders), "di", task.queue.popleft(), strict=True):
             view = _items(buffer, code, len(values))

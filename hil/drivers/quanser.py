@@ -55,7 +55,7 @@ class QuanserDriver(Driver):
         self._sdk: Any = None
         self._card: Any = None
         self._task: Any = None
-        self._enabled = False
+        self._enabled = self._maybe_live = False
 
     @property
     def address(self) -> str:
@@ -88,15 +88,16 @@ class QuanserDriver(Driver):
         self._task = call(
             card.task_create_reader, config.ticks(BUFFER_S), *accelerometer, *encoders, None, 0, None, 0
         )
-        self._tick, self._clock, self._enabled = -1, StationClock(config.tick_s), False
+        self._tick, self._clock = -1, StationClock(config.tick_s)
+        self._enabled = self._maybe_live = False
         call(card.task_start, self._task, sdk.Clock.HARDWARE_CLOCK_0, config.rate_hz, sdk.HIL.INFINITE)
-        self._clock.age_s(0, self.now_s() + config.tick_s)  # the first sample is taken by then
+        self.read()  # however long the task takes to start, its first sample sets our clock
 
     def enable(self) -> None:
         if not self._enabled:
             self._unlatch()
             self._call(self._card.watchdog_start, self.setup.watchdog_s)
-            self._enabled = True
+            self._enabled = self._maybe_live = True
             self._set_enables(self.setup.station.wiring.enables.running)
 
     def read(self) -> Sample:
@@ -121,11 +122,16 @@ class QuanserDriver(Driver):
         self._set_motors(capped(suspension_v, self._ceilings_v[0]), capped(road_v, self._ceilings_v[1]))
 
     def disable(self) -> None:
-        was_enabled, self._enabled = self._enabled, False
-        if was_enabled and not self._call(self._card.watchdog_is_expired):
+        self._enabled = False
+        if not self._maybe_live:
+            return
+        try:
             self._make_safe()
-        if was_enabled:  # not reached if the outputs could not be made safe: the watchdog then does it
-            self._call(self._card.watchdog_stop)
+        except DriverError:
+            if not self._is_latched():  # a latched board may refuse, and is safe already
+                raise  # the watchdog is left running, to do it for us
+        self._maybe_live = False
+        self._call(self._card.watchdog_stop)
 
     def close(self) -> None:
         if self._card is None:
@@ -138,6 +144,12 @@ class QuanserDriver(Driver):
             )
         finally:
             self._card = self._task = None
+            self._maybe_live = False
+
+    def _is_latched(self) -> bool:
+        with suppress(DriverError):
+            return bool(self._call(self._card.watchdog_is_expired))
+        return False
 
     def _unlatch(self) -> None:
         """Clearing an expiry may bring the old outputs back, so they are made safe on both sides of it."""

@@ -53,6 +53,42 @@ def test_outputs_that_cannot_be_zeroed_are_left_to_the_watchdog():
     assert driver.board.expired and not driver.board.is_open and not rig.enabled
 
 
+def test_outputs_are_zeroed_though_the_watchdog_cannot_be_asked():
+    with bench("quanser", errors={"watchdog_is_expired": (0, -598)}) as (driver, rig):
+        driver.enable()
+        drive(driver, edge_m(50))
+        driver.disable()
+        driver.board.let_pass(2)
+        assert not rig.enabled and rig.applied_v == (0, 0)
+
+
+def test_closing_tries_again_to_zero_the_outputs():
+    with bench("quanser", errors={"write_analog": (20, -843)}) as (driver, _):
+        driver.enable()
+        with pytest.raises(DriverError):
+            drive(driver, edge_m(50))
+        with pytest.raises(DriverError):
+            driver.disable()
+        driver.board.errors.clear()
+        driver.close()
+        assert not any(driver.board._analog)
+
+
+def test_an_expired_board_that_refuses_writes_is_no_second_fault():
+    with bench("quanser", stalls={40: 30}, errors={"write_analog": (60, -1)}) as (driver, rig):
+        driver.enable()
+        with pytest.raises(WatchdogExpired):
+            drive(driver, edge_m(100))
+        driver.disable()
+        assert not rig.enabled
+
+
+def test_a_task_that_is_slow_to_start_gives_fresh_samples():
+    with bench("quanser", start_ticks=20) as (driver, _):
+        sample = driver.read()
+        assert sample.tick <= 1 and sample.late_us < 1
+
+
 @pytest.mark.parametrize("key", ["type", "identifier", "options"])
 def test_a_refusal_names_the_setting_and_survives_the_clean_up(key):
     driver = stand_in_driver()(setup_for(station=changed(STATION, board={key: "7"})))

@@ -23,7 +23,7 @@ from hil.station import load_station
 
 STATION = load_station()
 EDGE = 150  # a tick in the middle of the square wave's first edge
-ZEROING = 100  # the board's ticks before the road's first
+ZEROING = 101  # the board's ticks before the road's first
 
 
 @pytest.fixture(autouse=True)
