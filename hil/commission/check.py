@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 
 from controller.config import Config
 from controller.errors import InputError
@@ -12,6 +12,7 @@ from hil.commission.probe import POWER_SHARE, Probe
 from hil.commission.rig_check import RULER_HOLD_S, RULER_M, check_by_ruler, check_rig
 from hil.commission.rig_state import claim_rig, record_check
 from hil.drivers import DriverError, Setup, create_driver
+from hil.drivers.base import opened
 from hil.road_plate import has_ideal_road
 from hil.station import LONGEST_WATCHDOG_S, Station, watchdog_s
 
@@ -38,8 +39,8 @@ def check(
     with ExitStack() as stack:
         rig = stack.enter_context(claim_rig(driver)) if driver.hardware else None
         try:
-            with closing(driver):
-                driver.open()
+            with opened(driver):
+                pass
         except DriverError as error:
             yield Finding("connection", "failed", str(error))
             return

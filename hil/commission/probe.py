@@ -6,13 +6,13 @@ movement, so a motor that is not the one we think, or is stronger, moves no furt
 
 import math
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
 
 from controller.arrays import Floats
-from hil.drivers.base import Driver, DriverError, capped
+from hil.drivers.base import Driver, DriverError, capped, opened
 from hil.station import ENCODERS
 from hil.system import no_garbage_collection
 
@@ -56,8 +56,7 @@ class Probe:
     @contextmanager
     def connected(self) -> Iterator[None]:
         """Think and prompt outside this block: an open driver must be read on every tick."""
-        with closing(self.driver), no_garbage_collection():
-            self.driver.open()
+        with no_garbage_collection(), opened(self.driver):
             self._origin_m, self.tick = self.position_m, -1  # opening zeroes the encoders
             self.read()
             yield

@@ -2,6 +2,8 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -80,6 +82,26 @@ class Driver(ABC):
     @abstractmethod
     def close(self) -> None:
         """Disable and let go of the device. Safe to repeat, and after a failed open."""
+
+
+@contextmanager
+def opened(driver: Driver) -> Iterator[None]:
+    """Open for the length of a block. A failure to close is told after an earlier one, never in its place."""
+    first = None
+    try:
+        driver.open()
+        yield
+    except DriverError as error:
+        first = error
+        raise
+    finally:
+        try:
+            driver.close()
+        except DriverError as error:
+            if first is None:
+                raise
+            if str(error) != str(first):
+                raise DriverError(f"{first}; after that, {error}") from None
 
 
 def capped(volts: float, ceiling_v: float) -> float:

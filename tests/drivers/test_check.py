@@ -19,7 +19,7 @@ from hil.commission.check import check
 from hil.commission.finding import Finding, passed
 from hil.commission.probe import Probe
 from hil.commission.rig_check import check_by_ruler, check_rig
-from hil.drivers import Setup, create_driver
+from hil.drivers import DriverError, Setup, create_driver
 from hil.drivers.bridge import NAME
 from hil.station import LONGEST_WATCHDOG_S, ROLES
 
@@ -81,6 +81,12 @@ def test_the_quanser_board_passes_with_its_watchdog_firing_and_the_host_stalling
     driver = stand_in_driver(stalls=dict.fromkeys(range(100, 9000, 333), 6))(SETUP)
     findings = {finding.name: finding.status for finding in check_rig(Probe(driver))}
     assert set(findings.values()) == {"ok"} and "watchdog" in findings
+
+
+def test_a_failure_while_closing_does_not_hide_the_first_cause():
+    driver = stand_in_driver(errors={"task_read": (500, -1029), "task_stop": (0, -105)})(SETUP)
+    with pytest.raises(DriverError, match=r"unplugged.*; after that, .*-105"):
+        list(check_rig(Probe(driver)))
 
 
 @pytest.fixture
