@@ -47,6 +47,12 @@ class Watch(threading.Thread):
                 if still_s > self._patience_s():
                     self._end(self._why_still())
 
+    def wait(self, timeout_s: float) -> None:
+        """As `join`, which on Windows would keep Ctrl-C from its handler until the time is up."""
+        deadline_s = time.perf_counter() + timeout_s
+        while self.is_alive() and time.perf_counter() < deadline_s:
+            time.sleep(HEARTBEAT_S)
+
     def _patience_s(self) -> float:
         if self._hardware and self._channel.phase in POWERED:
             return HUNG_ON_RIG_S
@@ -60,6 +66,8 @@ class Watch(threading.Thread):
             return "the policy hung"
         if block.written - block.saved >= self._channel.capacity:
             return "the recorder hung"
+        if self._channel.phase in POWERED:  # a loop that ticks obeys an abort, so the hang came first
+            return "the driver hung"
         return self._channel.abort_cause or "the driver hung"
 
     def _end(self, cause: str) -> None:
