@@ -171,8 +171,7 @@ class Loop:
             self._channel.report_fault(f"the controller took {self._compute_ns / 1e6:.0f} ms over one tick")
         if isinstance(error, InputError):
             self.refusal = error
-        known = isinstance(error, Fault | DriverError | InputError)
-        self._channel.report_fault(str(error) if known else _describe(error))
+        self._channel.report_fault(cause(error))
 
 
 def _require_speed(supervisor: Supervisor) -> None:
@@ -185,6 +184,9 @@ def _require_speed(supervisor: Supervisor) -> None:
         )
 
 
-def _describe(error: BaseException) -> str:
-    place = traceback.extract_tb(error.__traceback__)[-1]
-    return f"{error!r} in {place.filename}, line {place.lineno}"
+def cause(error: BaseException) -> str:
+    """In words for the operator. It reads no source file, as the motors may still be on."""
+    if isinstance(error, Fault | DriverError | InputError):
+        return str(error)
+    *_, (frame, line) = traceback.walk_tb(error.__traceback__)
+    return f"{error!r} in {frame.f_code.co_filename}, line {line}"

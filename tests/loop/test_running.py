@@ -14,6 +14,7 @@ import controller
 import hil
 from controller.errors import InputError
 from controller.model import discretise
+from hil.drivers import DriverError
 from hil.runs.verify import verify
 from hil.simulation import simulate
 
@@ -183,6 +184,18 @@ def test_nothing_is_overwritten(copied_run):
         with pytest.raises(InputError, match="--out"):
             hil.run(out=out, duration_s=0.2)
     assert {path: path.read_bytes() for path in copied_run.iterdir()} == before
+
+
+def test_a_failure_while_the_loop_starts_is_named():
+    class Unpicklable:
+        def __call__(self, state):
+            return 0.0
+
+        def __reduce__(self):
+            return int, ("only here",)
+
+    with pytest.raises(DriverError, match=r"ValueError.*only here"):
+        hil.run("paper", policy=Unpicklable())
 
 
 def test_a_policy_that_cannot_be_sent_is_refused():
