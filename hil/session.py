@@ -123,11 +123,13 @@ def run(
             _supervise(watch, channel, plan, operator, spare_time)
             if rig and (channel.phase is Phase.DONE or not channel.block.powered):
                 rig.mark_home()
-        refusal = loop.reply()
+        refusal, late_ticks = loop.reply() or (None, 0)
         recorder.close()
         if not channel.block.written:
             failure = DriverError(channel.fault) if channel.fault else InputError("stopped before it began")
             raise KeyboardInterrupt if signals else refusal or failure
+        if late_ticks and not channel.fault:  # only the driver knows, and a fault voids the certificate too
+            files.write_info(folder, info | {"late_ticks": late_ticks})
         finished = _finish(folder, channel, config, report, baselines)
 
     if signals and finished.summary["fault"]:

@@ -50,6 +50,7 @@ class QuanserDriver(Driver):
         self._outputs = _channels(*dict.fromkeys(motors + board.spare_outputs))
         self._enables = _channels(*wiring.enables.channels)
         self._ceilings_v = setup.station.ceilings_v
+        self._allowed_s = max(setup.config.sensing.delay_ticks, 1) * setup.config.tick_s
         self._accel_v, self._counts = array("d", [0]), array("i", [0, 0, 0])
         self._volts = array("d", [0] * self._outputs[1])
         self._sdk: Any = None
@@ -106,7 +107,9 @@ class QuanserDriver(Driver):
             if not self._call(self._card.task_read, self._task, 1, self._accel_v, self._counts, None, None):
                 raise DriverError("the board's task has ended")
             self._tick += 1
-            age_s = self._clock.age_s(self._tick, self.now_s())
+            now_s = self.now_s()
+            age_s = self._clock.age_s(self._tick, now_s)
+            self._sampled_s = now_s - age_s
             if age_s < STALE_TICKS * self.setup.config.tick_s:
                 travel, road, body = self._counts
                 return Sample(self._tick, travel, road, body, self._accel_v[0], age_s * 1e6)
@@ -120,6 +123,7 @@ class QuanserDriver(Driver):
                 f"the board's watchdog expired after {after_ms:g} ms: this computer stalled"
             )
         self._set_motors(capped(suspension_v, self._ceilings_v[0]), capped(road_v, self._ceilings_v[1]))
+        self.late_ticks += self.now_s() - self._sampled_s > self._allowed_s
 
     def disable(self) -> None:
         self._enabled = False

@@ -42,6 +42,7 @@ class SerialDriver(Driver):
                 f"raise serial.baud in the station file to at least {math.ceil(needed_baud)}"
             )
         self._ceilings_v = setup.station.ceilings_v
+        self._allowed_ticks = max(setup.config.sensing.delay_ticks, 1)
         self._port: serial.SerialBase | None = None
         self._start_session()
 
@@ -135,6 +136,7 @@ class SerialDriver(Driver):
         was_enabled = (
             self._enabled_tick is not None and reading.tick - reading.lag_ticks >= self._enabled_tick
         )
+        self.late_ticks += was_enabled and reading.lag_ticks > self._allowed_ticks
         if was_enabled and reading.amplifiers != Amplifiers.ON and self._expiry is None:
             self._expiry = WatchdogExpired(
                 f"the bridge's watchdog expired after {self.setup.watchdog_s * 1000:g} ms: {self._cause()}"
@@ -154,7 +156,7 @@ class SerialDriver(Driver):
         return "frames were late, or our commands were lost or corrupt on the way"
 
     def _require_prompt(self, lag_ticks: int) -> None:
-        allowed = max(self.setup.config.sensing.delay_ticks, 1)
+        allowed = self._allowed_ticks
         self._slow_ticks = self._slow_ticks + 1 if lag_ticks > allowed else 0
         if self._slow_ticks > MOST_SLOW_TICKS:
             raise DriverError(

@@ -24,7 +24,7 @@ def main() -> None:
         return
     processes.reply("ready")
     loop.run()
-    processes.reply(loop.refusal)
+    processes.reply((loop.refusal, loop.late_ticks))
 
 
 main()

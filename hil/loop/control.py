@@ -64,6 +64,10 @@ class Loop:
                 self._fail(Fault(f"switching the rig off failed: {error}"))
         self._channel.phase = self._phase
 
+    @property
+    def late_ticks(self) -> int:
+        return self._driver.late_ticks
+
     def _await_arming(self) -> None:
         while self._phase is Phase.DISARMED:
             time.sleep(POLL_S)

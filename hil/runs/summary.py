@@ -107,6 +107,8 @@ def _certificate(run: "Run", summary: dict[str, Any]) -> dict[str, Any]:
 
     if (missed := _missed_ticks(run)).any():
         reasons.append(f"ticks were missed: {missed.sum()}, the first at {time_s[missed > 0][0]:.3f} s")
+    if late_ticks := run.info.get("late_ticks"):
+        reasons.append(f"the gate's force reached the motor late, or not at all, on {late_ticks} ticks")
     if (failed := run["model_error"] > 1).any():
         withdrawn = ", and the policy was withdrawn" if run["model_failed"].any() else ""
         reasons.append(

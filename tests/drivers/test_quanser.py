@@ -83,6 +83,17 @@ def test_an_expired_board_that_refuses_writes_is_no_second_fault():
         assert not rig.enabled
 
 
+def test_a_write_after_the_configs_delay_is_counted():
+    with bench("quanser") as (driver, _):
+        driver.enable()
+        drive(driver, np.zeros(20))
+        assert driver.late_ticks == 0
+        driver.read()
+        driver.board.let_pass(2)
+        driver.write(0.0, 0.0)
+        assert driver.late_ticks == 1
+
+
 def test_a_task_that_is_slow_to_start_gives_fresh_samples():
     with bench("quanser", start_ticks=20) as (driver, _):
         sample = driver.read()

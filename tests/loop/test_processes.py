@@ -186,3 +186,11 @@ def test_arming_needs_the_operators_word_and_after_an_unclean_stop_a_confirmed_h
         assert ("true_travel_m" in run, answer["source"]) == (False, "measured")
         assert not list(user_folder("state").rglob("*.away"))
     assert len(list(Path("runs").iterdir())) == 2
+
+
+def test_a_few_lost_commands_void_the_certificate():
+    with emulated("lost:commands@0.05+0.008", lock_step_s=10) as rig:
+        rig.pass_check()
+        run = hil.run(driver="serial", port=rig.url, yes=True, duration_s=0.1)
+    assert run.ok
+    assert "late, or not at all, on 8 ticks" in run.summary["certificate"]["reasons"][1]
