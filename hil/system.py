@@ -133,6 +133,13 @@ def enter_pressed() -> bool:
     return False
 
 
+def same_port(one: str, other: str) -> bool:
+    """Do these name one serial port? Windows would open it to resolve a name, which resets some boards."""
+    if sys.platform == "win32":
+        return one.upper().removeprefix("\\\\.\\") == other.upper().removeprefix("\\\\.\\")
+    return os.path.realpath(one) == os.path.realpath(other)
+
+
 @dataclass(frozen=True)
 class SharedMemory:
     """Zeroed memory for this process and those it spawns. It has no file, so no kill can leak it."""

@@ -12,6 +12,7 @@ import serial
 from serial.tools.list_ports import comports
 
 from controller.errors import InputError
+from hil import system
 from hil.drivers import protocol
 from hil.drivers.base import Driver, DriverError, Sample, Setup, WatchdogExpired, capped
 from hil.drivers.clock import StationClock
@@ -58,10 +59,14 @@ class SerialDriver(Driver):
 
     @property
     def address(self) -> str:
-        """A USB bridge may come back from an unplugging under another name, but with the same number."""
+        """A USB bridge may come back from an unplugging under another name, with its plate far from home."""
         for port in comports():
-            if port.serial_number and os.path.realpath(port.device) == os.path.realpath(self._url):
-                return f"USB serial number {port.serial_number}"
+            if system.same_port(port.device, self._url):
+                if port.serial_number:
+                    return f"USB serial number {port.serial_number}"
+                if port.vid:  # many adapters have no number, so all of one make count as one rig
+                    return f"USB device {port.vid:04x}:{port.pid:04x}"
+                return port.device
         return os.path.abspath(self._url) if os.path.lexists(self._url) else self._url  # noqa: PTH100
 
     def open(self) -> None:

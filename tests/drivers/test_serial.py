@@ -4,6 +4,7 @@ import csv
 import subprocess
 import sys
 from contextlib import closing
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -42,6 +43,23 @@ def test_a_few_bad_frames_are_only_missed_ticks(kind):
         driver.enable()
         steps = np.diff(drive(driver, edge_m(150))[:, 0])
         assert steps[steps != 1].tolist() == [4] and rig.enabled
+
+
+def address_of(monkeypatch, url, device, serial_number):
+    port = SimpleNamespace(device=device, serial_number=serial_number, vid=0x1A86, pid=0x7523)
+    monkeypatch.setattr("hil.drivers.serial.comports", lambda: [port])
+    return create_driver("serial", setup_for(url)).address
+
+
+@pytest.mark.parametrize("serial_number", ["A1", None])
+def test_a_bridge_that_comes_back_under_another_name_is_the_same_rig(monkeypatch, serial_number):
+    assert len({address_of(monkeypatch, name, name, serial_number) for name in ("usb0", "usb1")}) == 1
+
+
+def test_windows_has_several_names_for_one_port(monkeypatch):
+    monkeypatch.setattr("hil.system.sys", SimpleNamespace(platform="win32"))
+    names = "COM4", "com4", r"\\.\COM4"
+    assert {address_of(monkeypatch, name, "COM4", "A1") for name in names} == {"USB serial number A1"}
 
 
 def test_a_link_slower_than_the_model_is_refused():
