@@ -1,6 +1,7 @@
 """The options that commands share. A parameter's own name is free; its default is given where it is used."""
 
 import math
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,6 +12,12 @@ def _positive(value: float | None) -> float | None:
     if value is not None and not 0 < value < math.inf:
         raise typer.BadParameter("give a number above zero")
     return value
+
+
+def _on_disk_first(name: str) -> str:
+    """A run saved as `bump` is not the generator of that name; `./bump` says so."""
+    on_disk = os.path.isfile(name) or os.path.isfile(f"{name}/run.json")  # noqa: PTH113 (never raises)
+    return os.path.join(os.curdir, name) if on_disk else name  # noqa: PTH118 (Path drops the dot)
 
 
 def option(flag: str, metavar: str | None, text: str, panel: str | None = None, **settings: Any) -> Any:
@@ -36,6 +43,14 @@ Budget = Annotated[
 Road = Annotated[
     str | None,
     option("--road", "NAME|FILE", "Such as `square`, `iso-c`, `paper`, or a file. Default: the config's."),
+]
+RoadFile = Annotated[
+    str,
+    typer.Argument(
+        metavar="FILE",
+        help="A road file, a run's folder, or a name such as `iso-c`.",
+        callback=_on_disk_first,
+    ),
 ]
 Duration = Annotated[float | None, option("--duration", "SECONDS", "How long to drive.", callback=_positive)]
 Seed = Annotated[int, option("--seed", "N", "For random roads and simulated noise.", min=0, max=2**32 - 1)]

@@ -1,6 +1,7 @@
 """From whatever names a road to the heights that the loop commands."""
 
 import difflib
+import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -34,6 +35,8 @@ def prepare_road(
     """
     if duration_s is not None and not duration_s > 0:
         raise InputError(f"--duration must be above zero, not {duration_s}")
+    if not isinstance(source, str | os.PathLike | Road):
+        raise InputError("a road is a name, a path, or hil.roads.Road(name, height_m, rate_hz)")
     if isinstance(source, str) and source.lower() in GENERATORS:
         road = _generated(source.lower(), config, station, duration_s, seed, options.scale)
     elif isinstance(source, Road):
@@ -52,8 +55,8 @@ def prepare_road(
 def run_folder(source: str | Path) -> Path | None:
     """The run that `source` is, or is the record of. Refuses a source that is nothing at all."""
     path = Path(source)
-    folder = path.parent if path.name in (files.TABLE, files.INFO) else path
     try:
+        folder = files.named_by(path)
         if (folder / files.INFO).is_file() or files.trials_in(folder):  # opening an experiment tells more
             return folder
         if path.is_file():
@@ -92,6 +95,8 @@ def _as_it_is(
     height_m = np.ascontiguousarray(road.height_m, dtype=float)
     if height_m.ndim != 1 or len(height_m) < 2 or not np.isfinite(height_m).all() or abs(height_m[0]) > 1e-9:
         raise InputError(f"the road {road.name} must be a row of finite heights that starts at zero")
+    if not 0 < road.rate_hz < np.inf:
+        raise InputError(f"the road {road.name} needs a rate above zero, not {road.rate_hz}")
     road = replace(road, height_m=height_m)
     if road.rate_hz != config.rate_hz:
         height_m = resample(height_m, road.rate_hz, config.rate_hz, tick_count(road.duration_s, config))

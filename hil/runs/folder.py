@@ -74,6 +74,11 @@ def write_info(folder: Path, info: dict[str, Any]) -> None:
         path.write_text(json.dumps(info, indent=2, allow_nan=False, default=str) + "\n", encoding="utf-8")
 
 
+def named_by(path: Path) -> Path:
+    """The folder, where `path` is a run's own table or description; any other path as it is."""
+    return path.parent if path.name in (TABLE, INFO) and path.with_name(INFO).is_file() else path
+
+
 def trials_in(folder: Path) -> list[Path]:
     """The runs of an experiment's folder, even a killed one's; none for any other."""
     return sorted(info.parent for info in folder.glob(f"trial-*/{INFO}"))

@@ -8,8 +8,9 @@ import pytest
 
 import hil
 from controller.config import load_config
+from controller.errors import InputError
 from hil.cli.main import main
-from hil.roads import RoadOptions, coverage, prepare_road
+from hil.roads import Road, RoadOptions, coverage, prepare_road
 from hil.roads.files import read_profile
 from hil.roads.generate import iso_profile
 from hil.roads.grade import rectified_slope
@@ -47,6 +48,23 @@ def test_a_road_against_time_is_graded_once_its_speed_is_known(jounce):
     facts = json.loads(jounce("road", "iso-c", "--json", "--speed", 20))
     assert facts["length_m"] == pytest.approx(240, abs=0.1)
     assert facts["gd_n0_m3"] < 256e-6 * 0.18**2  # at the rig's size, and in its band only
+
+
+def test_a_run_named_like_a_generator_is_the_run(jounce, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run = hil.run("paper", policy="passive", road="iso-c", seed=3, duration_s=1, out="iso-c", report=False)
+    jounce("replay", "iso-c", "--config", "paper", "--policy", "passive", "--out", "again")
+    assert np.array_equal(hil.load_run("again").road.height_m, run.road.height_m)
+    assert (
+        json.loads(jounce("road", "iso-c", "--config", "paper", "--json", "--out", "drawn"))["samples"] == 100
+    )
+    assert Path("drawn/road.png").is_file()
+
+
+@pytest.mark.parametrize("road", [np.zeros(9), Road("still", np.zeros(9), rate_hz=0)])
+def test_what_is_no_road_is_refused(road):
+    with pytest.raises(InputError, match="rate"):
+        prepare_road(road, load_config("paper"), load_station())
 
 
 def test_a_runs_road_is_replayed_as_stored(tmp_path):

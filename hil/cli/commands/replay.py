@@ -1,6 +1,4 @@
-from typing import Annotated, Any
-
-import typer
+from typing import Any
 
 from hil.cli import options
 from hil.cli.driving import drive, with_driving_options
@@ -8,7 +6,7 @@ from hil.cli.driving import drive, with_driving_options
 
 @with_driving_options
 def command(
-    road: Annotated[str, typer.Argument(metavar="FILE", help="A road file or a run's folder.")],
+    road: options.RoadFile,
     realtime: options.Realtime = False,
     driver: options.Driver = "sim",
     port: options.Port = None,

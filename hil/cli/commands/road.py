@@ -10,12 +10,11 @@ from hil.roads import RoadOptions
 
 
 def command(
-    source: Annotated[
-        str, typer.Argument(metavar="FILE", help="A road file, a run, or a name such as `iso-c`.")
-    ],
+    source: options.RoadFile,
     config: options.Config = "bench",
     out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Also draw it into a new PNG, SVG or PDF file.")
+        Path | None,
+        typer.Option(metavar="FILE|DIR", help="Also draw it into a new PNG, SVG or PDF file, or a folder."),
     ] = None,
     duration: options.Duration = None,
     seed: options.Seed = 0,
@@ -36,6 +35,7 @@ def command(
     road_options = RoadOptions(speed, units, spacing, scale, column)
     result = survey(source, load_config(config), load_station(station), road_options, duration, seed)
     if out:
+        out = out if out.suffix and not out.is_dir() else out / "road.png"
         save_figure(result, out)
     if as_json:
         terminal.print_json(result.facts())
