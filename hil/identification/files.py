@@ -9,6 +9,7 @@ import hil
 from controller.arrays import Floats
 from controller.errors import InputError
 from hil.identification.log import Log, Signal, from_run, from_signals
+from hil.runs.folder import named_by
 from hil.tables import UNITS, Column, find_column, list_columns, read_columns
 from hil.tables.column import TIME_WORDS
 
@@ -39,15 +40,15 @@ def read_logs(
     """
     if len(paths) > MAX_SOURCES:
         raise InputError(f"give at most {MAX_SOURCES} runs and files")
-    if len({Path(path).resolve() for path in paths}) < len(paths):
+    sources = [named_by(Path(path)) for path in paths]
+    if len({path.resolve() for path in sources}) < len(sources):
         raise InputError("a log is given twice, which would make the fit look surer than it is")
     if spacing is not None and not 1e-9 <= spacing <= 1e9:
         raise InputError(f"--spacing is the time between samples, and cannot be {spacing}")
     logs, files = [], []
-    for path in map(Path, paths):
-        folder = path.parent if path.name in ("run.parquet", "run.json") else path
-        if path.is_dir() or (folder / "run.json").is_file():
-            logs.append(from_run(hil.load_run(folder)))
+    for path in sources:
+        if path.is_dir():
+            logs.append(from_run(hil.load_run(path)))
         else:
             files.append(path)
     if files:

@@ -36,8 +36,8 @@ class Run:
     def __init__(self, folder: Path, info: dict[str, Any], head_start: "Baselines | None" = None) -> None:
         self.folder, self.info, self._head_start = folder, info, head_start
         self.simulated: bool = not info["hardware"]
-        with _reading(folder / files.TABLE):
-            metadata = pq.read_metadata(folder / files.TABLE)
+        with self._parquet() as file:
+            metadata = file.metadata
         self._rows: int = metadata.num_rows
         self.columns: list[str] = metadata.schema.names
 
@@ -69,15 +69,19 @@ class Run:
     def read(self, columns: list[str]) -> pa.Table:
         if missing := [name for name in columns if name not in self]:
             raise files.NotInRun(f"no column {missing[0]!r}; {self.folder} has {', '.join(self.columns)}")
-        path = self.folder / files.TABLE
-        with _reading(path), pq.ParquetFile(path, page_checksum_verification=True) as file:
+        with self._parquet() as file:
             return file.read(columns, use_threads=False)
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         """The table a piece at a time, for a run too long to hold."""
-        path = self.folder / files.TABLE
-        with _reading(path), pq.ParquetFile(path, page_checksum_verification=True) as file:
+        with self._parquet() as file:
             yield from file.iter_batches(ROWS_AT_ONCE, use_threads=False)
+
+    @contextmanager
+    def _parquet(self) -> Iterator[pq.ParquetFile]:
+        path = self.folder / files.TABLE
+        with _reading(path), pa.OSFile(bytes(path)) as source:  # as text, pyarrow takes only UTF-8 names
+            yield pq.ParquetFile(source, page_checksum_verification=True)
 
     def __getitem__(self, column: str) -> np.ndarray:
         return np.asarray(self.read([column])[0].to_numpy())
@@ -215,8 +219,9 @@ def _write_table(folder: Path, info: dict[str, Any]) -> None:
     with (
         (folder / files.JOURNAL).open("rb") as journal,
         files.replacing(folder / files.TABLE) as path,
+        pa.OSFile(bytes(path), "wb") as sink,
         pq.ParquetWriter(
-            path,
+            sink,
             convert(np.zeros((0, len(names)))).schema,
             use_dictionary=list(layout["labels"]),
             write_statistics=["time_s"],

@@ -1,7 +1,9 @@
 """Opening, recovering and verifying run folders."""
 
 import json
+import os
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -136,6 +138,17 @@ def test_a_killed_experiment_is_reported_and_is_not_taken_for_a_run(jounce, benc
     for command in ("verify", "export", "replay", "identify"):
         status, _, err = jounce(command, "lab")
         assert (status, "trial-1" in err) == (2, True)
+
+
+def test_a_run_given_twice_to_identify_is_refused(jounce, copied_run):
+    status, _, err = jounce("identify", copied_run, copied_run / "run.parquet")
+    assert (status, "given twice" in err) == (2, True)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere every name is Unicode")
+def test_a_folder_whose_name_is_not_utf_8(bench_run, copied_run):
+    (copied_run / "run.journal").write_bytes(unfinish(bench_run, copied_run))
+    assert hil.load_run(copied_run.rename(os.fsdecode(b"H\xf6he"))).table.equals(bench_run.table)
 
 
 def test_a_later_format_is_refused(copied_run):
