@@ -26,6 +26,7 @@ from hil.station import load_station
 
 BUDGETS_N = (0.6, 1.0, 1.5)
 BATCH = 250
+FIRST_SEED = 10_000
 
 
 def ride(policy: str | Path | None, budget_n: float, batch: Episodes) -> np.ndarray:
@@ -49,8 +50,11 @@ def main() -> None:
     parser.add_argument("--episodes", type=int, help="of training, for the agent without Sauté")
     arguments = parser.parse_args()
     config, station = load_config("bench"), load_station()
-    course, seeds = Course(config, sets_for(config), station, "iso-c"), range(arguments.trials)
-    batches = [course.episodes(seeds[first : first + BATCH]) for first in seeds[::BATCH]]
+    course, seeds = (
+        Course(config, sets_for(config), station, "iso-c"),
+        range(FIRST_SEED, FIRST_SEED + arguments.trials),
+    )
+    batches = [course.episodes(seeds[first : first + BATCH]) for first in range(0, len(seeds), BATCH)]
 
     job = Job(method="ddpg", config=config, station=station, road="iso-c", episodes=arguments.episodes)
     with tempfile.TemporaryDirectory() as folder:

@@ -19,7 +19,7 @@ from hil.learning.saute import SAFETY_INPUTS, RefillingSaute
 
 CHECKPOINTS = 20
 TEST_EPISODES = 5
-BUDGET_SHARES = (0.15, 0.5)  # of the action range
+BUDGET_SHARES = (0.125, 0.5)  # of the action range
 PRICE = 0.3
 
 Row = dict[str, Any]  # one point of a learning curve

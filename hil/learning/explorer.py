@@ -3,8 +3,7 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
-
-from controller.arrays import Floats
+from numpy.typing import NDArray
 
 if TYPE_CHECKING:
     from hil.learning.network import Actor
@@ -33,7 +32,7 @@ class Explorer:
         self._random = np.random.default_rng(self._seed)
         self._calls, self._drift, self._held_n = 0, 0.0, 0.0
 
-    def __call__(self, inputs: Floats) -> float:
+    def __call__(self, inputs: NDArray[np.floating]) -> float:
         if self._calls % self._step_ticks == 0:
             x = np.minimum(np.maximum((inputs - self._centre) / self._spread, -self._clip), self._clip)
             for weights, biases in self._hidden:

@@ -41,8 +41,8 @@ class Saute(gymnasium.Wrapper[Observation, Any, Observation, Any]):
         self.budgets_n, self.window_steps = budgets_n, window_steps
         self.lowest_reward, self.discount, self.price = lowest_reward, discount, price
         space: Any = env.observation_space
-        low, high = [*space.low, 0, 0], [*space.high, 1, budgets_n[1]]
-        self.observation_space = gymnasium.spaces.Box(np.float32(low), np.float32(high))
+        low, high = np.array([[*space.low, 0, 0], [*space.high, 1, budgets_n[1]]], dtype=np.float32)
+        self.observation_space = gymnasium.spaces.Box(low, high)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -84,17 +84,17 @@ class Saute(gymnasium.Wrapper[Observation, Any, Observation, Any]):
 class RefillingSaute(Saute):
     """The form that the loop runs, which has no last step: z ← min(1, z + (refill - cost) / store).
 
-    Episodes start anywhere from exhausted to full. The budget counts as exhausted below `reserve`, well
+    Episodes start anywhere from empty to full. The budget counts as exhausted below `reserve`, well
     above where the loop would step in. There is a way back from there, so spending still lowers the reward.
     """
 
     reserve = 0.35
 
     def _first_state(self) -> float:
-        return self.np_random.uniform(self.reserve / 2, 1)
+        return self.np_random.uniform()
 
     def _next_state(self, spending: float) -> float:
         return next_safety_state(self.budget_left, spending, 1.0, self.window_steps)
 
     def _exhausted_reward(self, spending: float) -> float:
-        return self.lowest_reward - 0.01 - 0.15 * spending**0.5
+        return self.lowest_reward - 0.01 - 0.5 * spending**0.5

@@ -86,13 +86,14 @@ def command(
         job = Job.load(resume)
     else:
         settings = load_config(config)
-        is_path = road and road.lower() not in GENERATORS and Path(road).exists()
+        if road and road.lower() not in GENERATORS and Path(road).exists():
+            road = str(Path(road).resolve())  # so that it can be resumed from any folder
         values = {
             "method": method,
             "config": settings,
             "station": load_station(station),
             "seed": seed,
-            "road": str(Path(road).resolve()) if is_path else road,
+            "road": road,
             "start": _policy_to_adapt(start, settings) if method is Method.DESCENT else None,
             "updates": updates,
             "episodes": episodes,
