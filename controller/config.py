@@ -55,6 +55,12 @@ class Sensing(Section):
     road_error_m: Positive = 2.5e-6
     body_error_m: Positive = 5e-6
 
+    @model_validator(mode="after")
+    def _only_the_estimator_allows_for_delay(self) -> Self:
+        if self.kind == "exact" and self.delay_ticks:
+            raise ValueError("exact sensing has no delay; set `delay_ticks: 0`, or use `kind: encoders`")
+        return self
+
 
 class Lqr(Section):
     state_weights: tuple[NonNegative, NonNegative, NonNegative, NonNegative]

@@ -2,6 +2,8 @@
 
 import copy
 import runpy
+import sys
+import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -66,7 +68,7 @@ class PythonPolicy(Policy):
                 value = function(status[episode].take(self._columns))
                 self.output[episode] = value if type(value) is float else float(np.asarray(value).item())
             except (Exception, SystemExit) as error:
-                self.output[episode], self.last_error = np.nan, repr(error)
+                self.output[episode], self.last_error = np.nan, _with_place(error)
 
     def reset(self, episodes: Episodes) -> None:
         for episode in np.atleast_1d(np.arange(len(self._functions))[episodes]):
@@ -80,10 +82,20 @@ def load_python_policy(path: Path, name: str, episodes: int) -> PythonPolicy:
     """The function or class `name` in a Python file, which is run to find it."""
     if not name:
         raise InputError(f"name the function or class to use, as in {path}:Controller")
+    folder = str(path.parent.resolve())
+    if folder not in sys.path:  # so that it can import its neighbours; last, so that they shadow nothing
+        sys.path.append(folder)
     try:
         defined = runpy.run_path(str(path))
     except (Exception, SystemExit) as error:
-        raise InputError(f"cannot load the policy file {path}: {error!r}") from error
+        raise InputError(f"cannot load the policy file {path}: {_with_place(error)}") from error
     if name not in defined:
         raise InputError(f"{path} defines no {name!r}")
     return PythonPolicy(defined[name], episodes, f"{path.name}:{name}", path)
+
+
+def _with_place(error: BaseException) -> str:
+    """The error, and the first line of the user's own that led to it."""
+    frames = traceback.extract_tb(error.__traceback__)
+    theirs = [frame for frame in frames if frame.filename != __file__ and "runpy" not in frame.filename]
+    return f"{error!r} in {Path(theirs[0].filename).name}, line {theirs[0].lineno}" if theirs else repr(error)

@@ -13,6 +13,7 @@ from controller.errors import InputError
 
 MAX_BYTES = 100_000
 MAX_NESTING = 10
+MOST_PROBLEMS_TOLD = 5
 
 Keys = tuple[str | int, ...]
 Places = dict[Keys, str]
@@ -107,6 +108,8 @@ def validate(schema: type[SectionT], values: dict[str, Any], places: Places | No
         return schema.model_validate(_with_tuples(values))
     except ValidationError as error:
         problems = [_explain(schema, problem, places or {(): "settings"}) for problem in error.errors()]
+        if len(problems) > MOST_PROBLEMS_TOLD:
+            problems[MOST_PROBLEMS_TOLD:] = [f"and {len(problems) - MOST_PROBLEMS_TOLD} more"]
         raise InputError("\n".join(problems)) from None
 
 

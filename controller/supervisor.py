@@ -96,7 +96,10 @@ class Supervisor:
             self.policy.reset(episodes)
 
     def step(self, state: ArrayLike) -> Decision:
-        """Decide for [travel m, body velocity m/s, tyre deflection m, wheel velocity m/s]."""
+        """Decide for [travel m, body velocity m/s, tyre deflection m, wheel velocity m/s].
+
+        Where the config has a delay, give the state that the force will meet; `tick` predicts it.
+        """
         reading = self._first_reading
         try:
             if len(state) != 4 or isinstance(state, str):  # type: ignore[arg-type]

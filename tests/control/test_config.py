@@ -47,6 +47,8 @@ def test_a_file_from_notepad_reads_the_same(load):
         ("limits: {force_n: [-1, null]}", r"line 2: limits.force_n.1"),
         ("gate: {solver: gurobi}", r"'daqp' or 'osqp'"),
         ("gate: {later_moves_s: [50]}", r"spans over 2000 ticks"),
+        ("sensing: {kind: exact}", r"line 2: sensing: exact sensing has no delay"),
+        ("\n".join(f"key{index}: 1" for index in range(9)), r"key4: .*\nand 4 more$"),
         ("format: 2", r"line 2: format"),
         ("plant: [", r"not valid YAML"),
         ("plant: !!python/object/apply:os.getcwd []", r"line 2: plant"),

@@ -91,7 +91,7 @@ def test_missing_and_broken_policies_are_refused(tmp_path):
     refusals = {
         "absent.onnx": "no policy",
         "junk.onnx": "cannot load",
-        "bad.py:Name": "ZeroDivisionError",
+        "bad.py:Name": "ZeroDivisionError.* in bad.py, line 1",
         "fine.py": "name the function",
         "fine.py:Name": "defines no",
         "fine.py:number": "callable",
@@ -131,6 +131,12 @@ def test_a_failing_policy_adjusts_nothing_and_is_counted(policy, output):
     assert supervisor.step(STATE) == supervisor.step(STATE) == controller.load("paper", None).step(STATE)
     assert supervisor.status[0, POLICY_FAULTS] == 2
     assert supervisor.last_policy_error
+
+
+def test_a_policy_file_imports_its_neighbours(tmp_path):
+    (tmp_path / "my_gains.py").write_text("PUSH_N = 0.25")
+    (tmp_path / "mine.py").write_text("from my_gains import PUSH_N\ndef push(state): return PUSH_N")
+    assert controller.load("paper", f"{tmp_path / 'mine.py'}:push").step(STATE).proposed == 0.25
 
 
 def test_a_policy_cannot_change_the_state_that_the_gate_sees():
