@@ -23,7 +23,8 @@ MOST_LINE_USE = 0.7
 BITS_PER_BYTE = 10
 HELLO_ATTEMPTS = 8  # opening a port resets some boards
 HELLO_WAIT_S = 0.5
-SILENCE_S = 1.0  # only how soon we report it: the bridge's watchdog has long since stopped the motors
+# Only how soon we report it, as the watchdog has long since acted. An emulator in lock-step waits 1 s.
+SILENCE_S = 1.5
 POLL_S = 0.1
 MOST_SLOW_TICKS = 100  # in a row, on which commands took longer than the controller allows for
 
