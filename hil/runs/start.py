@@ -1,5 +1,6 @@
 """What a run's folder holds before the first tick: enough to recover and recompute it."""
 
+import hashlib
 import platform
 import shutil
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from filelock import FileLock, Timeout
 
+import controller
 from controller.errors import InputError
 from hil.runs import columns
 from hil.runs import folder as files
@@ -98,7 +100,13 @@ def describe(folder: Path, plan: "Plan", config_name: str) -> dict[str, Any]:
 def versions() -> dict[str, str]:
     """Where all of these are the same, so is every bit of every decision."""
     machine = {"python": platform.python_version(), "system": platform.system(), "cpu": _cpu()}
-    return {name: version(name) for name in DECIDING_PACKAGES} | machine
+    return {name: version(name) for name in DECIDING_PACKAGES} | {"controller": _code_hash()} | machine
+
+
+def _code_hash() -> str:
+    """Installs from different commits can share a version number."""
+    sources = sorted(Path(controller.__file__).parent.glob("*.py"))
+    return hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()[:16]
 
 
 def _cpu() -> str:
