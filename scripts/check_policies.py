@@ -1,6 +1,6 @@
 """Every figure that docs/evaluation.md gives for the shipped policies. Exits with 1 if a target is missed.
 
-Road files given as arguments are ridden too, at 20 m/s; follow a name with `@SPACING@UNITS` if it needs them.
+Road files given as arguments are ridden too, at 20 m/s; write FILE@SPACING@UNITS@COLUMN if need be.
 """
 
 import argparse
@@ -12,7 +12,6 @@ import numpy as np
 
 from controller.config import Config, load_config
 from controller.set_store import sets_for
-from controller.supervisor import FROM_CONFIG
 from hil.learning.course import SCATTER, Course, Episodes, scattered
 from hil.learning.evaluation import Result, evaluate
 from hil.roads import RoadOptions
@@ -56,9 +55,8 @@ def check_road(policy: str, episodes: int, most: float, **road: Any) -> None:
     target(f"RMS against LQR, {ours.ratio(RMS).text()}", ours.ratio(RMS).value, most)
     target("peak against LQR", ours.ratio(PEAK).value, 1)
     target("episodes with a broken limit", ours.measures["broke_limit"].sum(), 0)
-    print(
-        f"  LQR's RMS {lqr.mean(RMS).text()} m/s²; a gain retuned for this road {retuned.ratio(RMS).text()}"
-    )
+    print(f"  LQR's RMS {lqr.mean(RMS).text()} m/s²; a gain retuned for this road", end="")
+    print(f" has {retuned.ratio(RMS).text()} of it, and {retuned.ratio(PEAK).text()} of its peak")
     print(f"  force rate {ours.mean(RATE).text()} N/s; LQR's {lqr.mean(RATE).text()}", end="")
     print(f", the retuned gain's {retuned.mean(RATE).text()}")
     print(f"  worst travel {1000 * ours.measures['peak_travel_m'].max():.1f} mm", end="")
@@ -80,7 +78,7 @@ def check_scatter(policy: str, cars: int, road: str, road_options: RoadOptions) 
     course = Course(config, sets_for(config), load_station(None), road, options=road_options, scatter=True)
     road_m, rigs, judged = course.episodes(range(SEED, SEED + 16 + cars))
     episodes = Episodes(road_m, [*corners(config), *rigs[16:]], judged)
-    lqr, ours = course.ride(None, episodes), course.ride(shipped_or(policy), episodes)
+    lqr, ours = course.ride(None, episodes), course.ride(policy, episodes)
     target(f"scattered, {len(rigs)} cars: worst RMS against LQR", (ours[RMS] / lqr[RMS]).max(), 1)
     for name, each in {"policy": ours, "LQR": lqr}.items():
         peaks = f"{each[PEAK].max():.2f} m/s² and {1000 * each['peak_travel_m'].max():.1f} mm"
@@ -92,7 +90,7 @@ def check_rest(policy: str) -> None:
     config = load_config(gate={"withdraw_on_model_error": False}, simulation={"friction_n": 0.0})
     course, rigs = Course(config, sets_for(config), load_station(None), "square", 1.5), corners(config)
     road_m = np.pad(course.episodes([0]).road_m[0], (0, config.ticks(SETTLING_S)), mode="edge")
-    outputs = simulate(course.supervisor(shipped_or(policy), len(rigs)), road_m, rigs=rigs).outputs
+    outputs = simulate(course.supervisor(policy, len(rigs)), road_m, rigs=rigs).outputs
     last = outputs[:, -config.ticks(1.0) :]
     print(f"bench, the 16 corners with no friction, {SETTLING_S:g} s after an edge")
     target("travel, mm", 1000 * np.abs(last[..., 0]).max(), 1000 * AT_REST_M)
@@ -103,26 +101,22 @@ def corners(config: Config) -> list[Config]:
     return [scattered(config, shares) for shares in product((-1, 1), repeat=len(SCATTER))]
 
 
-def shipped_or(policy: str) -> str:
-    return "bench.onnx" if policy == FROM_CONFIG else policy
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "roads", nargs="*", metavar="FILE", help="the first is held to the rough road's target"
     )
     parser.add_argument("--size", type=float, default=1.0, help="the share of the episodes to run")
-    parser.add_argument("--paper", default=FROM_CONFIG, metavar="FILE", help="instead of the shipped policy")
-    parser.add_argument("--bench", default=FROM_CONFIG, metavar="FILE", help="instead of the shipped policy")
+    parser.add_argument("--paper", default="paper.onnx", metavar="FILE", help="instead of the shipped policy")
+    parser.add_argument("--bench", default="bench.onnx", metavar="FILE", help="instead of the shipped policy")
     given = parser.parse_args()
     episodes, cars = max(2, round(20 * given.size)), round(34 * given.size)
 
     check_paper(given.paper, max(2, round(5000 * given.size)))
     roads = [("square", RoadOptions(), 0.7), ("iso-c", RoadOptions(), 0.33)]
     for index, argument in enumerate(given.roads):
-        name, spacing, units, *_ = f"{argument}@@".split("@")
-        options = RoadOptions(20.0, units or None, float(spacing) if spacing else None)
+        name, spacing, units, column, *_ = f"{argument}@@@".split("@")
+        options = RoadOptions(20.0, units or None, float(spacing) if spacing else None, column=column or None)
         roads.append((name, options, 1.0 if index else 0.33))
     for road, options, most in roads:
         check_road(given.bench, episodes, most, road=road, road_options=options)

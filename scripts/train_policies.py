@@ -1,6 +1,9 @@
-"""Remake the shipped policies in models/, as `jounce train` makes any other. Then run check_policies.py."""
+"""Remake the shipped policies, as `jounce train` makes any other. Then run check_policies.py."""
 
 import argparse
+import shutil
+import tempfile
+from pathlib import Path
 
 from controller.config import PRESETS, load_config, shipped
 from hil.cli import terminal
@@ -10,11 +13,15 @@ from hil.learning.descent import train_by_descent
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--config", choices=PRESETS, help="only this preset's")
-    chosen = parser.parse_args().config
-    for preset in [chosen] if chosen else PRESETS:
-        path = shipped("models", f"{preset}.onnx")
-        with terminal.progress() as progress:
-            curve = train_by_descent(load_config(preset), path, progress=progress)
+    parser.add_argument("--out", type=Path, default=shipped("models", ""), help="a folder instead of models/")
+    given = parser.parse_args()
+    given.out.mkdir(parents=True, exist_ok=True)
+    for preset in [given.config] if given.config else PRESETS:
+        # An interrupted training must not leave an early checkpoint in a shipped policy's place.
+        with tempfile.TemporaryDirectory() as folder, terminal.progress() as progress:
+            draft = Path(folder) / f"{preset}.onnx"
+            curve = train_by_descent(load_config(preset), draft, progress=progress)
+            path = shutil.copy(draft, given.out)
         best = min(curve, key=lambda point: point["score"])
         terminal.say(f"{path}: update {best['update']}, score {best['score']:.4f}")
 

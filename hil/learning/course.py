@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from controller.arrays import Floats
 from controller.config import Config
+from controller.errors import InputError
 from controller.model import OUTPUTS
 from controller.policy import Policy
 from controller.sets import SafetySets
@@ -57,6 +58,8 @@ class Course:
         roads = [self.prepared(seed) for seed in (seeds if self.drawn else seeds[:1])]
         road_m = np.array([follow(road.height_m, self.config, self.station) for road in roads])
         ticks, fade = road_m.shape[1], self.config.ticks(roads[0].fade_s)
+        if ticks - 2 * fade < 2:
+            raise InputError(f"{self.name} is over too soon to judge a ride; give a longer --duration")
         rigs = [self._rig(seed) for seed in seeds]
         return Episodes(np.broadcast_to(road_m, (len(seeds), ticks)), rigs, slice(fade, ticks - fade))
 

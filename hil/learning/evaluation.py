@@ -206,9 +206,11 @@ def _spread(
         return
     try:
         from distributed import Client
+        from distributed.comm import get_address_host_port
     except ImportError:
         raise InputError("a cluster needs Dask: pip install 'jounce[cluster]'") from None
     try:
+        get_address_host_port(cluster, strict=False)  # a Client is slow to give up on a malformed one
         client = Client(cluster, timeout=CONNECT_S, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"cannot reach a Dask scheduler at {cluster}: {error}") from None

@@ -95,11 +95,11 @@ class Syllabus:
             return [absolute, discomfort, lqr["peak_body_accel_mps2"], lqr["rms_force_rate_n_per_s"]]
 
         counts = [lesson.episodes for lesson in self.lessons]
-        table = np.repeat([figures(lesson) for lesson in self.lessons], counts, axis=0)
+        absolute, discomfort, peak, rate = np.repeat(list(map(figures, self.lessons)), counts, axis=0).T
         weight = np.linalg.norm(visited / visited.std(axis=0), axis=1) ** 2
         rays = self._random.choice(visited, FENCE_ROWS, p=weight / weight.sum())
         rays = rays + self._random.normal(size=rays.shape) * rays.std(axis=0) / 3
-        return Aims(self.config, *table.T, fence(self.sets, rays))
+        return Aims(self.config, absolute, discomfort, peak, rate, fence(self.sets, rays))
 
     def score(self, actor: Actor) -> float:
         """Discomfort as a share of LQR's, with the gate on. Broken limits and a higher peak add to it."""

@@ -160,6 +160,8 @@ def test_the_command_prints_a_table(capsys):
         (["--episodes", "0"], "between 1 and"),
         (["--friction", "-1"], "friction_n"),
         (["--road", "iso-z"], "no road"),
+        (["--road", "iso-c", "--duration", "0.01"], "over too soon"),
+        (["--baselines", "lqr", "--cluster", "nonsense://"], "cannot reach a Dask scheduler"),
         (["--total-force"], "name it with --policy"),
     ],
 )

@@ -144,4 +144,4 @@ def _show(evaluation: "Evaluation") -> None:
 
 def _breaches(result: "Result") -> str:
     share, low, high = (100 * each for each in result.mean("broke_limit"))
-    return f"{share:.2f} ({low:.2f}–{high:.2f})" if low <= high else f"{share:.0f}"
+    return f"{share:.2f} (≤{high:.2f})" if low <= high else f"{share:.0f}"
