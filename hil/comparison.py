@@ -42,7 +42,7 @@ class Trial:
         summary = run.summary
         cautions = {
             "a limit was broken": summary["broke_limit"],
-            "the policy was withdrawn": why_withdrawn(run),
+            f"the policy was withdrawn ({summary['policy_error'] or 'model error'})": why_withdrawn(run),
             "the guarantee did not apply": not (summary["certificate"]["held"] or policy == "passive"),
         }
         return cls(

@@ -118,12 +118,15 @@ def test_ctrl_c_between_trials_loses_nothing(trials):
 
 
 def test_a_broken_limit_or_a_withdrawn_policy_is_told_beside_the_means(trials):
-    trials.outcomes = {1: {"broke_limit": True, "ok": False}, 2: {"policy_faults": 1}}
+    trials.outcomes = {
+        1: {"broke_limit": True, "ok": False},
+        2: {"policy_faults": 1, "policy_error": "IndexError()"},
+    }
     result = run_experiment(compare=["bench.onnx"], repeat=3)
     assert (result.ok, result.rounds) == (False, 3)
     assert result.cautions() == [
         "bench.onnx: a limit was broken in 1 of 3 trials.",
-        "bench.onnx: the policy was withdrawn in 1 of 3 trials.",
+        "bench.onnx: the policy was withdrawn (IndexError()) in 1 of 3 trials.",
     ]
 
 
