@@ -86,7 +86,10 @@ def _stored(folder: Path, config: Config) -> Road:
     run = load_run(folder)
     same_draw = (run.config.envelope, run.config.rate_hz) == (config.envelope, config.rate_hz)
     road = run.road if same_draw else replace(run.road, jump_starts_s=None)
-    return replace(road, notes=(f"The road command of {folder}, as stored.",))
+    notes = [f"The road command of {folder}, as stored."]
+    if run.config.model_copy(update={"budget": config.budget}) != config:
+        notes.append(f"That run had another config ({run.info['config_name']}); --config chooses this run's.")
+    return replace(road, notes=tuple(notes))
 
 
 def _as_it_is(

@@ -51,7 +51,7 @@ class Run:
 
     @property
     def summary(self) -> dict[str, Any]:
-        return copy(self.info["summary"])  # type: ignore[no-any-return]
+        return copy(self.info["summary"])
 
     @property
     def ok(self) -> bool:

@@ -75,6 +75,8 @@ def test_a_runs_road_is_replayed_as_stored(tmp_path):
         assert np.array_equal(road.height_m, run["road_command_m"])
         assert coverage(road, config, station) == coverage(run.road, config, station)
         assert coverage(road, config, station).ratio is None
+    assert "another config" not in str(road.notes)
+    assert "another config" in str(prepare_road(run.folder, load_config("bench"), station).notes)
     assert "short of the 9 s" in prepare_road(run.folder, config, station, duration_s=9).notes[-1]
 
 
