@@ -96,6 +96,7 @@ def load_python_policy(path: Path, name: str, episodes: int) -> PythonPolicy:
 
 def _with_place(error: BaseException) -> str:
     """The error, and the first line of the user's own that led to it."""
-    frames = traceback.extract_tb(error.__traceback__)
-    theirs = [frame for frame in frames if frame.filename != __file__ and "runpy" not in frame.filename]
-    return f"{error!r} in {Path(theirs[0].filename).name}, line {theirs[0].lineno}" if theirs else repr(error)
+    for frame, line in traceback.walk_tb(error.__traceback__):  # which reads no file: this runs in a tick
+        if frame.f_globals.get("__name__") not in (__name__, "runpy"):
+            return f"{error!r} in {Path(frame.f_code.co_filename).name}, line {line}"
+    return repr(error)

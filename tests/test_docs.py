@@ -10,10 +10,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import command
 import pytest
 import typer
 
-from hil.cli.main import build_app, main
+from hil.cli.main import build_app
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -36,7 +37,7 @@ def parse(words):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples_work(page, tmp_path, monkeypatch):
+def test_examples_work(page, tmp_path, monkeypatch, capfd):
     monkeypatch.chdir(tmp_path)
     for language, block in re.findall(r"(?ms)^```(\w*)\n(.*?)^```", page.read_text(encoding="utf-8")):
         if named := re.match(r"# ([\w-]+\.\w+)\n", block):
@@ -48,9 +49,8 @@ def test_examples_work(page, tmp_path, monkeypatch):
                 parse(words)
         elif language == "sh":
             for program, *arguments in commands(block):
-                with pytest.raises(SystemExit) as ended:
-                    main(arguments)
-                assert (program, ended.value.code) == ("jounce", 0), arguments
+                status, _, errors = command.call(capfd, *arguments)
+                assert (program, status) == ("jounce", 0), errors
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,7 +1,7 @@
-import json
 import re
 from dataclasses import asdict
 
+import command
 import numpy as np
 import oracle
 import pytest
@@ -15,7 +15,6 @@ from controller.lqr import lqr_gain
 from controller.margins import closed_loop, largest_envelope, margins
 from controller.model import discretise
 from controller.sets import SafetySets, build_sets, sets_key
-from hil.cli.main import main
 from hil.simulation import simulate
 
 SMOOTH = {"friction_n": 0.0, "end_stop_m": None}
@@ -144,9 +143,8 @@ def test_the_cache_is_used_but_never_when_stale_or_damaged(tmp_path, monkeypatch
 
 
 def test_design_reports_and_draws(tmp_path, capsys):
-    with pytest.raises(SystemExit, match="0"):
-        main(["design", "--config", "paper", "--out", str(tmp_path), "--json"])
-    result = json.loads(capsys.readouterr().out)
+    status, result, _ = command.call(capsys, "design", "--config", "paper", "--out", tmp_path, "--json")
+    assert status == 0
     assert result["gain"] == pytest.approx(lqr_gain(load_config("paper")))
     assert SafetySets.load(tmp_path / "paper.npz").key == result["key"]
     assert (tmp_path / "paper-sets.png").read_bytes().startswith(b"\x89PNG")

@@ -1,14 +1,14 @@
-import json
 import runpy
+from functools import partial
 from pathlib import Path
 
+import command
 import numpy as np
 import pytest
 from emulated import emulated
 
 import hil
 from controller.config import load_config
-from hil.cli.main import main
 from hil.identification import run_experiment
 from hil.station import load_station, wiring_hash
 
@@ -27,14 +27,7 @@ def jounce(capfd, tmp_path, monkeypatch):
     """Runs `jounce identify` beside `lab.yaml`. Returns its exit status, its output and its errors."""
     monkeypatch.chdir(tmp_path)
     Path("lab.yaml").write_text(RIG)
-
-    def call(*arguments):
-        with pytest.raises(SystemExit) as exit_:
-            main(["identify", *map(str, arguments)])
-        out, err = capfd.readouterr()
-        return exit_.value.code, json.loads(out) if "--json" in arguments else out, err
-
-    return call
+    return partial(command.call, capfd, "identify")
 
 
 def write_csv(name, signals):

@@ -1,10 +1,10 @@
-import json
 import shutil
+from functools import partial
 
+import command
 import pytest
 
 import hil
-from hil.cli.main import main
 
 
 @pytest.fixture(autouse=True)
@@ -31,12 +31,4 @@ def copied_run(bench_run, tmp_path):
 
 @pytest.fixture
 def jounce(capfd):
-    """Runs a command. Returns its exit status, its standard output (parsed, with --json) and its errors."""
-
-    def call(*arguments):
-        with pytest.raises(SystemExit) as exit_:
-            main([*map(str, arguments)])
-        out, err = capfd.readouterr()
-        return exit_.value.code, json.loads(out) if "--json" in arguments else out, err
-
-    return call
+    return partial(command.call, capfd)

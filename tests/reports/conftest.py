@@ -1,15 +1,14 @@
-import json
 import os
 from contextlib import ExitStack
 from dataclasses import replace
 
+import command
 import pytest
 from browsing import PATIENCE_S, chromium
 from playwright.sync_api import Error, expect
 
 import hil
 from controller.config import load_config
-from hil.cli.main import main
 from hil.roads.generate import GENERATORS
 
 # Windows allows no angle bracket in a file's name.
@@ -63,10 +62,8 @@ def jounce(capfd):
     """Runs a command, and returns what it printed: parsed, with --json."""
 
     def call(*arguments, status=0):
-        with pytest.raises(SystemExit) as exit_:
-            main([*map(str, arguments)])
-        out, err = capfd.readouterr()
-        assert exit_.value.code == status, err
-        return json.loads(out) if "--json" in arguments else out + err
+        code, out, err = command.call(capfd, *arguments)
+        assert code == status, err
+        return out if "--json" in arguments else out + err
 
     return call
