@@ -69,24 +69,26 @@ def require_checked(driver_name: str, station: Station, device: str | None = Non
     if not any(_folder("checks").glob(_check_name(driver_name, station, device))):
         on_device = f" on {device!r}" if device else ""
         raise InputError(
-            f"this wiring has not passed a check{on_device}; run `jounce check --driver {driver_name}` "
-            "with the same --port and --station first"
+            f"this wiring has not passed a check{on_device}, with this road_plate; "
+            f"run `jounce check --driver {driver_name}` with the same --port and --station first"
         )
 
 
 def record_check(driver_name: str, station: Station, device: str, *, passed: bool) -> None:
-    """A failure withdraws any earlier pass."""
+    """A failure withdraws any earlier pass of that wiring on that device, whatever its road plate."""
     path = _folder("checks") / _check_name(driver_name, station, device)
     if passed:
         _write(path, driver=driver_name, device=device, wiring=station.wiring.model_dump())
     else:
-        path.unlink(missing_ok=True)
+        for earlier in path.parent.glob(f"{path.stem}.*"):
+            earlier.unlink()
 
 
 def _check_name(driver_name: str, station: Station, device: str | None) -> str:
-    return (
-        f"{_digest(driver_name.lower())}-{wiring_hash(station)}-{'*' if device is None else _digest(device)}"
-    )
+    """The road plate counts too: a forgotten --station must not bring back the default stroke and drive."""
+    on_device = "*" if device is None else _digest(device)
+    road_plate = _digest(station.road_plate.model_dump_json())
+    return f"{_digest(driver_name.lower())}-{wiring_hash(station)}-{on_device}.{road_plate}"
 
 
 def _folder(name: str) -> Path:

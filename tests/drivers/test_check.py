@@ -19,6 +19,7 @@ from hil.commission.check import check
 from hil.commission.finding import Finding, passed
 from hil.commission.probe import Probe
 from hil.commission.rig_check import check_by_ruler, check_rig
+from hil.commission.rig_state import record_check
 from hil.drivers import DriverError, Setup, create_driver
 from hil.drivers.bridge import NAME
 from hil.station import LONGEST_WATCHDOG_S, ROLES
@@ -113,6 +114,7 @@ def test_a_pass_is_kept_for_that_wiring_and_device_until_a_check_fails(run_check
             ("serial", STATION, "a real bridge"),
             ("quanser", STATION),
             ("serial", wired_with("flip:body")),
+            ("serial", changed(STATION, road_plate={"drag_per_s": 600.0})),
         ]:
             with pytest.raises(InputError):
                 require_checked(*other)
@@ -120,6 +122,13 @@ def test_a_pass_is_kept_for_that_wiring_and_device_until_a_check_fails(run_check
         assert "the force stays on" in run_check(rig, yes=True)[-1].detail
         with pytest.raises(InputError):
             require_checked("serial", STATION)
+
+
+def test_a_failure_with_another_road_plate_withdraws_the_pass():
+    record_check("serial", STATION, NAME, passed=True)
+    record_check("serial", changed(STATION, road_plate={"drag_per_s": 20.0}), NAME, passed=False)
+    with pytest.raises(InputError):
+        require_checked("serial", STATION)
 
 
 def test_nothing_moves_without_the_operators_word(run_check):
