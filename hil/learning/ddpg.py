@@ -48,6 +48,9 @@ class Learner(NamedTuple):
     optimiser: Any
 
 
+Memory = tuple[Learner, Actor, NDArray[np.float32], int]
+
+
 class Agent:
     """An actor, its critic and their replay buffer. `typical` [2, inputs] is what is normalised to ±1."""
 
@@ -75,14 +78,14 @@ class Agent:
         return self._buffer[: self._remembered]
 
     @property
-    def memory(self) -> tuple[Learner, NDArray[np.float32], int]:
-        """All that training changes."""
-        return self.learner, self.experience, self._remembered
+    def memory(self) -> Memory:
+        """All that a checkpoint must hold. The weights mean nothing without their normalisation."""
+        return self.learner, self._blank, self.experience, self._remembered
 
     @memory.setter
-    def memory(self, memory: tuple[Learner, NDArray[np.float32], int]) -> None:
-        self.learner, experience, self._remembered = memory[0], memory[1], int(memory[2])
-        self._buffer[: len(experience)] = experience
+    def memory(self, memory: Memory) -> None:
+        self.learner, self._blank, experience, remembered = memory
+        self._buffer[: len(experience)], self._remembered = experience, int(remembered)
 
     def remember(
         self,

@@ -59,6 +59,7 @@ def test_a_resumed_training_ends_exactly_as_an_unbroken_one(train, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         training.train(Job.load(Path("whole")), Path("broken"), interrupt)
     assert not Path("broken/policy.onnx").exists()
+    monkeypatch.setattr("hil.learning.ddpg.SURVEY_EPISODES", 1)  # the normalisation must be the checkpoint's
     train("--resume", "broken")
     for name in ("policy.onnx", "curves.csv"):
         assert Path("broken", name).read_bytes() == Path("whole", name).read_bytes()

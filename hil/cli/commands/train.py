@@ -104,7 +104,7 @@ def command(
         }
         job = validate(Job, values)
     folder, curves = _train(job, resume, out, port, yes)
-    _show(job, folder, curves, config if not resume else None, as_json)
+    _show(job, folder, curves, "YOUR_CONFIG" if resume else config, as_json)
 
 
 def _refuse_unused(context: typer.Context, method: Method, on_rig: bool, resuming: bool) -> None:
@@ -176,7 +176,7 @@ def _train(
         raise
 
 
-def _show(job: "Job", folder: Path, curves: "Curves", config: str | None, as_json: bool) -> None:
+def _show(job: "Job", folder: Path, curves: "Curves", config: str, as_json: bool) -> None:
     from hil.learning.curves import PLOTTED
     from hil.learning.training import PLOT, POLICY
 
@@ -200,7 +200,5 @@ def _show(job: "Job", folder: Path, curves: "Curves", config: str | None, as_jso
                 f"{last['breaks_outside_envelope']} outside."
             )
     terminal.say(f"Curves: {folder / PLOT}")
-    options_needed = (f' --config "{config}"' if config else "") + " --budget NEWTONS" * (
-        job.method is Method.SAUTE
-    )
-    terminal.say(f'Next: jounce dry-run --policy "{folder / POLICY}"{options_needed}', "green")
+    budget = " --budget NEWTONS" if job.method is Method.SAUTE else ""
+    terminal.say(f'Next: jounce dry-run --config "{config}" --policy "{folder / POLICY}"{budget}', "green")
