@@ -81,7 +81,7 @@ class SerialDriver(Driver):
                 f"cannot open {self._url}: {error}. Check --port and the cable, and that nothing else uses it"
             ) from None
         with suppress(AttributeError, NotImplementedError, ValueError):  # where the port has such a mode
-            self._port.set_low_latency_mode(True)  # type: ignore[attr-defined]
+            self._port.set_low_latency_mode(True)  # type: ignore[attr-defined, unused-ignore]
         with suppress(AttributeError):  # pyserial leaves a socket to hold short packets back
             self._port._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # type: ignore[attr-defined]
         if not any(self._shake_hands() for _ in range(HELLO_ATTEMPTS)):

@@ -60,5 +60,5 @@ def test_authority_fades_out_anywhere_else(phase, policy_on):
 
 def test_what_records_and_the_rig_rely_on():
     assert PHASES == ("disarmed", "zeroing", "running", "homing", "done", "fault")  # stored by index
-    assert POWERED == {"running", "homing"}
+    assert {"running", "homing"} == POWERED
     assert FADE_S == 0.1
