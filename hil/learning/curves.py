@@ -44,6 +44,8 @@ def draw(curves: Curves, path: Path) -> None:
             axes.fill_between(done, value - spread, value + spread, alpha=0.2, linewidth=0)
         axes.set_title(PLOTTED[measure], loc="left", fontsize="medium")
         axes.set_xlabel(along)
+        if measure == "violations":  # often none at all
+            axes.set_ylim(-0.05, max(axes.get_ylim()[1], 1))
         axes.spines[["top", "right"]].set_visible(False)
     figure.axes[0].legend(frameon=False)
     figure.savefig(path, dpi=110)
