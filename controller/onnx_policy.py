@@ -4,6 +4,7 @@ import json
 import math
 import os
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numba import njit
@@ -49,10 +50,11 @@ class OnnxPolicy(Policy):
         self.output = np.zeros(episodes, dtype=np.float32)
         batch = self._check_shapes() or episodes
         self._bindings = [self._bind(slice(first, first + batch)) for first in range(0, episodes, batch)]
-        self._run = self._session.run_with_iobinding
+        # The Python wrapper builds new run options on every call, which doubles a small network's time.
+        self._run, self._run_options = self._session._sess.run_with_iobinding, onnxruntime.RunOptions()
         try:
             for _ in range(WARM_UP_RUNS):
-                self._run(self._bindings[0])
+                self._run(self._bindings[0], self._run_options)
         except Exception as error:
             raise InputError(
                 f"{path} does not map [batch, {len(self.inputs)}] to [batch, 1]: {error}"
@@ -62,7 +64,7 @@ class OnnxPolicy(Policy):
         _gather(status, self._columns, self._input)
         try:
             for binding in self._bindings:
-                self._run(binding)
+                self._run(binding, self._run_options)
         except Exception as error:
             self.output[:], self.last_error = np.nan, repr(error)
 
@@ -109,12 +111,12 @@ class OnnxPolicy(Policy):
                 )
         return 1 if self._session.get_inputs()[0].shape[0] == 1 else None
 
-    def _bind(self, episodes: slice) -> onnxruntime.IOBinding:
+    def _bind(self, episodes: slice) -> Any:
         binding, given, taken = self._session.io_binding(), self._input[episodes], self.output[episodes, None]
         (source,), (result,) = self._session.get_inputs(), self._session.get_outputs()
         binding.bind_input(source.name, "cpu", 0, np.float32, given.shape, given.ctypes.data)
         binding.bind_output(result.name, "cpu", 0, np.float32, taken.shape, taken.ctypes.data)
-        return binding
+        return binding._iobinding
 
 
 def _open_session(path: Path) -> onnxruntime.InferenceSession:
@@ -125,6 +127,7 @@ def _open_session(path: Path) -> onnxruntime.InferenceSession:
         raise InputError(f"{path} keeps its weights in a second file; export it with external_data=False")
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.enable_cpu_mem_arena = options.enable_mem_pattern = False  # they cost more than they save here
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     options.log_severity_level = 4  # errors reach us as exceptions, and the loop must not write to a terminal
     try:

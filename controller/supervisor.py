@@ -1,11 +1,13 @@
 """Estimator → policy → fade and budget → gate, for one episode or a batch of them."""
 
+import struct
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 from numba import njit
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from controller import budget
 from controller.arrays import Episodes, Floats
@@ -34,6 +36,7 @@ from controller.status import (
 )
 
 FROM_CONFIG = "<the config's>"
+_FOUR_NUMBERS = struct.Struct("4d")  # quicker than NumPy for so few, and it spreads no lone number over all
 
 PolicySource = str | Path | Function | None
 PolicyOutput = Literal["adjustment", "total"]
@@ -73,7 +76,8 @@ class Supervisor:
         self._undo_lqr = sets.gain * (policy_output == "total" and self.policy is not None)
         self._readings = np.zeros((episodes, 4))
         self._nothing = np.zeros(episodes)
-        self._first_reading, self._first_result = self._readings[0], self.status[0, FORCE : EFFORT + 1]
+        self._first_reading = self._readings[0].data
+        self._first_result = self.status[0, FORCE : EFFORT + 1].data
         if self.policy and "budget_n" in self.policy.inputs and not self._budgeted:
             raise InputError(
                 f"{self.policy.name} rides to a budget; give one with --budget or budget.force_rms_n"
@@ -95,17 +99,14 @@ class Supervisor:
         if self.policy:
             self.policy.reset(episodes)
 
-    def step(self, state: ArrayLike) -> Decision:
+    def step(self, state: Iterable[float]) -> Decision:
         """Decide for [travel m, body velocity m/s, tyre deflection m, wheel velocity m/s].
 
         Where the config has a delay, give the state that the force will meet; `tick` predicts it.
         """
-        reading = self._first_reading
         try:
-            if len(state) != 4 or isinstance(state, str):  # type: ignore[arg-type]
-                raise ValueError  # NumPy would spread one number over all four
-            reading[:] = state
-        except (ValueError, TypeError):
+            _FOUR_NUMBERS.pack_into(self._first_reading, 0, *state)
+        except (struct.error, TypeError):
             raise InputError(f"the state must be four finite numbers, not {state!r}") from None
         self._estimator.accept(self._readings)
         if self._budgeted:
@@ -119,7 +120,8 @@ class Supervisor:
 
         `applied_force_n` is the force last written to the motor; `authority` fades the policy, from 0 to 1.
         """
-        self._first_reading[:] = measured if self._exact else (*measured, applied_force_n)
+        reading = measured if self._exact else (*measured, applied_force_n)
+        _FOUR_NUMBERS.pack_into(self._first_reading, 0, *reading)
         self.observe(self._readings, elapsed_ticks)
         return self._decide(authority, elapsed_ticks)
 
@@ -153,8 +155,10 @@ class Supervisor:
 
     def _decide(self, authority: float, elapsed_ticks: int) -> Decision:
         self.act(self.propose() if authority else self._nothing, authority, elapsed_ticks)
-        force_n, verdict, proposed_n, effort = self._first_result.tolist()
-        return Decision(force_n, VERDICTS[int(verdict)], proposed_n, effort)
+        force_n, verdict, proposed_n, effort = _FOUR_NUMBERS.unpack(self._first_result)
+        return tuple.__new__(
+            Decision, (force_n, VERDICTS[int(verdict)], proposed_n, effort)
+        )  # twice as quick
 
 
 @njit([f"void(f8[:, ::1], {kind}[::1], f8[::1], f8, b1)" for kind in ("f4", "f8")], cache=True)

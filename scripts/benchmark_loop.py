@@ -1,6 +1,6 @@
 """Time the loop: `python scripts/benchmark_loop.py [tick] [lateness] [dry-run] [start-up] [soak]`.
 
-Give `--size 0.02` for a quick look. At size 1, the soak and its empty loop take ten minutes each.
+Give `--size 0.02` for a quick look. At size 1, the soak takes ten minutes and its empty loop two.
 """
 
 import argparse
@@ -168,7 +168,7 @@ def soak(size):
             )
         print(f"{run.summary['ended']} after {run.summary['duration_s']:g} s; fault: {run.summary['fault']}")
         print(f"{run.events[-1]['rows']} rows written by the loop, {len(run)} in the run")
-        beside_an_empty_loop(run, 600 * size, port)
+        beside_an_empty_loop(run, 120 * size, port)
     finally:
         emulator.terminate()
         emulator.wait()

@@ -45,9 +45,8 @@ class SimDriver(Driver):
         self._read_tick = rig.tick
         travel, road, body, accelerometer = self._inputs
         counts = rig.encoders
-        return Sample(
-            rig.tick, counts[travel], counts[road], counts[body], rig.analog_in_v[accelerometer], late_us
-        )
+        values = rig.tick, counts[travel], counts[road], counts[body], rig.analog_in_v[accelerometer], late_us
+        return tuple.__new__(Sample, values)  # twice as quick
 
     def write(self, suspension_v: float, road_v: float) -> None:
         suspension, road = self._outputs

@@ -55,7 +55,8 @@ class SimulatedStation:
         self.station = station
         wiring = station.wiring
         self._encoders = tuple(
-            (each.channel, each.m_per_count) for each in (wiring.travel, wiring.road, wiring.body)
+            (index, each.channel, each.m_per_count)
+            for index, each in enumerate((wiring.travel, wiring.road, wiring.body))
         )
         self._accelerometer = wiring.accelerometer.channel, wiring.accelerometer.mps2_per_v
         self._suspension_motor = wiring.suspension_motor.channel, wiring.suspension_motor.n_per_v
@@ -104,10 +105,9 @@ class SimulatedStation:
         self._sense()
 
     def _sense(self) -> None:
-        for (channel, m_per_count), position_m, zero_m in zip(
-            self._encoders, self.positions_m, self.zero_m, strict=False
-        ):
-            self.encoders[channel] = round((position_m - zero_m) / m_per_count)
+        positions_m, zero_m = self.positions_m, self.zero_m
+        for index, channel, m_per_count in self._encoders:
+            self.encoders[channel] = round((positions_m[index] - zero_m[index]) / m_per_count)
         channel, mps2_per_v = self._accelerometer
         accel_mps2 = self._views[3][1] + next(self._accel_errors_mps2)  # a tick old, as behind a filter
         self.analog_in_v[channel] = _saturated(accel_mps2 / mps2_per_v)

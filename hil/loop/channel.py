@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from controller import status
 from controller.arrays import Floats
 from hil import system
 from hil.loop.lifecycle import PHASES, Phase
@@ -16,6 +17,7 @@ from hil.runs.columns import COLUMNS
 CAPACITY = 16_384
 TEXT_BYTES = 2048
 ROW = struct.Struct(f"{len(COLUMNS)}d")
+_OWN_VALUES = struct.Struct(f"{len(COLUMNS) - len(status.COLUMNS)}d")
 
 
 class Block(ctypes.Structure):
@@ -70,10 +72,14 @@ class Channel:
         """Take the ring's page faults now, before the first tick."""
         self._ring[:] = 0
 
-    def append(self, *row: float) -> None:
-        """The loop alone calls this, and only when `written - saved` is under the capacity."""
+    def append(self, values: tuple[float, ...], decided: memoryview) -> None:
+        """Add a row: the loop's own values, then the supervisor's status, copied as it lies.
+
+        The loop alone calls this, and only when `written - saved` is under the capacity.
+        """
         written = self.block.written
-        ROW.pack_into(self._map, RING_OFFSET + written % self.capacity * ROW.size, *row)
+        start = RING_OFFSET + written % self.capacity * ROW.size
+        self._map[start : start + ROW.size] = _OWN_VALUES.pack(*values) + decided
         self.block.written = written + 1
 
     def rows(self, first: int, last: int) -> Floats:

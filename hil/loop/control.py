@@ -133,10 +133,8 @@ class Loop:
             self._compute_ns = perf_counter_ns() - read_ns
             driver.write(*volts)
 
-            channel.append(
-                *(tick, elapsed, *rig.read, *rig.written, *true, truth.body_accel_mps2()),
-                *(block.phase, authority, force_n, self._compute_ns / 1000, *decided.tolist()),
-            )
+            after = truth.body_accel_mps2(), block.phase, authority, force_n, self._compute_ns / 1000
+            channel.append((tick, elapsed) + rig.read + rig.written + true + after, decided)  # noqa: RUF005
             if decided[POLICY_FAULTS] != policy_faults:
                 policy_faults, authority, block.policy_on = decided[POLICY_FAULTS], 0.0, 0
                 channel.policy_error = channel.policy_error or supervisor.last_policy_error or ""

@@ -8,6 +8,7 @@ from hil.station import Station
 HOMING_MPS = 0.05
 HOMING_MPS2 = 0.5
 ROUNDING = 1 + 1e-6  # a road that sits exactly on a ceiling passes unchanged
+_servo_law = servo_current_a.py_func  # for one line of arithmetic, calling compiled code is the slower way
 
 
 def clip(value: float, low: float, high: float) -> float:
@@ -40,7 +41,7 @@ class RoadServo:
 
         speed_mps = (height_m - self._height_m) / step_s
         self._height_m = height_m
-        return servo_current_a(command_m, height_m, speed_mps, *self._law)
+        return _servo_law(command_m, height_m, speed_mps, *self._law)
 
     def homeward_m(self, elapsed_ticks: int) -> float:
         """The next height on a gentle way home."""

@@ -48,9 +48,10 @@ def test_a_virtual_port_carries_raw_bytes_for_one_host_after_another(settings):
 
 def test_the_ring_wraps_around():
     rows = np.arange(11.0 * len(COLUMNS)).reshape(11, -1)
+    own = COLUMNS.index("est_travel_m")
     with Channel.create(capacity=4) as channel:
         for row in rows:
-            channel.append(*row)
+            channel.append(tuple(row[:own]), row[own:].data)
         assert np.array_equal(Channel(channel.memory).rows(7, 11), rows[7:])
 
 

@@ -20,7 +20,8 @@ from hil.runs.columns import COLUMNS
 def append(channel, count, **values):
     for _ in range(count):
         row = dict.fromkeys(COLUMNS, 0.0) | {"tick": channel.block.written} | values
-        channel.append(*row.values())
+        own, decided = np.split(np.array(list(row.values()), dtype=float), [COLUMNS.index("est_travel_m")])
+        channel.append(tuple(own), decided.data)
 
 
 @pytest.fixture(scope="module")
