@@ -18,12 +18,14 @@ def envelope_ratio(config: Config, road_m: Floats) -> float:
     margin at each look-ahead. `road_m` is the plate's height on each tick; after its end it stands still.
     """
     loop = closed_loop(config)
-    seen = loop.c @ decay(loop.a)
+    # The road is measured, so under it alone the estimate equals the state and need not be carried.
+    kept = [*range(4), *range(9, len(loop.a))]
+    expand = np.eye(len(loop.a))[:, kept]
+    expand[4:8, :4] = np.eye(4)
+    seen = loop.c @ decay(loop.a) @ expand
     road_mps = np.diff(np.asarray(road_m, dtype=float)) / config.tick_s
     per_margin = 1 / np.maximum(margins(config).road[: len(seen)], NEGLIGIBLE)
-    states, outputs = _respond(
-        np.array(loop.a), np.array(loop.b[:, 0]), np.array(loop.c), road_mps, len(seen)
-    )
+    states, outputs = _respond(loop.a[kept] @ expand, loop.b[kept, 0], seen[0], road_mps, len(seen))
     # Bounds over all later look-aheads, which let a start tick be dropped early.
     later_seen = np.maximum.accumulate(np.abs(seen)[::-1])[::-1].copy()
     later_per_margin = np.maximum.accumulate(per_margin[::-1])[::-1].copy()

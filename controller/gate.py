@@ -39,13 +39,13 @@ class Gate:
 
     def __init__(self, config: Config, sets: SafetySets, status: Floats) -> None:
         self._sets, self._status = sets, status
-        self._episodes = list(status)
         # One array for the kernels: each row's coefficients and then its bound, transposed.
         self._columns = np.ascontiguousarray(np.column_stack([sets.rows, sets.bounds]).T)
         self._law = np.array([*sets.gain, *config.limits.force_n])
         self._move_rows = sets.rows[:, _ACTION:]
         self._later_ticks = sets.move_ticks[1:].astype(float)
         self._plans = np.zeros((len(status), len(self._columns)))
+        self._episodes = list(zip(status, self._plans, strict=True))
         self._room = np.zeros(len(sets.bounds))
         self._doubtful = np.zeros(len(status), dtype=np.int64)
         # Nearest to the proposal first, then least effort.
@@ -79,7 +79,7 @@ class Gate:
         return moves is not None and abs(moves[0]) <= tolerance_n
 
     def _resolve(self, episode: int, elapsed_ticks: int) -> None:
-        now, plan, sets = self._episodes[episode], self._plans[episode], self._sets
+        now, plan = self._episodes[episode]
         columns, law, room = self._columns, self._law, self._room
 
         if not _find_room(columns, now, now.item(PROPOSED), room):
@@ -91,6 +91,7 @@ class Gate:
             if _certify(now, plan, columns, law, self._later_ticks, moves):
                 return
 
+        sets = self._sets
         if _follow(now, plan, law, sets.move_ticks, sets.step, sets.outputs, sets.allowance, elapsed_ticks):
             return
 
@@ -107,12 +108,12 @@ def _apply(now: Floats, law: Floats, action_n: float, verdict: int, effort: floa
     now[VERDICT], now[EFFORT] = verdict, effort
 
 
-@njit(cache=True)
+@njit(inline="always")
 def _within_reach(proposal_n: float) -> float:
     return min(max(proposal_n, -FARTHEST_PROPOSAL_N), FARTHEST_PROPOSAL_N)
 
 
-@njit(cache=True)
+@njit(inline="always")
 def _breaches(columns: Floats, state: Floats, action_n: float, room: Floats) -> int:
     """Fill in the room that each row has with no later move, and count the rows that have none."""
     travel, body, tyre, wheel = state[0], state[1], state[2], state[3]

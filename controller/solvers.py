@@ -45,10 +45,12 @@ class Program:
         active, basis = self._warm_starts[episode]
         z = self._solution
         outcome = simplex.repair(self._columns, room, self._cost, active, basis, self._max_pivots, z)
-        if outcome == simplex.UNSETTLED:
-            self.solver_calls += 1
-            return self._solver(room)
-        return z if outcome == simplex.SOLVED else None
+        if outcome == simplex.SOLVED:
+            return z
+        if outcome == simplex.INFEASIBLE:
+            return None
+        self.solver_calls += 1
+        return self._solver(room)
 
     def _start_solver(self) -> None:
         solver = SOLVERS[self._settings.solver]

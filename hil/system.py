@@ -21,7 +21,7 @@ from pathlib import Path
 from typing import Literal
 
 PRIORITY = 45  # under the kernel's interrupt threads at 50, which deliver our USB samples
-SPIN_NS = 700_000 if sys.platform == "win32" else 150_000  # how late a sleep usually wakes
+SPIN_NS = 700_000 if sys.platform == "win32" else 250_000  # how late a sleep may wake
 
 _PR_SET_TIMERSLACK, _PF_EXITING = 29, 0x4
 _ES_CONTINUOUS, _ES_SYSTEM_REQUIRED = 0x8000_0000, 0x1
