@@ -63,7 +63,10 @@ def checked_profile(name: str, stations: Floats, height_m: Floats, axis: Axis, *
     if max(-lowest_m, highest_m) > MAX_ALTITUDE_M:
         at = np.abs(height_m).argmax()
         raise refuse(at, f"a height of {height_m[at]:g} m is absurd; check the value, or give --units")
-    steps = np.diff(stations)
+    rises_m = np.diff(height_m)
+    steep = np.flatnonzero(np.abs(rises_m, out=rises_m) > MAX_LEAP_M)
+    steep_m = rises_m[steep]
+    steps = np.subtract(stations[1:], stations[:-1], out=rises_m)  # on a long road, fresh memory is the cost
     shortest, longest = steps.min(), steps.max()
     if not np.isfinite(longest - shortest):
         raise refuse(np.abs(stations).argmax(), "the station is infinite")
@@ -74,7 +77,7 @@ def checked_profile(name: str, stations: Floats, height_m: Floats, axis: Axis, *
             f"the stations go backwards, from {stations[at]:.10g} to {stations[at + 1]:.10g} {axis}; "
             "sort the rows, or split the file where a new drive begins",
         )
-    if highest_m - lowest_m > MAX_LEAP_M and len(leaps := _leaps(steps, height_m, axis)):
+    if len(leaps := steep[steep_m > MAX_LEAP_M + STEEPEST[axis] * steps[steep]]):
         at = leaps[0]
         raise refuse(
             at + 1,
@@ -98,9 +101,3 @@ def checked_profile(name: str, stations: Floats, height_m: Floats, axis: Axis, *
     if longest - shortest > 2 * UNEVEN * usual:
         notes += (f"Steps run from {shortest:.3g} to {longest:.3g} {axis}; joined by straight lines.",)
     return Profile(name, stations, height_m, axis, notes)
-
-
-def _leaps(steps: Floats, height_m: Floats, axis: Axis) -> np.ndarray:
-    rises_m = np.diff(height_m)
-    suspects = np.flatnonzero(np.abs(rises_m, out=rises_m) > MAX_LEAP_M)
-    return suspects[rises_m[suspects] > MAX_LEAP_M + STEEPEST[axis] * steps[suspects]]
