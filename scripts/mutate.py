@@ -36,12 +36,12 @@ SWAPS = {
 }
 # Mutants that no test can or should tell from the original, by a pattern on the change.
 EXPLAINED = {
+    r"→ (breaches|stray) -=": "only its size is used",
     r"→ (1000001|10001)\.0$": "any large number serves",
     r"^1 → 2$": "any negative age means no plan",
     r"^4 → 5$": "only the length of an error message",
     r"→ sets.margins \+ LEAST_GIVE": "that variable takes either sign",
     r"→ .* (<|>|>=) .*(tolerance_n|SAME_ACTION_N|ROW_TOLERANCE)$": "differs only at the tolerance itself",
-    r"→ (breaches|stray) -=": "only its size is used",
     r"→ now\[0\].* - now": "only whether the sum is finite is used",
     r"→ index <= _ACTION": "the action is written again just after",
 }
@@ -78,7 +78,9 @@ def _with(node, **fields):
 
 def mutants(source):
     """(line, what changed, the mutated tree)."""
-    source = re.sub(r"(?m)^@njit.*", "", source)  # compiler options are not logic
+    source = re.sub(
+        r"(?m)^@njit.*|, strict=True", "", source
+    )  # neither compiler options nor zip's check are logic
     for index, node in enumerate(ast.walk(ast.parse(source))):
         for replacement in variations(node):
             tree = ast.parse(source)
