@@ -23,6 +23,7 @@ from typing import Literal
 PRIORITY = 45  # under the kernel's interrupt threads at 50, which deliver our USB samples
 SPIN_NS = 700_000 if sys.platform == "win32" else 250_000  # how late a sleep may wake
 
+_MATH_THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS")
 _PR_SET_TIMERSLACK, _PF_EXITING = 29, 0x4
 _ES_CONTINUOUS, _ES_SYSTEM_REQUIRED = 0x8000_0000, 0x1
 _STD_INPUT_HANDLE, _ENABLE_QUICK_EDIT, _ENABLE_EXTENDED_FLAGS = -10, 0x40, 0x80
@@ -36,7 +37,7 @@ else:
 
 def use_one_math_thread() -> None:
     """Call before importing NumPy: its idle worker threads would spin on the loop's cores."""
-    for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"):
+    for variable in _MATH_THREAD_VARIABLES:
         os.environ.setdefault(variable, "1")
 
 
@@ -172,7 +173,7 @@ def spawn(module: str, share: Sequence[SharedMemory] = ()) -> "subprocess.Popen[
     """Start `python -m module` with pipes in and out, out of reach of the terminal's Ctrl-C."""
     # -P: a student's own `hil.py` or `random.py` in the working folder must not shadow a package.
     command = [sys.executable, "-P", "-m", module]
-    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+    environment = os.environ | dict.fromkeys(_MATH_THREAD_VARIABLES, "1")
     pipe = subprocess.PIPE
     if sys.platform == "win32":  # with a console of its own, it outlives the closing of ours
         flags = subprocess.CREATE_NO_WINDOW

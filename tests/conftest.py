@@ -2,8 +2,9 @@ import os
 
 import pytest
 
-for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"):
-    os.environ.setdefault(variable, "1")
+from hil.system import use_one_math_thread
+
+use_one_math_thread()
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -5,9 +5,9 @@ import itertools
 import numpy as np
 
 import controller
-from controller.config import load_config
 from controller.envelope import envelope_ratio
 from controller.hostile import HOSTILE
+from hil.learning.course import scattered
 from hil.road_plate import follow
 from hil.roads.generate import GENERATORS, paper_road
 from hil.simulation import simulate
@@ -72,18 +72,11 @@ def paper_cost(ride):
 
 def corner_rigs(config):
     """Every combination of masses ±10 % and springs ±20 %, and a few rigs in between."""
-    spread = {"body_mass_kg": 0.1, "wheel_mass_kg": 0.1, "spring_n_per_m": 0.2, "tyre_spring_n_per_m": 0.2}
     corners = [
         *itertools.product((-1, 1), repeat=4),
         *np.random.default_rng(0).uniform(-1, 1, (16, 4)).tolist(),
     ]
-    plant = config.plant.model_dump()
-    plants = [
-        plant
-        | {name: plant[name] * (1 + side * spread[name]) for name, side in zip(spread, corner, strict=True)}
-        for corner in corners
-    ]
-    return [load_config(config, simulation={"plant": each}) for each in plants]
+    return [scattered(config, corner) for corner in corners]
 
 
 class SlowPush:
