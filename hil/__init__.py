@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from hil.runs.run import load_run
-    from hil.session import run
+    from hil.session.run import run
 
 __all__ = ["load_run", "run"]
 
-_HOMES = {"load_run": "hil.runs.run", "run": "hil.session"}
+_HOMES = {"load_run": "hil.runs.run", "run": "hil.session.run"}
 
 
 def __getattr__(name: str) -> Any:

@@ -36,7 +36,7 @@ def report(size):
     for duration_s in (12, 360 * size, 3600 * size):
         run = hil.run(road="iso-c", duration_s=duration_s, report=False)
         start_s, path = time.perf_counter(), run.folder / "report.html"
-        from hil.runs.report import write_report  # the first one pays for its imports, as a run does
+        from hil.reports.report import write_report  # the first one pays for its imports, as a run does
 
         write_report([run], path)
         spent_s = time.perf_counter() - start_s

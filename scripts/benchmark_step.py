@@ -28,7 +28,7 @@ from controller.status import FORCE, PASS, PROPOSED, VERDICT
 from hil.learning.evaluation import evaluate
 from hil.road_plate import follow
 from hil.roads.generate import GENERATORS, paper_road
-from hil.simulation import Rollout
+from hil.simulation.rollout import Rollout
 from hil.station import load_station
 
 TURN_TICKS = 250

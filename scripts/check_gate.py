@@ -18,7 +18,7 @@ import controller
 from controller.config import PRESETS, load_config
 from controller.hostile import HOSTILE
 from controller.status import MODEL_ERROR
-from hil.simulation import Rollout
+from hil.simulation.rollout import Rollout
 
 SEED = 100_000  # beyond those of the tests
 

@@ -26,7 +26,7 @@ from hil.identification.fit import CONFIDENCE
 from hil.identification.rig import Rig
 from hil.road_plate import follow
 from hil.roads import prepare_road
-from hil.simulation import Rollout
+from hil.simulation.rollout import Rollout
 from hil.station import load_station
 
 SCATTER = 0.3

@@ -15,7 +15,7 @@ from controller.set_store import sets_for
 from hil.learning.course import SCATTER, Course, Episodes, scattered
 from hil.learning.evaluation import Result, evaluate
 from hil.roads import RoadOptions
-from hil.simulation import simulate
+from hil.simulation.rollout import simulate
 from hil.station import load_station
 
 SEED = 1_000_000

@@ -21,7 +21,7 @@ from hil.learning.agents import SAUTE, train_agent
 from hil.learning.course import Course, Episodes
 from hil.learning.export import export_policy
 from hil.learning.job import Job
-from hil.simulation import Rollout
+from hil.simulation.rollout import Rollout
 from hil.station import load_station
 
 BUDGETS_N = (0.6, 1.0, 1.5)

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 from playwright.sync_api import sync_playwright
 
 import hil
-from hil.operator import Operator
+from hil.session.operator import Operator
 
 PATIENCE_S = 120
 

@@ -10,7 +10,7 @@ from controller.hostile import HOSTILE
 from hil.learning.course import scattered
 from hil.road_plate import follow
 from hil.roads.generate import GENERATORS, paper_road
-from hil.simulation import simulate
+from hil.simulation.rollout import simulate
 from hil.station import load_station
 
 

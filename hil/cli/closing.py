@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
-from hil.charts import policy_title
 from hil.cli import terminal
+from hil.reports.charts import policy_title
 
 if TYPE_CHECKING:
     from hil.runs import Run

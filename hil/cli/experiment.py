@@ -1,7 +1,7 @@
 """The tables that an experiment ends with."""
 
 from hil.cli import terminal
-from hil.comparison import Comparison
+from hil.experiment.comparison import Comparison
 
 
 def show(result: Comparison, as_json: bool) -> bool:

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from hil import system
 from hil.cli import terminal
-from hil.operator import Operator
+from hil.session.operator import Operator
 
 if TYPE_CHECKING:
     from hil.loop.channel import Channel

@@ -19,7 +19,7 @@ from controller.errors import InputError
 from hil.identification.balance import first_guess
 from hil.identification.log import PLATES, Log, Mask
 from hil.identification.rig import Rig
-from hil.plant import trajectory
+from hil.simulation.plant import trajectory
 
 CONFIDENCE = 0.95
 BLOCKS = 20  # each log is cut into this many

@@ -20,7 +20,7 @@ from controller.supervisor import PolicyOutput, PolicySource, Supervisor
 from hil.road_plate import follow
 from hil.roads import Road, RoadOptions, prepare_road
 from hil.roads.generate import GENERATORS
-from hil.simulation import simulate
+from hil.simulation.rollout import simulate
 from hil.station import Station
 
 # `--seed` stays below 2³², so nothing is ever evaluated on a seed that it was tuned or trained on.

@@ -20,7 +20,7 @@ from hil.learning.course import TRAINING_SEED
 from hil.learning.hit_and_run import hit_and_run
 from hil.road_plate import follow
 from hil.roads import Road, coverage, prepare_road
-from hil.simulation import Rollout
+from hil.simulation.rollout import Rollout
 from hil.station import Station, load_station
 
 Observation = NDArray[np.float32]

@@ -15,9 +15,9 @@ from hil.learning.ddpg import BURST, Agent, Tuning
 from hil.learning.environment import STEP_S, summarise
 from hil.learning.explorer import Explorer
 from hil.learning.job import Job
-from hil.operator import Operator
-from hil.preflight import why_uncertified
 from hil.runs import Run
+from hil.session.operator import Operator
+from hil.session.preflight import why_uncertified
 
 UPDATES_PER_STEP = 8  # a rig's time is dearer than a computer's
 TEST_SEED = 0

@@ -21,7 +21,7 @@ from hil.learning.export import export_policy
 from hil.learning.network import Actor
 from hil.learning.retune import BREACH_COST
 from hil.learning.surrogate import Cars, cars_of
-from hil.simulation import Rollout
+from hil.simulation.rollout import Rollout
 from hil.station import Station
 
 # Each road's share of the practice. A rig meets both steps and rough roads, which want opposite gains.

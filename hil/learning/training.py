@@ -11,7 +11,7 @@ from hil.learning.export import Switch, export_policy
 from hil.learning.job import Job
 from hil.learning.methods import Method
 from hil.learning.rig import RIG, RigTrack, require_identified
-from hil.operator import Operator
+from hil.session.operator import Operator
 
 POLICY, TABLE, PLOT, RUNS = "policy.onnx", "curves.csv", "curves.png", "runs"
 

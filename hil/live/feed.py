@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from controller.arrays import Floats
-from hil.charts import (
+from hil.loop.channel import Channel
+from hil.loop.lifecycle import FINAL, Phase
+from hil.reports.charts import (
     COLOURS,
     INTERVENTIONS,
     SIGNALS,
@@ -19,8 +21,6 @@ from hil.charts import (
     spans,
     thinned,
 )
-from hil.loop.channel import Channel
-from hil.loop.lifecycle import FINAL, Phase
 from hil.runs.columns import COLUMNS, INDEX, LABELS
 from hil.runs.folder import read_info
 

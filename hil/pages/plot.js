@@ -1,4 +1,4 @@
-// Draws a chart, as hil/charts.py describes one, on a canvas.
+// Draws a chart, as hil/reports/charts.py describes one, on a canvas.
 
 const PAD = { left: 50, right: 12, top: 8, bottom: 22 };
 const INK = { text: "#667085", grid: "#edf0f4", limit: "#d1242f", picked: "#1d5fd122" };

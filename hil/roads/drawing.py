@@ -9,7 +9,7 @@ import numpy as np
 
 from controller.arrays import Floats
 from controller.errors import InputError
-from hil.charts import extremes, thinned
+from hil.reports.charts import extremes, thinned
 from hil.roads.generate import ISO_CLASS_A_M3, ISO_CLASSES, ISO_N0_PER_M
 from hil.roads.grade import Spectrum
 from hil.roads.survey import Survey

@@ -1,4 +1,4 @@
-"""A run is a folder: record it, open it, check it, report on it."""
+"""A run is a folder: record it, open it, check it, summarise it."""
 
 from typing import TYPE_CHECKING, Any
 

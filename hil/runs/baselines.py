@@ -11,7 +11,7 @@ from controller.sets import SafetySets
 from controller.supervisor import Supervisor
 from hil.loop.channel import ROW
 from hil.runs.columns import COLUMNS, INDEX
-from hil.simulation import Rollout
+from hil.simulation.rollout import Rollout
 from hil.station import Station
 
 BITE = 4096  # ticks, which take under a tenth of a second

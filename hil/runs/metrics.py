@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from controller.arrays import Floats
 from controller.model import OUTPUTS
-from hil.charts import Quantity
+from hil.reports.charts import Quantity
 from hil.roads.signals import BLOCK_SAMPLES, fast_length
 
 WK_SETTLING_S = 10.0  # by then its response to an impulse has fallen by 1e-7

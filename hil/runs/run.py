@@ -196,7 +196,7 @@ def finish(folder: Path, report: bool = True, head_start: "Baselines | None" = N
             info["summary"] = summarise(run)
             files.write_info(folder, info)
     if report:
-        from hil.runs.report import write_report
+        from hil.reports.report import write_report
 
         write_report([run], folder / files.REPORT)
     return run

@@ -20,7 +20,7 @@ from hil.runs import folder as files
 from hil.station import wiring_hash
 
 if TYPE_CHECKING:
-    from hil.preflight import Plan
+    from hil.session.preflight import Plan
 
 DECIDING_PACKAGES = ("jounce", "numpy", "scipy", "numba", "onnxruntime", "daqp", "osqp")
 

@@ -9,7 +9,7 @@ import controller
 from controller.config import PRESETS, load_config
 from controller.hostile import HOSTILE
 from controller.status import AUTHORITY, MODEL_FAILED, RECOVER
-from hil.simulation import simulate
+from hil.simulation.rollout import simulate
 
 PAPER, BENCH = load_config("paper"), load_config("bench")
 

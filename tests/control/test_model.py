@@ -7,8 +7,8 @@ from controller.config import load_config
 from controller.lqr import lqr_gain
 from controller.model import discretise, quarter_car
 from controller.status import ROAD_VELOCITY
-from hil.plant import Plants
-from hil.simulation import Rollout
+from hil.simulation.plant import Plants
+from hil.simulation.rollout import Rollout
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from controller.lqr import lqr_gain
 from controller.margins import closed_loop, largest_envelope, margins
 from controller.model import discretise
 from controller.sets import SafetySets, build_sets, sets_key
-from hil.simulation import simulate
+from hil.simulation.rollout import simulate
 
 SMOOTH = {"friction_n": 0.0, "end_stop_m": None}
 

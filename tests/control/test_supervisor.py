@@ -15,7 +15,7 @@ from controller.hostile import HOSTILE
 from controller.model import STATES
 from controller.onnx_policy import policy_metadata
 from controller.status import BUDGET_LEFT, OVER_BUDGET, POLICY_FAULTS, VERDICTS
-from hil.simulation import Rollout, simulate
+from hil.simulation.rollout import Rollout, simulate
 
 STATE = np.array([1e-4, 2e-3, -1e-4, 3e-3])
 WEIGHTS = np.array([[100.0], [20], [-30], [4]])

@@ -6,7 +6,7 @@ import pytest
 from controller.config import load_config
 from hil.identification.experiment import excitation
 from hil.identification.log import Signal, from_signals
-from hil.plant import Plants
+from hil.simulation.plant import Plants
 from hil.station import load_station
 
 BENCH = load_config()

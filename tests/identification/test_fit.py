@@ -9,7 +9,7 @@ from controller.errors import InputError
 from hil.identification import identify
 from hil.identification.fit import AS_LABELLED, fit, held_out
 from hil.identification.rig import Rig
-from hil.plant import Plants, trajectory
+from hil.simulation.plant import Plants, trajectory
 
 BENCH = load_config()
 STIFF = {

@@ -13,7 +13,7 @@ from hil.learning.environment import SuspensionEnv
 from hil.learning.explorer import REVERSION, Explorer
 from hil.learning.export import run_policy
 from hil.learning.network import Actor, init_layers
-from hil.simulation import Rollout
+from hil.simulation.rollout import Rollout
 from hil.station import load_station
 
 

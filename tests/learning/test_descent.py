@@ -12,7 +12,7 @@ from hil.learning.descent import train_by_descent
 from hil.learning.evaluation import evaluate
 from hil.learning.surrogate import Surrogate, cars_of
 from hil.roads.generate import iso_road
-from hil.simulation import simulate
+from hil.simulation.rollout import simulate
 
 
 @pytest.mark.parametrize(("preset", "tolerance"), [("paper", 1e-4), ("bench", 0.1)])

@@ -15,7 +15,7 @@ from hil.learning.hit_and_run import hit_and_run
 from hil.learning.saute import RefillingSaute, Saute
 from hil.road_plate import follow
 from hil.roads import prepare_road
-from hil.simulation import simulate
+from hil.simulation.rollout import simulate
 from hil.station import load_station
 
 

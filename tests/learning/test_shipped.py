@@ -10,7 +10,7 @@ from controller.config import load_config
 from hil.learning.course import scattered
 from hil.learning.evaluation import evaluate
 from hil.roads.generate import square_road
-from hil.simulation import simulate
+from hil.simulation.rollout import simulate
 
 RMS = "rms_body_accel_mps2"
 

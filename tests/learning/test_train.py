@@ -17,7 +17,7 @@ from hil.drivers.base import DriverError
 from hil.learning import training
 from hil.learning.job import Job
 from hil.learning.rig import experience
-from hil.operator import Operator
+from hil.session.operator import Operator
 from hil.station import load_station, wiring_hash
 
 SHORT = "--config", "paper", "--episodes", 4, "--duration", 1

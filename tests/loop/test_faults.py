@@ -15,10 +15,10 @@ from hil.drivers.base import DriverError
 from hil.drivers.quanser import QuanserDriver
 from hil.loop.channel import Channel
 from hil.loop.control import Loop
-from hil.operator import Operator
-from hil.preflight import Request, preflight
 from hil.roads import RoadOptions, prepare_road
 from hil.runs.columns import INDEX
+from hil.session.operator import Operator
+from hil.session.preflight import Request, preflight
 from hil.station import load_station
 
 STATION = load_station()

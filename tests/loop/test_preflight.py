@@ -8,9 +8,9 @@ from controller.errors import InputError
 from hil.commission import claim_rig
 from hil.commission.rig_state import record_check
 from hil.drivers.base import DriverError
-from hil.operator import Operator
-from hil.preflight import Request, preflight
 from hil.roads import Road, RoadOptions
+from hil.session.operator import Operator
+from hil.session.preflight import Request, preflight
 from hil.station import load_station, wiring_hash
 
 STATION, DRIVER = load_station(), stand_in_driver()

@@ -21,7 +21,7 @@ from hil.runs.verify import verify
 posix = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such signal")
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc or prlimit")
 
-WITHOUT_REPORTS = "import sys, unittest.mock; sys.modules['hil.runs.report'] = unittest.mock.Mock()"
+WITHOUT_REPORTS = "import sys, unittest.mock; sys.modules['hil.reports.report'] = unittest.mock.Mock()"
 COMMAND = [sys.executable, "-c", f"{WITHOUT_REPORTS}; from hil.cli.main import main; main()"]
 
 

@@ -16,7 +16,7 @@ from controller.errors import InputError
 from controller.model import discretise
 from hil.drivers import DriverError
 from hil.runs.verify import verify
-from hil.simulation import simulate
+from hil.simulation.rollout import simulate
 
 
 def test_the_folder_is_complete(bench_run):

@@ -6,7 +6,7 @@ from unittest.mock import Mock
 from hil import system
 from hil.loop.channel import Channel
 from hil.loop.lifecycle import Phase
-from hil.watch import Watch
+from hil.session.watch import Watch
 
 
 def watch_over_a_silent_loop(channel):
@@ -18,7 +18,7 @@ def watch_over_a_silent_loop(channel):
 
 
 def test_ctrl_c_does_not_hide_a_driver_that_had_hung(monkeypatch):
-    monkeypatch.setattr("hil.watch.HUNG_ON_RIG_S", 0.01)
+    monkeypatch.setattr("hil.session.watch.HUNG_ON_RIG_S", 0.01)
     with Channel.create(capacity=1) as channel:
         channel.abort("interrupted by Ctrl-C")
         watch_over_a_silent_loop(channel).join()

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy import signal, stats
 
-from hil.charts import spans, thinned
 from hil.intervals import Interval, mean_interval, ratio_interval
+from hil.reports.charts import spans, thinned
+from hil.reports.spectra import spectra
 from hil.runs.metrics import ride_metrics, wk, wk_weighted
-from hil.runs.spectra import spectra
 
 WK_TIMES_1000 = {
     0.1: 31.2,

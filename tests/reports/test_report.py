@@ -15,11 +15,11 @@ from playwright.sync_api import expect
 from scipy.io import loadmat
 
 from controller.settings import merge
+from hil.reports.answers import answers, cautions
+from hil.reports.report import write_report
+from hil.reports.rides import rides_of
 from hil.runs import Run, load_run
-from hil.runs.answers import answers, cautions
 from hil.runs.metrics import METRICS
-from hil.runs.report import write_report
-from hil.runs.rides import rides_of
 
 INK = """(canvas, [red, green, blue]) => {
     const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);

@@ -20,7 +20,7 @@ def command(
     from controller.model import OUTPUTS
     from controller.set_store import remember
     from controller.sets import build_sets
-    from hil.set_picture import draw_sets
+    from hil.reports.set_picture import draw_sets
 
     settings = load_config(config)
     with terminal.progress() as report:

@@ -31,11 +31,11 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Write a run's report again, or one that compares several runs."""
+    from hil.reports.answers import QUESTIONS, answers, cautions
+    from hil.reports.report import write_report
+    from hil.reports.rides import rides_of
     from hil.runs import folder as files
     from hil.runs import load_run
-    from hil.runs.answers import QUESTIONS, answers, cautions
-    from hil.runs.report import write_report
-    from hil.runs.rides import rides_of
     from hil.runs.saving import creating, require_new
 
     if out and out.suffix.lower() not in ("", ".html", ".htm") and not out.is_dir():
@@ -48,7 +48,7 @@ def command(
         path = (files.new_folder(None, "comparison") if runs[1:] else runs[0].folder) / files.REPORT
     saved = []
     if figures:
-        from hil.runs.figures import save_figures
+        from hil.reports.figures import save_figures
 
         saved = save_figures(runs, path.parent / "figures", figures)
     with creating(path) as partial:

@@ -16,9 +16,9 @@ from hil.drivers import Driver, Setup, create_driver
 from hil.loop.channel import Channel
 from hil.loop.job import Job
 from hil.loop.monitors import stroke_limits_m
-from hil.operator import Operator
 from hil.road_plate import follow, has_ideal_road
 from hil.roads import Road, RoadOptions, coverage, prepare_road
+from hil.session.operator import Operator
 from hil.station import (
     LONGEST_WATCHDOG_S,
     Station,

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from hil.charts import SIGNALS, digits
 from hil.pages import render
-from hil.runs.answers import QUESTIONS, answers, cautions, shares_of_limits
+from hil.reports.answers import QUESTIONS, answers, cautions, shares_of_limits
+from hil.reports.charts import SIGNALS, digits
+from hil.reports.plots import charts_of
+from hil.reports.rides import rides_of
 from hil.runs.folder import replacing
 from hil.runs.metrics import METRICS
-from hil.runs.plots import charts_of
-from hil.runs.rides import rides_of
 from hil.runs.run import Run
 
 VERDICT_MEANINGS = {

@@ -9,10 +9,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from hil.charts import policy_title
 from hil.intervals import CONFIDENCE, Interval, mean_interval, ratio_interval
+from hil.reports.answers import why_withdrawn
+from hil.reports.charts import policy_title
 from hil.runs import Run
-from hil.runs.answers import why_withdrawn
 from hil.runs.metrics import METRICS
 from hil.runs.saving import creating
 

@@ -12,7 +12,7 @@ from controller.config import Config, Limits
 from controller.model import output_bounds
 from controller.status import FORCE, VERDICT
 from controller.supervisor import Supervisor
-from hil.plant import Plants
+from hil.simulation.plant import Plants
 from hil.station import Station, load_station
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
-from hil.charts import INTERVENTIONS, SIGNALS
-from hil.runs.rides import Ride
+from hil.reports.charts import INTERVENTIONS, SIGNALS
+from hil.reports.rides import Ride
 from hil.runs.run import Run
 
 QUESTIONS = ("Was it safe?", "Was it better than LQR?", "Did it keep time?")

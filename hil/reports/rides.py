@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import cycle
 
 from controller.arrays import Floats
-from hil.charts import COLOURS, GREY, policy_title
+from hil.reports.charts import COLOURS, GREY, policy_title
 from hil.runs.run import Run
 
 

@@ -14,18 +14,18 @@ from hil.drivers.base import Driver, DriverError
 from hil.live import Address, serve
 from hil.loop.channel import Channel
 from hil.loop.lifecycle import Phase
-from hil.operator import Operator
 from hil.processes import Child
 from hil.roads import RoadOptions
 from hil.runs import folder as files
+from hil.session.operator import Operator
+from hil.session.watch import Watch
 from hil.station import Station, load_station
-from hil.watch import Watch
 
 if TYPE_CHECKING:
-    from hil.preflight import Plan
     from hil.roads import Road
     from hil.runs import Run
     from hil.runs.baselines import Baselines
+    from hil.session.preflight import Plan
 
 REFRESH_S = 0.1
 
@@ -73,9 +73,9 @@ def run(
         recorder = stack.enter_context(Child("hil.runs.recorder", [channel.memory]))
         # Only now, so that the children's slow imports overlap these.
         from hil.commission import claim_rig
-        from hil.preflight import Request, consent, preflight
         from hil.runs.baselines import Baselines
         from hil.runs.start import describe, own_folder
+        from hil.session.preflight import Request, consent, preflight
 
         request = Request(
             config=config,

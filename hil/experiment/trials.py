@@ -8,11 +8,11 @@ import controller
 import hil
 from controller.config import Config, load_config
 from controller.errors import InputError
-from hil.comparison import Comparison, Trial
 from hil.drivers.base import DriverError
+from hil.experiment.comparison import Comparison, Trial
 from hil.live import Address
-from hil.operator import Operator
 from hil.runs import folder as files
+from hil.session.operator import Operator
 
 
 def run_experiment(

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from controller.arrays import Floats
 from controller.model import OUTPUTS
-from hil.charts import (
+from hil.reports.charts import (
     INTERVENTIONS,
     SIGNALS,
     VERDICT_COLOURS,
@@ -19,8 +19,8 @@ from hil.charts import (
     spans,
     thinned,
 )
-from hil.runs.rides import Ride
-from hil.runs.spectra import SHORTEST_S, spectra
+from hil.reports.rides import Ride
+from hil.reports.spectra import SHORTEST_S, spectra
 
 BINS_A_CHART = 15_000  # shared among its lines, which bounds a report's size whatever the runs' length
 FEWEST_BINS = 500

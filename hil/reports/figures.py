@@ -10,9 +10,9 @@ from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
-from hil.charts import LIMIT_REACH, Chart
-from hil.runs.plots import charts_of
-from hil.runs.rides import rides_of
+from hil.reports.charts import LIMIT_REACH, Chart
+from hil.reports.plots import charts_of
+from hil.reports.rides import rides_of
 from hil.runs.run import Run
 from hil.runs.saving import creating, require_new
 

@@ -1,0 +1,1 @@
+"""What is shown of runs and sets: answers, charts, the report and figures."""

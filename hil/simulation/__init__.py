@@ -1,0 +1,1 @@
+"""The simulated car, and batches of episodes against it."""
