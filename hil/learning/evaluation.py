@@ -2,8 +2,10 @@
 
 import copy
 import math
+import sys
 import tempfile
 from collections.abc import Iterator, Sequence
+from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -82,9 +84,18 @@ class Evaluation:
 class _File(NamedTuple):
     """A policy's file, which travels with each batch since a cluster's workers may not share our disk."""
 
+    path: str
     name: str
     suffix: str  # ":Name" for Python
     contents: bytes
+
+    def source(self, scratch: Path) -> str:
+        """The file itself where it is at hand, since Python may read what lies beside it; else a copy."""
+        path = Path(self.path)
+        if not path.is_file() or path.read_bytes() != self.contents:
+            path = scratch / self.name
+            path.write_bytes(self.contents)
+        return f"{path}{self.suffix}"
 
 
 class _Entry(NamedTuple):
@@ -132,7 +143,8 @@ def evaluate(
         notes.append("One episode was run, since all would be alike. A random road or --scatter varies them.")
 
     named = _load(course, policies, notes)
-    entries = [_Entry("passive", False, "passive")] * ("passive" in baselines)
+    asked_for = [str(each).lower() for each in (*baselines, *policies)]
+    entries = [_Entry("passive", False, "passive")] if "passive" in asked_for else []
     for gated in gates:
         entries += _baselines(course, baselines, gated, notes, report)
         entries += [_Entry(name, gated, policy, policy_output) for name, policy in named.items()]
@@ -175,9 +187,10 @@ def _load(course: Course, sources: Sequence[PolicySource], notes: list[str]) -> 
             name = policy.name if callable(source) or source == FROM_CONFIG else str(source)
             if name in (*named, *BASELINES):
                 raise InputError(f"{name} is to be compared twice; give each policy once, by its own name")
-            path = policy.path
-            suffix = policy.name.removeprefix(path.name) if path else ""
-            named[name] = _File(path.name, suffix, path.read_bytes()) if path else source
+            named[name] = source
+            if path := policy.path:
+                suffix = policy.name.removeprefix(path.name)
+                named[name] = _File(str(path.absolute()), path.name, suffix, path.read_bytes())
     return named
 
 
@@ -222,13 +235,12 @@ def _spread(
 
 
 def _ride(seeds: range, course: Course, entries: list[_Entry]) -> list[Measures]:
+    """One batch, on a worker. What a policy prints is kept apart from the results."""
     episodes, measures = course.episodes(seeds), []
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as scratch, redirect_stdout(sys.stderr):
         for _, gated, policy, output in entries:
-            if isinstance(policy, _File):
-                (Path(folder) / policy.name).write_bytes(policy.contents)
-                policy = f"{Path(folder) / policy.name}{policy.suffix}"
-            measures.append(course.ride(copy.deepcopy(policy), episodes, gated, output))
+            fresh = policy.source(Path(scratch)) if isinstance(policy, _File) else copy.deepcopy(policy)
+            measures.append(course.ride(fresh, episodes, gated, output))
     return measures
 
 
@@ -238,7 +250,8 @@ def _cautions(results: list[Result]) -> list[str]:
         "withdrawn": "was withdrawn by the model monitor, which --no-monitor turns off",
     }
     return [
-        f"In {count:.0f} of {len(result.measures[event])} episodes, {result.name} {text}."
+        f"In {count:.0f} of {len(result.measures[event])} episodes"
+        f"{'' if result.gated else ' with the gate off'}, {result.name} {text}."
         for result in results
         for event, text in what.items()
         if result.name not in ("passive", "lqr") and (count := result.measures[event].sum())

@@ -1,9 +1,10 @@
-import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
+from command import call
 from scipy.optimize import minimize
 from scipy.stats import binomtest
 
@@ -13,7 +14,6 @@ from controller.errors import InputError
 from controller.lqr import lqr_gain
 from controller.model import discretise, output_bounds
 from controller.status import COLUMNS
-from hil.cli.main import main
 from hil.learning import evaluation
 from hil.learning.evaluation import evaluate, share_interval
 from hil.learning.mpc import Mpc
@@ -29,14 +29,14 @@ def costs(result):
 
 
 def jounce(capsys, *arguments):
-    with pytest.raises(SystemExit) as ended:
-        main(["evaluate", "--config", "paper", "--jobs", "1", *map(str, arguments)])
-    return ended.value.code, *capsys.readouterr()
+    return call(capsys, "evaluate", "--config", "paper", "--jobs", 1, *arguments)
 
 
-@pytest.fixture
-def small_batches(monkeypatch):
-    monkeypatch.setattr(evaluation, "BATCH_EPISODES", 3)
+def local_cluster(workers):
+    from distributed import LocalCluster
+
+    ports = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    return LocalCluster(n_workers=workers, threads_per_worker=1, **ports)
 
 
 def test_an_episode_is_its_seeds_road_ridden_by_the_public_supervisor():
@@ -64,15 +64,22 @@ def test_the_baselines_rank_as_they_must_and_the_gate_keeps_limits():
     assert by_name["<lambda>", True].mean("broke_limit").value < 0.2
 
 
-def test_processes_and_a_cluster_give_the_same_numbers(small_batches):
-    from distributed import LocalCluster
+def test_processes_and_a_cluster_give_the_same_numbers_and_print_nothing(monkeypatch, capfd):
+    def chatty(state):
+        print("hello", flush=True)
+        return 0.1
 
+    monkeypatch.setattr(evaluation, "BATCH_EPISODES", 3)
+    monkeypatch.setattr("hil.learning.retune.TUNING_TICKS", 200)
     settings = {"baselines": ["passive", "mpc"], "episodes": 7, "scatter": True, "duration_s": 2}
+    settings["policies"] = ["paper.onnx", chatty]
     alone = costs(evaluate("paper", jobs=1, **settings))
     assert len(set(alone["lqr", True])) == 7
     assert costs(evaluate("paper", jobs=2, **settings)) == alone
-    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
+    with local_cluster(workers=1) as cluster:
         assert costs(evaluate("paper", cluster=cluster.scheduler_address, **settings)) == alone
+    printed = capfd.readouterr()
+    assert not printed.out and printed.err.count("hello") == 3 * 7 * 200
 
 
 def test_scattered_cars_fill_their_range_and_the_monitor_is_reported():
@@ -131,8 +138,7 @@ def test_mpc_agrees_with_another_solver_and_keeps_a_limit_that_its_gain_breaks()
 def test_the_command_reports_a_failing_policy_and_keeps_its_prints_out_of_the_json(tmp_path, capsys):
     (tmp_path / "[mine].py").write_text("def law(state):\n    print('hello')\n    return 1 / 0\n")
     arguments = "--policy", f"{tmp_path}/[mine].py:law", "--baselines", "Passive", "--episodes", 3
-    status, out, _ = jounce(capsys, *arguments, "--duration", 0.2, "--json")
-    facts = json.loads(out)
+    status, facts, _ = jounce(capsys, *arguments, "--duration", 0.2, "--json")
     assert (status, facts["episodes"], facts["source"]) == (0, 3, "simulated")
     assert [each["name"].rpartition("/")[2] for each in facts["controllers"]] == [
         "passive",
@@ -141,6 +147,35 @@ def test_the_command_reports_a_failing_policy_and_keeps_its_prints_out_of_the_js
     ]
     assert facts["controllers"][2]["ratio_to_lqr"]["cost"]["value"] == 1
     assert "In 3 of 3 episodes" in facts["notes"][-1]
+
+
+def test_a_policy_finds_the_files_beside_it(tmp_path):
+    (tmp_path / "force.txt").write_text("0.5")
+    (tmp_path / "mine.py").write_text(
+        "import pathlib\nN = float(pathlib.Path(__file__).with_name('force.txt').read_text())\n"
+        "def law(state):\n    return N\n"
+    )
+    result = evaluate("paper", [f"{tmp_path}/mine.py:law", lambda _: 0.5], baselines=[], episodes=2)
+    lqr, from_file, direct = costs(result).values()
+    assert from_file == direct != lqr
+
+
+@pytest.mark.parametrize("spoil", [Path.unlink, lambda path: path.write_text("law = lambda state: 0.0")])
+def test_a_worker_without_the_policys_file_rides_a_copy(tmp_path, spoil):
+    (path := tmp_path / "mine.py").write_text("law = lambda state: 0.5")
+
+    def once_loaded(stage, done, _):
+        if (stage, done) == ("Riding", 0):
+            spoil(path)
+
+    result = evaluate("paper", [f"{path}:law", lambda _: 0.5], baselines=[], episodes=2, progress=once_loaded)
+    lqr, from_file, direct = costs(result).values()
+    assert from_file == direct != lqr
+
+
+def test_passive_rides_when_it_is_given_as_a_policy():
+    result = evaluate("paper", ["Passive"], baselines=[], episodes=2)
+    assert list(costs(result)) == [("passive", False), ("lqr", True)]
 
 
 def test_the_command_prints_a_table(capsys):
@@ -172,12 +207,7 @@ def test_bad_input_is_refused_with_its_cause(capsys, arguments, cause):
 
 
 def test_a_cluster_with_no_workers_is_refused_and_not_waited_for():
-    from distributed import LocalCluster
-
-    with (
-        LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as cluster,
-        pytest.raises(InputError, match="has no workers"),
-    ):
+    with local_cluster(workers=0) as cluster, pytest.raises(InputError, match="has no workers"):
         evaluate("paper", baselines=[], episodes=2, cluster=cluster.scheduler_address)
 
 
