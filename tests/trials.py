@@ -3,10 +3,12 @@
 import itertools
 
 import numpy as np
+from scipy.linalg import solve_discrete_are
 
 import controller
 from controller.envelope import envelope_ratio
 from controller.hostile import HOSTILE
+from controller.model import discretise
 from hil.learning.course import scattered
 from hil.road_plate import follow
 from hil.roads.generate import GENERATORS, paper_road
@@ -54,11 +56,10 @@ def linear_ride(config, total_gain, roads, gated):
 
 
 def comfort_gain(config):
-    """The LQR gain for body acceleration, with a little weight on travel."""
-    from scipy.linalg import solve_discrete_are
+    """The LQR gain for body acceleration, with a little weight on travel and on force.
 
-    from controller.model import discretise
-
+    The baselines' gains put none on force, which moves the cost that docs/guarantee.md gives by 1 %.
+    """
     model = discretise(config.plant, config.tick_s)
     c, d = model.c[1], model.d[1]
     q, r = np.outer(c, c) + np.diag([3, 0, 0, 0]), d * d + 1e-6
