@@ -25,7 +25,8 @@ class Choice(NamedTuple):
     described: str
 
 
-def choose_columns(columns: list[Column], options: RoadOptions) -> Choice:
+def choose_columns(columns: list[Column], options: RoadOptions, along: str | None) -> Choice:
+    """`along` is "length" or "time", if --units says which."""
     axes = _named_axes(columns, steady=True)
     if not axes and not options.spacing:
         axes = _named_axes(columns, steady=False) or _unnamed_axes(columns)
@@ -41,7 +42,11 @@ def choose_columns(columns: list[Column], options: RoadOptions) -> Choice:
         return Choice(None, heights, f"column {list_columns(columns, [road])}, every {options.spacing:g}")
     axes = [index for index in axes if index != road]
     axes = _preferred(
-        columns, axes, lambda axis: axis.numbers is not None and len(axis.numbers) == samples, _rises
+        columns,
+        axes,
+        lambda axis: _length(axis) == samples,
+        _rises,
+        lambda axis: along in (None, axis.quantity or "length"),
     )
     if not axes:
         raise InputError(
@@ -88,6 +93,10 @@ def _preferred(columns: Sequence[Column], indices: list[int], *tests: Callable[[
     return indices
 
 
+def _length(column: Column) -> int:
+    return 0 if column.numbers is None else len(column.numbers)
+
+
 def _is_acceleration(column: Column) -> bool:
     return column.quantity == "acceleration" or (
         column.quantity is None and bool(column.words & ACCELERATION_WORDS)
@@ -111,11 +120,13 @@ def _named_axes(columns: list[Column], steady: bool) -> list[int]:
 def _unnamed_axes(columns: list[Column]) -> list[int]:
     """The first column of numbers if it runs one way, and later ones that are no mere uphill track."""
     numeric = [index for index, column in enumerate(columns) if column.is_numeric]
+    longest, headed = max(map(_length, columns)), any(column.name for column in columns)
     numeric = _preferred(
         columns,
         numeric,
+        lambda column: 10 * _length(column) > longest,  # a saved workspace holds gains and matrices too
         lambda column: not column.words & COUNTER_WORDS,
-        lambda column: bool(column.name),  # pandas leaves its index unnamed
+        lambda column: not (headed and not column.name and _counts(column)),  # as pandas writes its index
     )
     steps = {index: np.abs(_steady_steps(columns[index])) for index in numeric[:-1]}
     if not steps or not steps[numeric[0]].any():
@@ -133,6 +144,10 @@ def _steady_steps(column: Column) -> Floats:
     against, along = sorted([steps[steps > 0], steps[steps < 0]], key=len)
     steady = 3 * len(along) > len(steps) and len(against) <= max(1, len(steps) // 10)
     return along if steady else np.zeros(1)
+
+
+def _counts(column: Column) -> bool:
+    return not (_steady_steps(column) % 1).any()
 
 
 def _rises(column: Column) -> bool:

@@ -38,7 +38,8 @@ def read_profile(path: str | Path, options: RoadOptions = RoadOptions()) -> Prof
 
 def _table_profile(name: str, columns: list[Column], options: RoadOptions) -> Profile:
     x_given, z_given = _given_units(options.units)
-    axis, heights, chosen = choose_columns(columns, options)
+    along = UNITS[x_given].quantity if x_given in UNITS else None
+    axis, heights, chosen = choose_columns(columns, options, along)
     x_unit, z_unit = x_given or (axis.unit if axis else None), z_given or heights.unit
     timed = axis is not None and axis.quantity == "time"
     unstated = x_unit is None and z_unit is None

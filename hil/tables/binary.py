@@ -2,20 +2,25 @@
 
 import math
 import re
+import warnings
 import zipfile
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from controller.errors import InputError
+from hil.tables.cells import Cell, Row
 from hil.tables.column import Column
-from hil.tables.grid import SAMPLE_ROWS, Cell, Row, body_of, find_layout, read_rows
+from hil.tables.grid import SAMPLE_ROWS, body_of, find_layout, read_rows
 from hil.tables.limits import MAX_BYTES, MAX_COLUMNS, MAX_VALUES, require_at_most
+from hil.tables.units import UNITS, split_unit
 
 MAX_SHEET_CELLS = 20_000_000
 MAX_STRUCT_DEPTH = 8
+MAX_NOTES_ROWS = 50  # a sheet this short that is no table, beside a longer one, holds notes
 
 
 def read_workbook(path: Path) -> list[Column]:
@@ -24,16 +29,20 @@ def read_workbook(path: Path) -> list[Column]:
 
     if zipfile.is_zipfile(path):
         _require_small_sheets(path)
-    columns = []
     with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-        for name in book.sheet_names:
-            sheet = book.get_sheet_by_name(name, load_merged_cells=False)
-            rows = [
-                Row(line, [_cell(value) for value in cells])
-                for line, cells in enumerate(sheet.to_python(skip_empty_area=False), 1)
-            ]
+        sheets = {
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+            for name in book.sheet_names
+        }
+    columns = []
+    for name, sheet in sheets.items():
+        rows = [Row(line, list(map(_cell, cells))) for line, cells in enumerate(sheet, 1)]
+        try:
             if len(body_of(rows[:SAMPLE_ROWS])) > 1:
                 columns += read_rows(rows, find_layout(rows[:SAMPLE_ROWS]))
+        except InputError as error:
+            if len(rows) > MAX_NOTES_ROWS or max(map(len, sheets.values())) <= MAX_NOTES_ROWS:
+                raise InputError(f"in the sheet {name!r}, {error}") from None
     return columns
 
 
@@ -60,8 +69,12 @@ def read_mat(path: Path) -> list[Column]:
     with path.open("rb") as file:
         if matlab.matfile_version(file)[0] == 2:
             raise InputError("MAT version 7.3 is not read; in MATLAB, save it again with the option '-v7'")
-        require_at_most(sum(math.prod(shape) for _, shape, _ in matlab.whosmat(file)), MAX_VALUES, "values")
-        variables = matlab.loadmat(file, simplify_cells=True)
+        # SciPy cannot size MATLAB's objects, such as strings and tables, and warns if there are two.
+        with suppress(TypeError):
+            values = sum(math.prod(shape) for _, shape, _ in matlab.whosmat(file))
+            require_at_most(values, MAX_VALUES, "values")
+        with warnings.catch_warnings(action="ignore", category=matlab.MatReadWarning):
+            variables = matlab.loadmat(file, simplify_cells=True)
     columns = [
         column for name, value in variables.items() if name[:2] != "__" for column in _vectors(name, value, 0)
     ]
@@ -100,16 +113,15 @@ def read_parquet(path: Path) -> list[Column]:
         table = file.read()
     columns = []
     for name, cells in zip(table.column_names, table.columns, strict=True):
-        if (
-            pa.types.is_floating(cells.type)
-            or pa.types.is_integer(cells.type)
-            or pa.types.is_decimal(cells.type)
-        ):
+        kind = cells.type
+        if pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_decimal(kind):
             columns.append(Column(name, cells.cast(pa.float64(), safe=False).to_numpy()))
-        elif pa.types.is_duration(cells.type) or pa.types.is_timestamp(cells.type):  # as MATLAB's timetables
+        elif pa.types.is_duration(kind) or pa.types.is_timestamp(kind):  # as MATLAB's timetables
             times = cells.to_numpy()
-            since_start = times - times[:1] if pa.types.is_timestamp(cells.type) else times
-            columns.append(Column(f"{name} (s)", since_start / np.timedelta64(1, "s")))
+            if pa.types.is_timestamp(kind):
+                times = times - times[np.isnat(times).argmin()]
+            title, unit = split_unit(name)  # the type's unit overrules the name's
+            columns.append(Column(f"{title if unit in UNITS else name} (s)", times / np.timedelta64(1, "s")))
         else:
             columns.append(Column(name, None))
     return columns

@@ -62,14 +62,11 @@ def find_column(columns: Sequence[Column], wanted: str | int) -> int:
     if text.isdecimal():
         found = [index for index in range(len(columns)) if str(index + 1) == text.lstrip("0")]
     else:
+        names = [(index, column.name) for index, column in enumerate(columns)]
         found = (
-            [index for index, column in enumerate(columns) if column.name.strip().lower() == text]
-            or [
-                index
-                for index, column in enumerate(columns)
-                if _spaced(split_unit(column.name)[0]) == _spaced(text)
-            ]
-            or [index for index, column in enumerate(columns) if _spaced(text) in _spaced(column.name)]
+            [index for index, name in names if name.strip().lower() == text]
+            or [index for index, name in names if _spaced(split_unit(name)[0]) == _spaced(text)]
+            or [index for index, name in names if _spaced(text) in _spaced(name)]
         )
     if len(found) != 1:
         problem = "several columns match" if found else "no column matches"

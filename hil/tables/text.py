@@ -1,29 +1,21 @@
-"""Delimited text. A sample shows the layout; a library's parser then reads the whole."""
+"""Delimited text. A sample shows the layout; Arrow reads the bulk; its end is read cell by cell."""
 
 import csv
 import io
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.csv
 
 from controller.errors import InputError
+from hil.tables.bulk import read_bulk
+from hil.tables.cells import Row, is_number, is_text
 from hil.tables.column import Column
-from hil.tables.grid import (
-    MISSING,
-    SAMPLE_ROWS,
-    Layout,
-    Row,
-    body_of,
-    find_layout,
-    is_number,
-    is_text,
-    read_rows,
-)
+from hil.tables.grid import SAMPLE_ROWS, Layout, body_of, find_layout, read_rows
 
 SEPARATORS = (",", ";", "\t", "|", " ")
 SAMPLE_CHARACTERS = 2**17
@@ -39,13 +31,31 @@ def read_text(path: Path) -> list[Column]:
             raise InputError("its first line is too long; give each sample a line of its own")
         separator = _separator(lines)
         layout = find_layout(list(_rows(lines, separator)), separator)
-        try:
-            if separator == " " and lines[layout.first.line - 1].count(" ") >= len(layout.names):
-                return _read_aligned(path, layout)
-            return _read_regular(path, layout, separator)
-        except ValueError:
-            file.seek(0)
-            return read_rows(_whole_rows(_rows(file, separator), layout, separator), layout)
+        with suppress(ValueError):  # whatever is wrong, the slow way names its line
+            return _read_quickly(path, layout, separator)
+        file.seek(0)
+        return _read_slowly(file, layout, separator)
+
+
+def _read_quickly(path: Path, layout: Layout, separator: str) -> list[Column]:
+    """The end is where a footer is, or the half row of a logger that was stopped."""
+    bulk, end = read_bulk(path, layout, separator)
+    lines = io.StringIO(end.decode("utf-8-sig", errors="replace"), newline=None)
+    last = _read_slowly(lines, replace(layout, first_line=1), separator)
+    return layout.columns({at: np.concatenate([*bulk[at], _flawless(last[at])]) for at in layout.numeric})
+
+
+def _flawless(column: Column) -> np.ndarray:
+    if column.flaw or column.numbers is None:
+        raise ValueError(column.flaw)
+    return column.numbers
+
+
+def _read_slowly(lines: Iterable[str], layout: Layout, separator: str) -> list[Column]:
+    rows: Iterable[Row] = _rows(lines, separator)
+    if separator == " ":  # nothing shows which cell a short row lacks, so all of it is left out
+        rows = (row for row in rows if len(row.cells) >= len(layout.names) or any(map(is_text, row.cells)))
+    return read_rows(rows, layout)
 
 
 def _rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
@@ -53,13 +63,6 @@ def _rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
         lines = (line.replace("\t", " ").strip() for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     return (Row(reader.line_num, cells) for cells in reader)
-
-
-def _whole_rows(rows: Iterable[Row], layout: Layout, separator: str) -> Iterator[Row]:
-    """Between spaces, nothing shows which cell a short row lacks, so all of it counts as missing."""
-    for row in rows:
-        short = separator == " " and len(row.cells) < len(layout.names) and all(map(is_number, row.cells))
-        yield Row(row.line, []) if short else row
 
 
 def _separator(lines: list[str]) -> str:
@@ -85,28 +88,3 @@ def _separator(lines: list[str]) -> str:
 
 def _starts_with_a_word(row: Row) -> bool:
     return any(is_text(cell) and any(map(str.isalpha, str(cell))) for cell in row.cells[:1])
-
-
-def _read_regular(path: Path, layout: Layout, separator: str) -> list[Column]:
-    names = [str(index) for index in range(len(layout.names))]
-    wanted = {names[index]: pa.float64() for index in layout.numeric}
-    table = pyarrow.csv.read_csv(
-        pa.input_stream(path, compression=None),
-        pyarrow.csv.ReadOptions(column_names=names, skip_rows=layout.first.line - 1),
-        pyarrow.csv.ParseOptions(delimiter=separator),
-        pyarrow.csv.ConvertOptions(
-            column_types=wanted,
-            include_columns=list(wanted),
-            null_values=MISSING,
-            decimal_point=layout.mark or ".",
-        ),
-    )
-    return layout.columns({int(name): table[name].to_numpy() for name in wanted})
-
-
-def _read_aligned(path: Path, layout: Layout) -> list[Column]:
-    """Columns that runs of spaces line up, as MATLAB and Fortran write them."""
-    if layout.mark == "," or len(layout.numeric) < len(layout.names):
-        raise ValueError("only for plain numbers")
-    numbers = np.loadtxt(path, skiprows=layout.first.line - 1, encoding="utf-8-sig", ndmin=2, comments=None)
-    return layout.columns({index: np.ascontiguousarray(numbers[:, index]) for index in layout.numeric})

@@ -42,6 +42,9 @@ UNITS = {spelling: unit for unit, spellings in _SPELLINGS.items() for spelling i
 
 _BRACKETS = re.compile(r"[(\[{]([^()\[\]{}]*)[)\]}]")
 _SUFFIX = re.compile(rf"(?<=\w)[ _/,:.-]+({'|'.join(map(re.escape, UNITS))})$")
+# These only look like units: the sprung and unsprung heights, and a struct's field for the distance.
+_SUBSCRIPT = re.compile(r"\bz_(?=(r|s|us)\b)")
+_FIELD_S = ".s"
 
 
 def spelling(text: str) -> str:
@@ -55,10 +58,11 @@ def split_unit(label: str) -> tuple[str, str | None]:
     Brackets that hold no known unit are returned as one, so that the caller asks rather than assumes.
     """
     label = _folded(re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", label))
+    label = _SUBSCRIPT.sub("z", label)
     bracketed = list(_BRACKETS.finditer(label))
     known = [match for match in bracketed if spelling(match[1]) in UNITS]
     match = known[0] if known else _SUFFIX.search(label)
-    if match:
+    if match and match[0] != _FIELD_S:
         return f"{label[: match.start()]} {label[match.end() :]}".strip(), spelling(match[1])
     return label, (spelling(bracketed[-1][1]) or None) if bracketed else None
 

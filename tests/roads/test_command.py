@@ -1,15 +1,14 @@
 """`jounce road`, replaying a run, and the public road files where they are at hand."""
 
-import json
 from pathlib import Path
 
 import numpy as np
 import pytest
+from command import call
 
 import hil
 from controller.config import load_config
 from controller.errors import InputError
-from hil.cli.main import main
 from hil.roads import Road, RoadOptions, coverage, prepare_road
 from hil.roads.files import read_profile
 from hil.roads.generate import iso_profile
@@ -23,11 +22,9 @@ needs_public_roads = pytest.mark.skipif(not PUBLIC.is_dir(), reason="the public 
 @pytest.fixture
 def jounce(capsys):
     def jounce(*arguments, status=0):
-        with pytest.raises(SystemExit) as exit:
-            main([str(argument) for argument in arguments])
-        printed = capsys.readouterr()
-        assert exit.value.code == status, printed.err
-        return printed.out
+        ended, printed, errors = call(capsys, *arguments)
+        assert ended == status, errors
+        return printed
 
     return jounce
 
@@ -44,8 +41,8 @@ def test_it_grades_draws_and_overwrites_nothing(jounce, tmp_path):
 
 
 def test_a_road_against_time_is_graded_once_its_speed_is_known(jounce):
-    assert json.loads(jounce("road", "iso-c", "--json"))["iri_m_per_km"] is None
-    facts = json.loads(jounce("road", "iso-c", "--json", "--speed", 20))
+    assert jounce("road", "iso-c", "--json")["iri_m_per_km"] is None
+    facts = jounce("road", "iso-c", "--json", "--speed", 20)
     assert facts["length_m"] == pytest.approx(240, abs=0.1)
     assert facts["gd_n0_m3"] < 256e-6 * 0.18**2  # at the rig's size, and in its band only
 
@@ -55,9 +52,7 @@ def test_a_run_named_like_a_generator_is_the_run(jounce, tmp_path, monkeypatch):
     run = hil.run("paper", policy="passive", road="iso-c", seed=3, duration_s=1, out="iso-c", report=False)
     jounce("replay", "iso-c", "--config", "paper", "--policy", "passive", "--out", "again")
     assert np.array_equal(hil.load_run("again").road.height_m, run.road.height_m)
-    assert (
-        json.loads(jounce("road", "iso-c", "--config", "paper", "--json", "--out", "drawn"))["samples"] == 100
-    )
+    assert jounce("road", "iso-c", "--config", "paper", "--json", "--out", "drawn")["samples"] == 100
     assert Path("drawn/road.png").is_file()
 
 
@@ -98,7 +93,7 @@ REFERENCES = {
 @pytest.mark.parametrize("arguments", REFERENCES)
 def test_public_roads_give_their_reference_values(jounce, arguments):
     name, *options = arguments.split()
-    facts = json.loads(jounce("road", PUBLIC / name, *options, "--duration", 10, "--json"))
+    facts = jounce("road", PUBLIC / name, *options, "--duration", 10, "--json")
     statistics, iri = REFERENCES[arguments][:5], REFERENCES[arguments][5:]
     found = [facts[key] for key in ("samples", "length_m", "min_m", "max_m", "std_m")]
     assert found == pytest.approx(statistics, rel=5e-6)

@@ -3,6 +3,7 @@
 import numpy as np
 import pyopencrg
 import pytest
+from scipy.io import savemat
 
 from controller.errors import InputError
 from hil.roads import RoadOptions
@@ -34,6 +35,11 @@ def read(tmp_path):
         ("x (m),z (m)", (X / 0.3048, Z / 0.0254), {"units": "FT, in"}, "m"),
         ("z_cm,time_ms", (100 * Z, 1000 * X), {}, "s"),
         (",x,z", (4 * X, X, Z), {}, "m"),
+        (",z", (X, Z), {}, "m"),
+        (",z_mm", (X, 1000 * Z), {"units": "m,"}, "m"),
+        ("t,z_s,z_us,z_r", (X, 2 * Z, 3 * Z, Z), {}, "s"),
+        ("distance,time,z", (X, X / 20, 1000 * Z), {"units": "m,mm"}, "m"),
+        ("time,distance,z", (X, 20 * X, 1000 * Z), {"units": "s,mm"}, "s"),
         ("index,Weg (m),Höhe (m)", (4 * X, X, Z), {}, "m"),
         ("time_s,body_m,road_m,accel_mps2", (X, 2 * Z, Z, Z), {}, "s"),
         ("time_s,road_m,late_us,road_command_m", (X, 2 * Z, Z, Z), {}, "s"),
@@ -96,6 +102,12 @@ def test_short_gaps_are_bridged_and_repeats_merged(read):
     np.testing.assert_allclose(profile.even_height_m(), [0, 0.125, 0.25, 0.375, 0.5])
     assert "missing value: 1" in " ".join(profile.notes)
     assert "averaged: 2" in " ".join(profile.notes)
+
+
+def test_a_matrix_in_a_saved_workspace(tmp_path):
+    savemat(tmp_path / "all.mat", {"A": np.eye(4), "data": np.column_stack([X, Z])})
+    profile = read_profile(tmp_path / "all.mat", RoadOptions(column="data.2"))
+    np.testing.assert_array_equal([profile.stations, profile.height_m], [X, Z])
 
 
 def test_ppf_is_refused_with_the_way_out(tmp_path):

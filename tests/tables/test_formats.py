@@ -1,5 +1,7 @@
 """Workbooks, MAT, Parquet and ERD."""
 
+import struct
+
 import numpy as np
 import openpyxl
 import pyarrow as pa
@@ -32,6 +34,21 @@ def test_a_workbook_with_a_cover_sheet_a_title_and_a_margin(tmp_path):
     assert by_name(tmp_path / "road.XLSX") == {"x (m)": X.tolist(), "z (mm)": Z.tolist()}
 
 
+def test_a_sheet_of_notes_is_passed_over_but_a_broken_table_is_named(tmp_path):
+    book = openpyxl.Workbook()
+    notes, table = book.active, book.create_sheet("Drive")
+    for row in [["Speed", 20], ["Lane", 1], ["Surface", "dry"], ["Run", 3], ["Year", 2024]]:
+        notes.append(row)
+    for row in [["x", "z"], *[[1, 2]] * 60]:
+        table.append(row)
+    book.save(tmp_path / "road.xlsx")
+    assert by_name(tmp_path / "road.xlsx") == {"x": [1] * 60, "z": [2] * 60}
+    table["A9"] = table["B9"] = "lost"
+    book.save(tmp_path / "road.xlsx")
+    with pytest.raises(InputError, match="sheet 'Drive', line 9"):
+        read_columns(tmp_path / "road.xlsx")
+
+
 def test_a_sheet_with_a_stray_far_cell_is_refused(tmp_path):
     book = openpyxl.Workbook()
     book.active["A1"] = book.active["XFD1000000"] = 1
@@ -52,6 +69,22 @@ def test_mat_vectors_matrices_and_structs(tmp_path):
     }
 
 
+@pytest.mark.filterwarnings("error")
+def test_mat_objects_are_passed_over(tmp_path):
+    def element(kind, data):
+        return struct.pack("<II", kind, len(data)) + data + bytes(-len(data) % 8)
+
+    def array(array_class, *parts):
+        return element(14, element(6, struct.pack("<II", array_class, 0)) + b"".join(parts))
+
+    handle = array(13, element(5, struct.pack("<ii", 1, 1)), element(1, b""), element(6, bytes(4)))
+    string = array(17, element(1, b"who"), element(1, b"MCOS"), element(1, b"string"), handle)
+    savemat(tmp_path / "log.mat", {"z": Z})
+    with (tmp_path / "log.mat").open("ab") as file:
+        file.write(2 * string)
+    assert by_name(tmp_path / "log.mat") == {"z": Z.tolist()}
+
+
 def test_mat_7_3_is_refused_by_name(tmp_path):
     (tmp_path / "new.mat").write_bytes(b"MATLAB 7.3 MAT-file".ljust(124) + b"\x00\x02IM" + bytes(400))
     with pytest.raises(InputError, match="-v7"):
@@ -62,6 +95,12 @@ def test_parquet_with_durations_and_text(tmp_path):
     table = pa.table({"Time": (1000 * X).astype("timedelta64[ms]"), "z": Z.astype("f4"), "note": ["a"] * 6})
     pyarrow.parquet.write_table(table, tmp_path / "log.parquet")
     assert by_name(tmp_path / "log.parquet") == {"Time (s)": X.tolist(), "z": Z.tolist()}
+
+
+def test_parquet_times_are_seconds_whatever_their_name_says(tmp_path):
+    table = pa.table({"t (ms)": pa.array([None, 9000, 9500], pa.timestamp("ms", "UTC"))})
+    pyarrow.parquet.write_table(table, tmp_path / "log.parquet")
+    np.testing.assert_array_equal(read_columns(tmp_path / "log.parquet")[0].si(), [np.nan, 0, 0.5])
 
 
 ERD = """ERDFILEV2.00

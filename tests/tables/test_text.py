@@ -1,10 +1,12 @@
 """Delimited text, as people really save it."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 
 from controller.errors import InputError
-from hil.tables import find_column, limits, read_columns
+from hil.tables import bulk, find_column, limits, read_columns
 from hil.tables.units import split_unit
 
 X = 998 + np.arange(12) * 0.25
@@ -20,8 +22,12 @@ def european(text):
     return text.translate(str.maketrans(",.", ".,"))
 
 
-@pytest.fixture
-def read(tmp_path):
+@pytest.fixture(params=["cell by cell", "in blocks"])
+def read(tmp_path, request, monkeypatch):
+    if request.param == "in blocks":  # as a long file is
+        monkeypatch.setattr(bulk, "BLOCK_BYTES", 41)
+        monkeypatch.setattr(bulk, "END_BYTES", 20)
+
     def read(text):
         (tmp_path / "table.csv").write_bytes(text.encode())
         return read_columns(tmp_path / "table.csv")
@@ -51,6 +57,11 @@ SAME_TABLE = {
     "line break in a name": '"Distance\n(m)","Height\n(mm)"\n' + rows(),
     "commented header": "# made by a script\n# x_m z_mm\n" + rows("{} {}\n"),
     "comments between": HEADER + rows("{},{}\n# 1, checked\n"),
+    "comments in capitals": HEADER + rows("{},{}\n#CHECKED\n"),
+    "comment under the header": HEADER + "# calibrated\n" + rows(),
+    "comment like a header": HEADER + "# at 20 m/s, every 0.25 m\n# dry, cold\n" + rows(),
+    "comment under a commented header": "# x_m z_mm\n# made by a script\n" + rows("{} {}\n"),
+    "subtitle under the header": HEADER + "Northbound\n" + rows(),
     "header on every page": HEADER + rows("{},{}\n" + HEADER),
     "footer": HEADER + rows() + "\nEnd of data\n",
     "trailing separators": HEADER + rows("{},{},\n"),
@@ -63,6 +74,43 @@ def test_every_way_of_saving_gives_the_same_table(read, text):
     assert (distance.unit, height.unit) == ("m", "mm")
     np.testing.assert_allclose(distance.values, X)
     np.testing.assert_allclose(height.si(), Z / 1000, rtol=1e-4)
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("form", ["{},{}", "{};{}", "{}\t{}", "{} {}", "{:12} \t{:<9}"])
+def test_a_long_file_with_comments_and_a_footer_is_parsed_in_bulk(tmp_path, monkeypatch, form, ending):
+    numbers = np.random.default_rng(0).normal(size=(3000, 2)).round(4)
+    lines = [form.format(*row) for row in [("x", "z"), *numbers]]
+    for at, comment in {2900: "# 1,2", 2000: '% 5" deep', 1500: "// 3;4", 1200: "!", 1100: ""}.items():
+        lines.insert(at, comment)
+    (tmp_path / "long.csv").write_bytes(ending.join([*lines, "", "End of data"]).encode())
+    monkeypatch.setattr(bulk, "BLOCK_BYTES", 5000)
+    monkeypatch.setattr("hil.tables.text.suppress", lambda _: nullcontext())  # no second try
+    np.testing.assert_array_equal(
+        [column.values for column in read_columns(tmp_path / "long.csv")], numbers.T
+    )
+
+
+@pytest.mark.parametrize("error", ["#DIV/0!", "#VALUE!"])
+def test_a_sheets_error_is_no_comment(read, error):
+    height, _ = read("z,x\n" + rows() + f"{error},1\n" + rows())
+    with pytest.raises(InputError, match="on line 14"):
+        _ = height.values
+
+
+def test_missing_first_samples_keep_the_header_and_their_place(read):
+    (height,) = read("z_mm\nNaN\n#N/A\n1.5\n2.5\n3\n4\n")
+    np.testing.assert_array_equal(height.si(), [np.nan, np.nan, 0.0015, 0.0025, 0.003, 0.004])
+
+
+@pytest.mark.parametrize("header", [",z_mm\n", "n,z\n,mm\n", "n,z\n-,[mm]\n"])
+def test_a_unit_for_only_one_column(read, header):
+    assert [column.unit for column in read(header + rows())] == [None, "mm"]
+
+
+@pytest.mark.parametrize("table", ["0,1\n0.0,0.5\n0.25,0.75\n", ",0,1\n0,0.0,0.5\n1,0.25,0.75\n"])
+def test_the_column_numbers_that_pandas_writes_are_no_sample(read, table):
+    assert read(table)[-1].values.tolist() == [0.5, 0.75]
 
 
 @pytest.mark.parametrize("above", ["", "Survey\n", "Speed,20\n", "2024\n\n"])
@@ -152,6 +200,10 @@ def test_a_file_past_the_size_limit_is_not_read(read, monkeypatch):
         ("distanceKm", "km"),
         ("z (cubits)", "cubits"),
         ("zs", None),
+        ("z_s", None),
+        ("z_us", None),
+        ("z_us_mm", "mm"),
+        ("road.s", None),
         ("s", None),
     ],
 )

@@ -1,0 +1,74 @@
+"""The bulk of a text file, parsed by Arrow in blocks, on all cores."""
+
+import re
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from controller.arrays import Floats
+from hil.tables.cells import COMMENT_MARKS, MISSING, SHEET_ERROR
+from hil.tables.grid import Layout
+
+BLOCK_BYTES = 2**20
+END_BYTES = 2**13
+
+# Each starts with its mark and then looks back for the line's start, which searches many times faster.
+_COMMENTS = {
+    mark[0].encode(): re.compile(rf"{mark}(?<![^\r\n]{mark})(?<!(?={SHEET_ERROR})#)[^\r\n]*".encode())
+    for mark in COMMENT_MARKS
+}
+
+
+def read_bulk(path: Path, layout: Layout, separator: str) -> tuple[dict[int, list[Floats]], bytes]:
+    """Each numeric column in pieces, and the last lines, unread. ValueError unless the rows are plain."""
+    with path.open(encoding="latin-1", newline="") as file:  # one character a byte; any line ending
+        edges = [sum(len(file.readline()) for _ in range(layout.first_line - 1))]
+        stop = path.stat().st_size - END_BYTES
+        while edges[-1] < stop:
+            edges.append(file.seek(min(edges[-1] + BLOCK_BYTES, stop)) + len(file.readline()))
+
+    def read(start: int, stop: int | None = None) -> bytes:
+        with path.open("rb") as file:
+            file.seek(start)
+            return file.read(stop and stop - start)
+
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        tables = list(pool.map(lambda span: _parsed(read(*span), layout, separator), pairwise(edges)))
+    pieces = {at: [table[str(at)].to_numpy() for table in tables] for at in layout.numeric}
+    return pieces, read(edges[-1])
+
+
+def _parsed(block: bytes, layout: Layout, separator: str) -> pa.Table:
+    if separator == " ":
+        block = _single_spaced(block)
+    for mark, comment in _COMMENTS.items():
+        if mark in block:
+            block = comment.sub(b"", block)
+    wanted = {str(index): pa.float64() for index in layout.numeric}
+    return pyarrow.csv.read_csv(
+        pa.BufferReader(block),
+        pyarrow.csv.ReadOptions(
+            column_names=list(map(str, range(len(layout.names)))),
+            use_threads=False,
+            block_size=len(block) + 1,
+        ),
+        pyarrow.csv.ParseOptions(delimiter=separator),
+        pyarrow.csv.ConvertOptions(
+            column_types=wanted,
+            include_columns=list(wanted),
+            null_values=MISSING,
+            decimal_point=layout.mark or ".",
+        ),
+    )
+
+
+def _single_spaced(block: bytes) -> bytes:
+    """Without the padding that lines columns up, as MATLAB and Fortran write them."""
+    codes = np.frombuffer(b"\n" + block.replace(b"\t", b" ") + b"\n", np.uint8)
+    codes = codes[1:][(codes[1:] != ord(" ")) | (codes[:-1] > ord(" "))]  # none after a space or a line's end
+    trailing = (codes[:-1] == ord(" ")) & (codes[1:] < ord(" "))
+    return (codes[:-1][~trailing] if trailing.any() else codes).tobytes()
