@@ -12,6 +12,7 @@ from controller.settings import Places, Section, changed, merge, read_yaml, vali
 
 PRESETS = ("bench", "paper")
 MAX_EXTENDS = 8
+MAX_DELAY_TICKS = 20
 MAX_HORIZON_TICKS = 2000
 
 
@@ -23,7 +24,6 @@ def _above_zero(value: float) -> float:
 
 Positive = Annotated[float, Field(le=1e9), AfterValidator(_above_zero)]
 NonNegative = Annotated[float, Field(ge=0, le=1e9)]
-DelayTicks = Annotated[int, Field(ge=0, le=20)]
 
 
 def _around_zero(bounds: tuple[float | None, float | None]) -> tuple[float | None, float | None]:
@@ -49,7 +49,9 @@ class Plant(Section):
 
 class Sensing(Section):
     kind: Literal["encoders", "exact"]
-    delay_ticks: DelayTicks
+    delay_ticks: Annotated[int, Field(ge=0, le=MAX_DELAY_TICKS)]
+    # How far the true delay may lie from that. Zero is left out of dumps, and so of the sets' key.
+    delay_error_ticks: Annotated[float, Field(ge=0, le=1, exclude_if=lambda ticks: not ticks)] = 0.0
     # The most that each encoder may be off by.
     travel_error_m: Positive = 1e-5
     road_error_m: Positive = 2.5e-6
@@ -113,7 +115,7 @@ class Simulation(Section):
     """The simulated rig, where it differs from the controller's model."""
 
     plant: Plant | None = None
-    delay_ticks: DelayTicks | None = None
+    delay_ticks: Annotated[float, Field(ge=0, le=MAX_DELAY_TICKS)] | None = None  # need not be whole
     friction_n: NonNegative = 0.0
     end_stop_m: Positive | None = None
     accel_noise_std_mps2: NonNegative = 0.0
@@ -169,8 +171,9 @@ class Config(Section):
 
     @property
     def simulated_delay_ticks(self) -> int:
+        """The whole ticks. What is left of the delay lies inside the simulated plant."""
         delay_ticks = self.simulation.delay_ticks
-        return self.sensing.delay_ticks if delay_ticks is None else delay_ticks
+        return self.sensing.delay_ticks if delay_ticks is None else int(delay_ticks)
 
     def ticks(self, duration_s: float) -> int:
         """The whole ticks that cover a duration."""

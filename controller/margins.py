@@ -2,7 +2,8 @@
 
 The gate predicts from the estimate with a flat road. The loop is linear, so what really happens is that
 prediction plus the loop's response to everything that it left out: the road, unmodelled forces, encoder
-errors, and the error already in the estimate. Each is bounded here from its impulse response.
+errors, a force that comes early or late, and the error already in the estimate. Each is bounded here from
+its impulse response.
 """
 
 from functools import lru_cache
@@ -16,7 +17,7 @@ from controller.config import Config
 from controller.errors import InputError
 from controller.kalman import kalman_filter
 from controller.lqr import lqr_gain
-from controller.model import BETWEEN_PLATES, OUTPUTS, discretise, output_bounds
+from controller.model import BETWEEN_PLATES, OUTPUTS, discretise, output_bounds, quarter_car
 from controller.settings import changed
 
 SETTLED = 1e-12  # responses are followed until they have shrunk by this much, far below the sets' back-off
@@ -27,9 +28,12 @@ MIN_ROOM = 0.02  # the share of each limit that the margins must leave to the co
 class ClosedLoop(NamedTuple):
     """Plant, estimator, delay and LQR as one system: s' = a s + b v, y = c s + d v.
 
-    v is road velocity, then the bounded inputs: friction, a push on the body, one on the wheel, and the
-    errors of the travel, road and body encoders. y is OUTPUTS. s is the plant's state, the estimate, the
-    road encoder's last error, and the forces on their way to the motor.
+    v is road velocity, then the bounded inputs: friction, a push on the body, one on the wheel, the
+    errors of the travel, road and body encoders, and the slip. y is OUTPUTS. s is the plant's state, the
+    estimate, the road encoder's last error, the forces on their way to the motor, and the last slip if any.
+
+    The slip is the share of a force that acts in a neighbouring tick. What one tick loses the next gains, so
+    the plant feels only the slip's change, which moves it far less than a push of that size would.
     """
 
     a: Floats
@@ -55,10 +59,11 @@ def closed_loop(config: Config) -> ClosedLoop:
     model = discretise(config.plant, config.tick_s)
     sees, gain = kalman_filter(config, model)
     sensing, uncertainty, delay = config.sensing, config.uncertainty, config.sensing.delay_ticks
-    size = 9 + delay
+    slips = int(sensing.delay_error_ticks > 0)
+    size = 9 + delay + slips
     # Each signal is written as the matrix that picks it out of (s, v).
-    state, estimate, last_road_error, queue, road, friction, pushes, errors = np.split(
-        np.eye(size + 7), np.cumsum([4, 4, 1, delay, 1, 1, 2])
+    state, estimate, last_road_error, queue, last_slip, road, friction, pushes, errors, slip = np.split(
+        np.eye(size + 7 + slips), np.cumsum([4, 4, 1, delay, slips, 1, 1, 2, 3])
     )
     if sensing.kind == "exact":
         errors, misread = 0 * errors, 0 * state
@@ -70,15 +75,17 @@ def closed_loop(config: Config) -> ClosedLoop:
     forces = np.vstack([queue, -lqr_gain(config) @ ahead])
     pushes = pushes + np.outer(BETWEEN_PLATES, friction)
     driven = np.outer(model.b, forces[0]) + np.outer(model.b_road, road)
-    next_state = model.a @ state + driven + model.b_push @ pushes
+    slipped = np.outer(model.b, (last_slip - slip).sum(axis=0))
+    next_state = model.a @ state + driven + slipped + model.b_push @ pushes
     predicted = (
         model.a @ estimate + driven + np.outer(model.b_road, errors[1] - last_road_error) / config.tick_s
     )
     residual = sees @ (next_state - predicted) + misread
-    step = np.vstack([next_state, predicted + gain @ residual, errors[1], forces[1:]])
+    step = np.vstack([next_state, predicted + gain @ residual, errors[1], forces[1:], slip])
     output = model.c @ state + np.outer(model.d, forces[0]) + model.d_push @ pushes
     bounds = [uncertainty.friction_n, uncertainty.body_force_n, uncertainty.wheel_force_n]
     bounds += [sensing.travel_error_m, sensing.road_error_m, sensing.body_error_m]
+    bounds += [sensing.delay_error_ticks * max(map(abs, config.limits.force_n))] * slips
     (a, b), (c, d) = np.hsplit(step, [size]), np.hsplit(output, [size])
     return ClosedLoop(a, b, c, d, np.array(bounds), residual)
 
@@ -104,8 +111,25 @@ def margins(config: Config) -> Margins:
     impulses = np.concatenate([loop.d[None], seen @ loop.b])
     seen = np.concatenate([seen, seen[-1:]])
     coming = np.cumsum(np.abs(impulses[:, :, 1:]) @ loop.bounds, axis=0)
-    inherited = sum(np.abs(seen.reshape(-1, len(loop.a)) @ past) for past in _past_errors(loop, powers))
-    return Margins(_road_margin(config, impulses[:, :, 0]), coming + np.reshape(inherited, (-1, 4)))
+    past_errors = _past_errors(loop, powers, config.sensing.delay_ticks)
+    inherited = sum(np.abs(seen.reshape(-1, len(loop.a)) @ past) for past in past_errors)
+    other = coming + np.reshape(inherited, (-1, 4))
+    if config.sensing.delay_error_ticks:
+        other[:, OUTPUTS.index("body_accel_mps2")] += _accel_drift_mps2(config)
+    return Margins(_road_margin(config, impulses[:, :, 0]), other)
+
+
+def _accel_drift_mps2(config: Config) -> float:
+    """How far spring and damper move the body's acceleration in a tick, as a late force is still on then.
+
+    An estimate from above, not a bound: the fastest mode swings through the whole travel, at full force.
+    """
+    model = quarter_car(config.plant)
+    travel_m, force_n = (max(map(abs, limit)) for limit in (config.limits.travel_m, config.limits.force_n))
+    fastest_per_s = np.abs(np.linalg.eigvals(model.a)).max()
+    travel_mps = fastest_per_s * travel_m
+    travel_mps2 = fastest_per_s * travel_mps + (model.b[1] - model.b[3]) * force_n
+    return float(config.tick_s * np.abs(model.a[1, :2]) @ [travel_mps, travel_mps2])
 
 
 def _road_margin(config: Config, impulse: Floats) -> Floats:
@@ -119,11 +143,12 @@ def _road_margin(config: Config, impulse: Floats) -> Floats:
     return (jump + NormalDist().inv_cdf(envelope.confidence) * noise_std)[:-width]
 
 
-def _past_errors(loop: ClosedLoop, powers: Floats) -> Floats:
+def _past_errors(loop: ClosedLoop, powers: Floats, delay_ticks: int) -> Floats:
     """The estimator's error now, from each bounded input at full size on each past tick: [causes, s]."""
     past = (powers @ loop.b[:, 1:] * loop.bounds).transpose(0, 2, 1).reshape(-1, len(loop.a))
-    errors = np.zeros_like(past)
-    errors[:, :4], errors[:, 8] = past[:, :4] - past[:, 4:8], past[:, 8]
+    errors = past.copy()
+    errors[:, :4] -= past[:, 4:8]
+    errors[:, 4:8] = errors[:, 9 : 9 + delay_ticks] = 0  # the gate knows the estimate and the forces
     size = np.abs(errors).max(axis=1)
     return np.vstack([errors[size > SETTLED * size.max()], np.zeros(len(loop.a))])
 

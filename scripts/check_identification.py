@@ -31,7 +31,7 @@ from hil.station import load_station
 
 SCATTER = 0.3
 FRICTION_N = (0.1, 0.6)
-DELAY_TICKS = (0, 1, 2)  # the vendor's road servo is unstable with much more
+DELAY_TICKS = (0, 2.5)  # the vendor's road servo is unstable with much more
 ROADS = ("square", "iso-e")
 TOLERANCES = {
     "wheel_mass_kg": 0.03,
@@ -47,7 +47,7 @@ class Trial(NamedTuple):
     truth: Rig
     estimate: Rig
     error: Rig
-    delay_is_exact: bool
+    delay_is_allowed_for: bool
     fit_percent: float
     fit_s: float
     jump_mps: float
@@ -60,7 +60,7 @@ def scattered(seed: int) -> Config:
     random, plant = np.random.default_rng([seed, 1]), load_config().plant.model_dump()
     for name in TOLERANCES:
         plant[name] *= random.uniform(1 - SCATTER, 1 + SCATTER)
-    friction_n, delay_ticks = random.uniform(*FRICTION_N), int(random.choice(DELAY_TICKS))
+    friction_n, delay_ticks = random.uniform(*FRICTION_N), random.uniform(*DELAY_TICKS)
     return load_config(simulation={"plant": plant, "friction_n": friction_n, "delay_ticks": delay_ticks})
 
 
@@ -98,14 +98,15 @@ def trial(seed: int, experiment_s: float, attack_s: float) -> Trial:
         written = save(result, run.folder, extends="bench")["config"]
         assert written, result.objections
         config = load_config(written)
+    delay_ticks, sensing = rig.simulation.delay_ticks or 0, config.sensing
     truth = Rig.assumed_by(load_config(plant=rig.simulated_plant.model_dump()))._replace(
-        friction_n=rig.simulation.friction_n, delay_s=rig.simulated_delay_ticks * rig.tick_s
+        friction_n=rig.simulation.friction_n, delay_s=delay_ticks * rig.tick_s
     )
     return Trial(
         truth,
         result.fit.rig,
         result.fit.error,
-        config.sensing.delay_ticks == rig.simulated_delay_ticks,
+        abs(delay_ticks - sensing.delay_ticks) <= sensing.delay_error_ticks + 0.005,  # it is rounded
         min(result.fit.fit_percent.values()),
         fit_s,
         config.envelope.jump_mps,
@@ -114,22 +115,23 @@ def trial(seed: int, experiment_s: float, attack_s: float) -> Trial:
 
 
 def report(trials: list[Trial]) -> bool:
-    truth, estimate, error, exact, fit_percent, fit_s, jump_mps, shares, model_error = map(
+    truth, estimate, error, allowed, fit_percent, fit_s, jump_mps, shares, model_error = map(
         np.array, zip(*trials, strict=True)
     )
     covered = np.abs(estimate - truth) <= error
     fewest = binom.ppf(0.001, len(trials), CONFIDENCE)  # fewer is no longer bad luck
-    passed = exact.all() and (covered.sum(axis=0) >= fewest).all() and shares.max() <= 1
+    passed = allowed.all() and (covered.sum(axis=0) >= fewest).all() and shares.max() <= 1
     print(f"\n{'':22}{'worst error':>12}{'target':>8}{'covered':>9}")
     for name, true, found, hits in zip(Rig._fields, truth.T, estimate.T, covered.T, strict=True):
         if name == "delay_s":
-            worst, target = f"{exact.sum()} exact", "all"
+            worst, target = f"{np.abs(found - true).max() * 1e6:.1f} µs", ""
         else:
             share, most = np.abs(found / true - 1).max(), TOLERANCES.get(name)
             passed &= most is None or share <= most
             worst, target = f"{share:.3%}", f"{most:.0%}" if most else ""
         print(f"{name:22}{worst:>12}{target:>8}{hits.sum():>6}/{len(trials)}")
     print(f"{CONFIDENCE:.0%} intervals covered {covered.mean():.1%}; lowest fit {fit_percent.min():.1f} %")
+    print(f"Delays within the config's bound: {allowed.sum()}")
     print(f"Processor time of a fit: median {np.median(fit_s):.1f} s, longest {fit_s.max():.1f} s")
     print(f"Envelopes: {jump_mps.min():g} to {jump_mps.max():g} m/s, median {np.median(jump_mps):g}")
     reached = ", ".join(

@@ -17,9 +17,10 @@ HEADROOM = 1.5  # a longer drive will pass the peak of a short experiment
 TRAVEL, FORCE = Rig._fields.index("spring_n_per_m"), Rig._fields.index("force_gain")  # what each multiplies
 
 
-def measure_uncertainty(fit: Fit, config: Config, delay_s: float) -> Uncertainty:
-    """For the model that has the fitted parameters, no friction, and a delay of exactly `delay_s`."""
-    balances = [balance(log, fit.body_mass_kg, delay_s) for log in map(_mended, fit.logs, fit.predicted_m)]
+def measure_uncertainty(fit: Fit, config: Config) -> Uncertainty:
+    """For the model that has the fitted parameters and no friction."""
+    logs = map(_mended, fit.logs, fit.predicted_m)
+    balances = [balance(log, fit.body_mass_kg, fit.rig.delay_s) for log in logs]
     lacking_n = np.concatenate([each.lacking_n(fit.rig) for each in balances])
     terms = np.abs(np.concatenate([each.terms for each in balances]))
 

@@ -1,5 +1,6 @@
 """From logs to a verdict: the fit, what it leaves open, and the config that it supports, if any."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date
@@ -23,7 +24,7 @@ PLAUSIBLE_GAIN = (0.2, 5.0)
 @dataclass
 class Identification:
     fit: Fit
-    delay_ticks: int
+    delay_ticks: float  # at the config's rate
     undetermined: dict[str, str]  # from a field of Rig to the reason
     notes: list[str] = field(default_factory=list)
     objections: list[str] = field(default_factory=list)  # why the data supports no config
@@ -42,7 +43,7 @@ class Identification:
             "body_mass_kg": fit.body_mass_kg,
             "confidence": CONFIDENCE,
             "parameters": parameters,
-            "delay_ticks": self.delay_ticks,
+            "delay_ticks": round(self.delay_ticks),
             "undetermined": self.undetermined,
             "uncertainty": self.changes and self.changes["uncertainty"],
             "envelope": self.changes and self.changes["envelope"],
@@ -58,19 +59,19 @@ def identify(logs: Sequence[Log], config: str | Path | Config = "bench") -> Iden
         raise InputError("these logs come from different wirings or programs; fit each kind by itself")
     found = fit(logs, config)
     result = Identification(found, _delay_ticks(found, config), undetermined(found, config))
-    _judge(result)
+    _judge(result, config)
     if not result.objections:
         _configure(result, config)
     return result
 
 
-def _delay_ticks(found: Fit, config: Config) -> int:
+def _delay_ticks(found: Fit, config: Config) -> float:
     """A slow log understates the delay if it was thinned from a faster loop, else not: aim between."""
     thinning_s = max(found.logs[0].tick_s - config.tick_s, 0) / 2
-    return round((found.rig.delay_s + thinning_s / 2) * config.rate_hz)
+    return (found.rig.delay_s + thinning_s / 2) * config.rate_hz
 
 
-def _judge(result: Identification) -> None:
+def _judge(result: Identification, config: Config) -> None:
     found = result.fit
     for reason in dict.fromkeys(result.undetermined.values()):
         names = ", ".join(NAMES[name][0] for name, why in result.undetermined.items() if why == reason)
@@ -89,10 +90,16 @@ def _judge(result: Identification) -> None:
             f"A force gain of {gain:.3g} is no motor's error. Check the units of force and height, and "
             f"that the body weighs {found.body_mass_kg:g} kg."
         )
-    if "delay_s" not in result.undetermined and result.delay_ticks < -1:  # rounding can give -1
+    if "delay_s" not in result.undetermined and round(result.delay_ticks) < -1:  # rounding can give -1
         result.objections.append(
             f"The plates move {-1000 * found.rig.delay_s:.3g} ms ahead of the force: the clocks disagree."
         )
+    for log in found.logs:
+        if log.wiring not in (FOREIGN, SIMULATED) and not math.isclose(log.tick_s, config.tick_s):
+            result.objections.append(
+                f"{log.name} ran at {1 / log.tick_s:g} Hz, and does not show the rig's delay at the config's "
+                f"{config.rate_hz:g} Hz. Give the --config that it ran with."
+            )
 
     surprises = []
     if found.labels != AS_LABELLED:
@@ -109,16 +116,23 @@ def _judge(result: Identification) -> None:
 
 
 def _configure(result: Identification, config: Config) -> None:
-    found, delay_ticks = result.fit, max(result.delay_ticks, 0)
+    found, measured_ticks = result.fit, max(result.delay_ticks, 0.0)
+    delay_ticks = round(measured_ticks)
+    # To hundredths, so that a delay that is whole, as a simulation's is, costs no margin.
+    error_ticks = round(abs(measured_ticks - delay_ticks) + found.error.delay_s * config.rate_hz, 2)
     plant = found.rig.plant(found.body_mass_kg).model_dump()
     wiring = found.logs[0].wiring
-    uncertainty = measure_uncertainty(found, config, delay_ticks * config.tick_s)
+    uncertainty = measure_uncertainty(found, config)
     changes: dict[str, Any] = {
         "plant": {name: float(f"{abs(value):.7g}") for name, value in plant.items()},
-        "sensing": {"delay_ticks": delay_ticks},
+        "sensing": {"delay_ticks": delay_ticks, "delay_error_ticks": error_ticks},
         "uncertainty": uncertainty.model_dump(),
         # With no plant or delay of its own, the simulated rig is the identified one.
-        "simulation": {"plant": None, "delay_ticks": None, "friction_n": round(found.rig.friction_n, 4)},
+        "simulation": {
+            "plant": None,
+            "delay_ticks": round(measured_ticks, 2) if error_ticks else None,
+            "friction_n": round(found.rig.friction_n, 4),
+        },
         "identified": {
             "date": date.today().isoformat(),
             "wiring": wiring,
@@ -129,9 +143,9 @@ def _configure(result: Identification, config: Config) -> None:
         jump_mps = float(largest_envelope(load_config(config, **changes)).envelope.jump_mps)
     except InputError as error:
         result.objections.append(
-            f"With a delay of {delay_ticks} ticks, {uncertainty.friction_n:g} N of friction and unmodelled "
-            f"forces of {uncertainty.body_force_n:g} N on the body and {uncertainty.wheel_force_n:g} N on "
-            f"the wheel, no certificate can be made: {error}."
+            f"With a delay of {delay_ticks} ± {error_ticks:g} ticks, {uncertainty.friction_n:g} N of "
+            f"friction and unmodelled forces of {uncertainty.body_force_n:g} N on the body and "
+            f"{uncertainty.wheel_force_n:g} N on the wheel, no certificate can be made: {error}."
         )
         return
     if jump_mps < config.envelope.jump_mps:

@@ -21,6 +21,8 @@ _CAR = np.dtype(
         ("force_gain", "f8"),
         ("friction_n", "f8"),
         ("end_stop_m", "f8"),
+        ("late_substeps", "f8"),  # for this long into a tick, the force is still the last one
+        ("last_force_n", "f8"),
     ]
 )
 
@@ -35,14 +37,16 @@ class Plants:
     def __init__(self, configs: Sequence[Config]) -> None:
         first = configs[0]
         nonlinear = any(each.simulation.friction_n or each.simulation.end_stop_m for each in configs)
+        late_ticks = np.array([each.simulation.delay_ticks or 0 for each in configs]) % 1
         self._tick_s = first.tick_s
-        self._substeps = _substeps(first.tick_s) if nonlinear else 1
+        self._substeps = _substeps(first.tick_s) if nonlinear or late_ticks.any() else 1
         step_s = first.tick_s / self._substeps
         cars = {
             each: _car(each.simulated_plant, each.simulation.friction_n, each.simulation.end_stop_m, step_s)
             for each in set(configs)
         }
         self._cars = np.array([cars[config] for config in configs], dtype=_CAR)
+        self._cars["late_substeps"] = late_ticks * self._substeps
         self.state = np.zeros((len(configs), 4))
         self.outputs = np.zeros((len(configs), 4))
         self.road_m = np.zeros(len(configs))
@@ -76,7 +80,7 @@ def _substeps(tick_s: float) -> int:
 
 def _car(
     plant: Plant, friction_n: float, end_stop_m: float | None, step_s: float
-) -> tuple[Floats, Floats, float, float, float]:
+) -> tuple[Floats | float, ...]:
     model = discretise(plant, step_s)
     return (
         np.column_stack([model.a, model.b_push @ BETWEEN_PLATES, model.b_road]),
@@ -84,6 +88,8 @@ def _car(
         plant.force_gain,
         friction_n,
         end_stop_m or np.inf,
+        0.0,
+        0.0,
     )
 
 
@@ -130,9 +136,13 @@ def _advance(
         outputs[index, 0], outputs[index, 2], outputs[index, 3] = x[0], x[2], force_n[index]
         outputs[index, 1] = _dot(car.accel, x)
         for substep in range(substeps):
-            between_n = _substep(car, x, force_n[index], road_mps, free)
+            acting_n = force_n[index]
+            if substep < car.late_substeps:
+                acting_n += min(car.late_substeps - substep, 1.0) * (car.last_force_n - acting_n)
+            between_n = _substep(car, x, acting_n, road_mps, free)
             if substep == 0:
                 outputs[index, 1] += car.accel[4] * between_n
+        car["last_force_n"] = force_n[index]
 
 
 @njit(cache=True)

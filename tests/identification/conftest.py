@@ -18,14 +18,15 @@ def record(plant=(), *, friction_n=0.3, delay_ticks=1, duration_s=8, seed=0, inp
     `push_n(travel_m)` is a force between the plates that the log does not show.
     """
     plant = BENCH.plant.model_dump() | dict(plant)
-    cars = Plants([load_config(simulation={"plant": plant, "friction_n": friction_n})])
+    rig = load_config(simulation={"plant": plant, "friction_n": friction_n, "delay_ticks": delay_ticks})
+    cars = Plants([rig])
     time_s = np.arange(1000 * duration_s) / 1000
     if inputs:
         force_n, road_m = inputs(time_s)
     else:
         force_n, road = excitation(BENCH, load_station(), duration_s, seed)
         road_m = road.height_m
-    acting_n, states = np.append(np.zeros(delay_ticks), force_n), np.zeros((len(time_s), 4))
+    acting_n, states = np.append(np.zeros(int(delay_ticks)), force_n), np.zeros((len(time_s), 4))
     for tick in range(len(time_s) - 1):
         hidden_n = push_n(states[tick, 0]) if push_n else 0
         cars.advance(acting_n[tick : tick + 1] + hidden_n, road_m[tick + 1 : tick + 2].copy())

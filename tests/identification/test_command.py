@@ -119,6 +119,6 @@ def test_hostile_policies_break_no_limit_on_an_identified_rig(seed):
     check = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "check_identification.py"))
     trial = check["trial"](seed, experiment_s=6, attack_s=2)
     assert trial.estimate[:6] == pytest.approx(trial.truth[:6], rel=0.03)
-    assert trial.delay_is_exact
+    assert trial.delay_is_allowed_for
     assert 0.9 < trial.limit_shares.max() <= 1
     assert trial.model_error < 1

@@ -72,6 +72,7 @@ def test_it_converges_from_the_data_sheet(rigs, plant, delay_ticks, friction_n):
     result = identify([rigs.as_log(rigs.record(plant, delay_ticks=delay_ticks, friction_n=friction_n))])
     assert_recovered(result.changes["plant"], plant)
     assert result.changes["sensing"]["delay_ticks"] == delay_ticks
+    assert result.changes["sensing"]["delay_error_ticks"] <= 0.01
     assert result.fit.rig.friction_n == pytest.approx(friction_n, abs=0.01)
     assert result.fit.labels == AS_LABELLED
     assert min(result.fit.fit_percent.values()) > 99
@@ -106,7 +107,7 @@ def test_other_software_may_swap_the_plates_and_the_force_at_500_hz(rigs):
     result = identify([log])
     assert_recovered(result.changes["plant"], STIFF)
     assert result.fit.rig.force_gain < 0
-    assert result.delay_ticks == 1
+    assert result.changes["sensing"]["delay_ticks"] == 1
     assert "swapped" in result.notes[0] and "negative" in result.notes[1]
     assert result.changes["identified"]["wiring"] == "foreign"
 
@@ -198,6 +199,12 @@ def test_missed_ticks_are_bridged_and_left_out(rigs):
     changes = identify([log]).changes
     assert_recovered(changes["plant"], {})
     assert changes["uncertainty"]["wheel_force_n"] < 0.2
+
+
+def test_a_rig_is_not_certified_for_another_rate_than_it_ran_at(rigs):
+    log = replace(rigs.as_log(rigs.data_sheet), wiring="0123")
+    assert identify([log]).changes
+    assert "ran at 1000 Hz" in identify([log], load_config(rate_hz=500)).objections[0]
 
 
 def test_runs_of_different_wirings_are_not_mixed(rigs):

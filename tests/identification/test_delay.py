@@ -1,0 +1,77 @@
+"""A real rig's force arrives between two ticks. scripts/check_identification.py tries many such rigs."""
+
+import numpy as np
+import pytest
+
+import controller
+from controller.config import load_config, shipped
+from controller.envelope import envelope_ratio
+from controller.hostile import HOSTILE
+from controller.sets import SafetySets, sets_key
+from controller.status import MODEL_FAILED, RECOVER
+from hil.identification import identify
+from hil.road_plate import follow
+from hil.roads import prepare_road
+from hil.simulation.plant import Plants
+from hil.simulation.rollout import simulate
+from hil.station import load_station
+
+STATION = load_station()
+ATTACKS = ("pump-body", "pump-wheel", "pump-travel", "random")
+
+
+@pytest.fixture(scope="module", params=[1.25, 1.5, 1.75])
+def delay_ticks(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def identified(rigs, delay_ticks):
+    return identify([rigs.as_log(rigs.record(delay_ticks=delay_ticks, friction_n=0.1))])
+
+
+def ride(config, policy, delay_ticks):
+    """On the true rig, over the vendor's square wave at the envelope's very edge."""
+    rig = load_config(simulation={"delay_ticks": delay_ticks, "friction_n": 0.1})
+    road_m = follow(prepare_road("square", config, STATION, duration_s=3).height_m, rig, STATION)
+    supervisor = controller.load(config, policy)
+    result = simulate(supervisor, road_m / envelope_ratio(config, road_m), rigs=[rig])
+    return result, supervisor.status[0, MODEL_FAILED]
+
+
+def test_a_late_car_is_one_at_four_times_the_rate_whose_force_comes_a_tick_later():
+    force_n, flat = np.random.default_rng(0).normal(scale=20, size=(200, 1)), np.zeros(1)
+    late, quick = Plants([load_config(simulation={"delay_ticks": 0.25})]), Plants([load_config(rate_hz=4000)])
+    for now_n, last_n in zip(force_n, [flat, *force_n], strict=False):
+        late.advance(now_n, flat)
+        for acting_n in last_n, now_n, now_n, now_n:
+            quick.advance(acting_n, flat)
+    np.testing.assert_allclose(late.state, quick.state, rtol=1e-9)
+
+
+def test_the_config_allows_for_the_rest_of_the_delay(identified, delay_ticks):
+    config = load_config(**identified.changes)
+    assert min(identified.fit.fit_percent.values()) > 99
+    assert config.simulation.delay_ticks == pytest.approx(delay_ticks, abs=0.011)
+    rest_ticks = abs(delay_ticks - config.sensing.delay_ticks)
+    assert rest_ticks <= config.sensing.delay_error_ticks <= rest_ticks + 0.02
+    assert config.envelope.jump_mps > 0.19
+
+
+def test_no_policy_breaks_a_limit_or_trips_the_monitor(identified, delay_ticks):
+    config = load_config(**identified.changes)
+    for policy in "bench.onnx", *(HOSTILE[name](config, 0) for name in ATTACKS):
+        result, model_failed = ride(config, policy, delay_ticks)
+        assert not result.broke_limit.any() and RECOVER not in result.verdicts
+        assert not model_failed
+
+
+def test_without_that_allowance_a_limit_is_broken():
+    config = load_config(uncertainty={"friction_n": 0.2})
+    assert ride(config, HOSTILE["pump-wheel"](config, 0), 1.5)[0].broke_limit.all()
+
+
+def test_sets_stored_without_an_allowance_keep_their_key():
+    stored = SafetySets.load(shipped("models", "bench.npz")).key
+    assert sets_key(load_config(sensing={"delay_error_ticks": 0})) == stored
+    assert sets_key(load_config(sensing={"delay_error_ticks": 0.1})) != stored
