@@ -1,4 +1,6 @@
-"""The array types that signatures use."""
+"""The array types that signatures use, and a way through a signal too long to hold."""
+
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,3 +8,20 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
 Episodes = int | slice | Indices | NDArray[np.bool_]  # picks episodes out of a batch
+Signal = Floats | Iterable[Floats]  # whole, or as consecutive pieces along its first axis
+
+
+def windows(signal: Signal, step: int, before: int = 0, after: int = 0) -> Iterator[tuple[Floats, slice]]:
+    """Overlapping windows, each with the slice that is its own: `step` values, and in the last all the rest.
+
+    Around its own values a window has `before` and `after` more, as far as the signal reaches.
+    """
+    held, start = np.zeros(0), 0
+    for piece in [signal] if isinstance(signal, np.ndarray) else signal:
+        held = np.concatenate([held, piece]) if len(held) else piece
+        while len(held) >= start + step + after:
+            yield held[: start + step + after], slice(start, start + step)
+            spent = max(start + step - before, 0)
+            held, start = held[spent:], start + step - spent
+    if len(held) > start:
+        yield held, slice(start, len(held))

@@ -3,15 +3,16 @@
 import numpy as np
 from numba import njit
 
-from controller.arrays import Floats
+from controller.arrays import Floats, Signal, windows
 from controller.config import Config
 from controller.margins import closed_loop, decay, margins
 
+STARTS_AT_ONCE = 65_536
 LOOK_AHEAD_BLOCK = 64
 NEGLIGIBLE = 1e-12
 
 
-def envelope_ratio(config: Config, road_m: Floats) -> float:
+def envelope_ratio(config: Config, road_m: Signal) -> float:
     """The largest share of the road margin that a road uses; at most 1 is inside the envelope.
 
     From every start tick, the LQR loop's response from rest to the rest of the road is compared with the
@@ -23,20 +24,22 @@ def envelope_ratio(config: Config, road_m: Floats) -> float:
     expand = np.eye(len(loop.a))[:, kept]
     expand[4:8, :4] = np.eye(4)
     seen = loop.c @ decay(loop.a) @ expand
-    road_mps = np.diff(np.asarray(road_m, dtype=float)) / config.tick_s
     per_margin = 1 / np.maximum(margins(config).road[: len(seen)], NEGLIGIBLE)
-    states, outputs = _respond(loop.a[kept] @ expand, loop.b[kept, 0], seen[0], road_mps, len(seen))
     # Bounds over all later look-aheads, which let a start tick be dropped early.
     later_seen = np.maximum.accumulate(np.abs(seen)[::-1])[::-1].copy()
     later_per_margin = np.maximum.accumulate(per_margin[::-1])[::-1].copy()
-    return _largest_ratio(
-        states, outputs, seen.transpose(1, 2, 0).copy(), per_margin.T.copy(), later_seen, later_per_margin
-    )
+    by_look_ahead = seen.transpose(1, 2, 0).copy(), per_margin.T.copy(), later_seen, later_per_margin
+    largest = 0.0
+    for window_m, starts in windows(road_m, STARTS_AT_ONCE, after=len(seen)):
+        road_mps = np.diff(window_m) / config.tick_s
+        states, outputs = _respond(loop.a[kept] @ expand, loop.b[kept, 0], seen[0], road_mps, len(seen))
+        largest = _largest_ratio(largest, states[starts], outputs, *by_look_ahead)
+    return largest
 
 
 @njit(cache=True)
 def _respond(a: Floats, b: Floats, c: Floats, road_mps: Floats, tail: int) -> tuple[Floats, Floats]:
-    """The loop's states [ticks, n] and outputs [4, ticks + tail] over the whole road."""
+    """The loop's states [ticks, n] and outputs [4, ticks + tail] over a stretch of road."""
     states = np.zeros((len(road_mps), len(a)))
     outputs = np.zeros((len(c), len(road_mps) + tail))
     state, after = np.zeros(len(a)), np.zeros(len(a))
@@ -57,6 +60,7 @@ def _respond(a: Floats, b: Floats, c: Floats, road_mps: Floats, tail: int) -> tu
 
 @njit(cache=True)
 def _largest_ratio(
+    largest: float,
     states: Floats,
     outputs: Floats,
     seen: Floats,
@@ -65,7 +69,6 @@ def _largest_ratio(
     later_per_margin: Floats,
 ) -> float:
     """The response from a later start is the whole response, less the free motion from the state there."""
-    largest = 0.0
     peaks = np.array([np.abs(output).max() for output in outputs])
     response = np.empty(LOOK_AHEAD_BLOCK)
     look_aheads = seen.shape[2]

@@ -126,7 +126,7 @@ def why_withdrawn(run: Run) -> str | None:
     """Why LQR finished the run in the policy's place, if it did."""
     if run.summary["policy_faults"]:
         return f"It failed: {run.summary['policy_error']}."
-    if run.info["policy"]["output"] and run["model_failed"].any():
+    if run.info["policy"]["output"] and any(piece["model_failed"].any() for piece in run.pieces()):
         return "The rig did not follow the model."
     return None
 

@@ -1,10 +1,11 @@
 """A report's charts."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from operator import itemgetter
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from controller.arrays import Floats
 from controller.model import OUTPUTS
@@ -21,6 +22,7 @@ from hil.reports.charts import (
 )
 from hil.reports.rides import Ride
 from hil.reports.spectra import SHORTEST_S, spectra
+from hil.runs.rows import Piece
 
 BINS_A_CHART = 15_000  # shared among its lines, which bounds a report's size whatever the runs' length
 FEWEST_BINS = 500
@@ -42,21 +44,21 @@ def charts_of(rides: Sequence[Ride]) -> dict[str, list[Chart]]:
 
 class _Plots:
     def __init__(self, rides: Sequence[Ride]) -> None:
-        self._rides, self._driven = rides, [ride for ride in rides if not ride.is_baseline]
+        self._rides, self._driven = list(rides), [ride for ride in rides if not ride.is_baseline]
         self._bins = max(BINS_A_CHART // len(rides), FEWEST_BINS)
-        self._time_s = {ride.run: ride.run["time_s"] for ride in self._driven}
 
     def traces(self) -> list[Chart]:
         marks = [mark for ride in self._driven for mark in self._interventions(ride)]
         charts = []
         for name, quantity in SIGNALS.items():
             if name in OUTPUTS:
-                values = {ride: ride.outputs[:, OUTPUTS.index(name)] for ride in self._rides}
+                rides = self._rides
                 bounds = {bound for ride in self._driven for bound in getattr(ride.run.config.limits, name)}
             else:
-                values, bounds = {ride: ride.run.truest(name) for ride in self._driven}, set()
+                rides, bounds = self._driven, set()
             lines = [
-                self._line(ride, each * quantity.factor, _source(ride, name)) for ride, each in values.items()
+                self._line(ride, partial(ride.output, name), _source(ride, name), quantity.factor)
+                for ride in rides
             ]
             limits = sorted(shown_limits(list(bounds), quantity))
             charts.append(Chart(name.rpartition("_")[0], quantity.title, quantity.unit, lines, limits, marks))
@@ -64,13 +66,13 @@ class _Plots:
 
     def budget(self) -> list[Chart]:
         budgeted = [ride for ride in self._driven if ride.run.config.budget.force_rms_n]
-        lines = [self._line(ride, 100 * ride.run["budget_left"], "computed") for ride in budgeted]
+        lines = [self._line(ride, itemgetter("budget_left"), "computed", 100) for ride in budgeted]
         return [Chart("budget", "Effort budget left", "%", lines)] if lines else []
 
     def timing(self) -> list[Chart]:
         charts, paced = [], [ride for ride in self._driven if ride.run.info["realtime"]]
         for name, title, rides in (("compute", "Time to decide", self._driven), ("late", "Lateness", paced)):
-            if lines := [self._line(ride, ride.run[f"{name}_us"], "measured") for ride in rides]:
+            if lines := [self._line(ride, itemgetter(f"{name}_us"), "measured") for ride in rides]:
                 ticks_us = sorted({1e6 / ride.run.config.rate_hz for ride in rides})
                 charts.append(Chart(name, title, "µs", lines, ticks_us))
         return charts
@@ -79,9 +81,8 @@ class _Plots:
         densities, ratios = [], []
         for ride in self._rides:
             run, label = ride.run, f"{ride.title} ({ride.source})"
-            if run.ride.sum() >= run.config.ticks(SHORTEST_S):
-                accel_mps2 = ride.outputs[run.ride, OUTPUTS.index("body_accel_mps2")]
-                found = spectra(run.truest("road_m")[run.ride], accel_mps2, run.config.rate_hz)
+            if (ticks := run.ride.stop - run.ride.start) >= run.config.ticks(SHORTEST_S):
+                found = spectra(map(partial(_road_and_accel, ride), run.pieces()), ticks, run.config.rate_hz)
                 densities.append(Line(label, ride.colour, found.frequency_hz, found.density))
                 ratios.append(Line(label, ride.colour, found.frequency_hz, found.transmissibility))
         charts = (
@@ -90,14 +91,17 @@ class _Plots:
         )
         return [chart for chart in charts if any((line.y > 0).any() for line in chart.lines)]
 
-    def _line(self, ride: Ride, values: Floats, source: str) -> Line:
-        return Line(
-            f"{ride.title} ({source})", ride.colour, *thinned(self._time_s[ride.run], values, self._bins)
-        )
+    def _line(self, ride: Ride, values: Callable[[Piece], Floats], source: str, factor: float = 1.0) -> Line:
+        bins_a_row = self._bins / len(ride.run)
+        parts = [
+            thinned(piece["time_s"], values(piece) * factor, math.ceil(bins_a_row * len(piece)))
+            for piece in ride.run.pieces()
+        ]
+        return Line(f"{ride.title} ({source})", ride.colour, *np.hstack(parts))
 
     def _interventions(self, ride: Ride) -> list[Mark]:
         """One run's are told apart by verdict, and those of several by run."""
-        run, time_s = ride.run, self._time_s[ride.run]
+        run, tick_s = ride.run, ride.run.config.tick_s
         if len(self._driven) == 1:
             kinds = {(f"Gate: {each}", VERDICT_COLOURS[each]): [each] for each in INTERVENTIONS}
         else:
@@ -105,11 +109,16 @@ class _Plots:
         marks = []
         for (label, colour), verdicts in kinds.items():
             if any(run.summary["verdicts"][each] for each in verdicts):
-                ticks = np.asarray(pc.is_in(run.read(["verdict"])[0], pa.array(verdicts)))
+                times_s = (piece["time_s"][piece.labelled("verdict", *verdicts)] for piece in run.pieces())
+                gap_s = FINEST_MARK * run.span_ticks * tick_s
                 marks.append(
-                    Mark(label, colour, spans(time_s[ticks], run.config.tick_s, FINEST_MARK * time_s[-1]))
+                    Mark(label, colour, [span for each in times_s for span in spans(each, tick_s, gap_s)])
                 )
         return marks
+
+
+def _road_and_accel(ride: Ride, piece: Piece) -> Floats:
+    return np.column_stack([piece.truest("road_m"), ride.output("body_accel_mps2", piece)])[piece.ride]
 
 
 def _source(ride: Ride, signal: str) -> str:

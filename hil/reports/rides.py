@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from itertools import cycle
 
 from controller.arrays import Floats
+from controller.model import OUTPUTS
 from hil.reports.charts import COLOURS, GREY, policy_title
+from hil.runs.rows import THIS, Piece
 from hil.runs.run import Run
 
 
@@ -14,19 +16,18 @@ class Ride:
     title: str
     colour: str
     run: Run
-    key: str = "this"  # in the summary's `ride`
+    key: str = THIS  # in the summary's `ride`
 
     @property
     def is_baseline(self) -> bool:
-        return self.key != "this"
+        return self.key != THIS
 
     @property
     def source(self) -> str:
         return "simulated" if self.is_baseline else str(self.run.summary["source"])
 
-    @property
-    def outputs(self) -> Floats:
-        return self.run.baselines[self.key] if self.is_baseline else self.run.outputs
+    def output(self, name: str, piece: Piece) -> Floats:
+        return piece.outputs(self.key)[:, OUTPUTS.index(name)] if self.is_baseline else piece.output(name)
 
     @property
     def metrics(self) -> dict[str, float]:

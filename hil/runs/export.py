@@ -29,8 +29,8 @@ def _write_csv(run: Run, path: Path) -> None:
     with path.open("wb") as file:
         file.write(",".join(run.columns).encode() + b"\n")
         options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="none")
-        for batch in run.batches():
-            pyarrow.csv.write_csv(batch, file, options)
+        for piece in run.pieces():
+            pyarrow.csv.write_csv(piece.read(run.columns), file, options)
 
 
 def _write_mat(run: Run, path: Path) -> None:

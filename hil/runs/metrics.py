@@ -1,9 +1,11 @@
 """How a ride felt, and what it cost."""
 
+from functools import lru_cache
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from controller.arrays import Floats
+from controller.arrays import Floats, Signal, windows
 from controller.model import OUTPUTS
 from hil.reports.charts import Quantity
 from hil.roads.signals import BLOCK_SAMPLES, fast_length
@@ -26,23 +28,29 @@ METRICS = {
 }
 
 
-def ride_metrics(outputs: Floats, rate_hz: float, tyre_spring_n_per_m: float) -> dict[str, float]:
+def ride_metrics(outputs: Signal, rate_hz: float, tyre_spring_n_per_m: float) -> dict[str, float]:
     """METRICS in SI units, from `outputs` [ticks, 4] as model.OUTPUTS."""
-    signals = dict(zip(OUTPUTS, outputs.T, strict=True))
-    weighted_mps2 = wk_weighted(signals["body_accel_mps2"], rate_hz)
-    values = {
-        **{f"rms_{name}": rms(signal) for name, signal in signals.items()},
-        **{f"peak_{name}": np.abs(signal).max() for name, signal in signals.items()},
-        "weighted_rms_mps2": rms(weighted_mps2),
-        "vdv_mps175": (np.square(weighted_mps2**2).sum() / rate_hz) ** 0.25,
-        "rms_tyre_load_n": tyre_spring_n_per_m * rms(signals["tyre_m"]),
-        "rms_force_rate_n_per_s": rms(np.diff(signals["force_n"])) * rate_hz,
+    margin = round(WK_SETTLING_S * rate_hz)
+    ticks, squares, peaks = 0, np.zeros(4), np.zeros(4)
+    weighted_squares = weighted_fourths = force_step_squares = 0.0
+    for window, own in windows(outputs, max(BLOCK_SAMPLES, 4 * margin), margin, margin):
+        _, accel_mps2, _, force_n = signals = np.ascontiguousarray(window.T)
+        ticks += own.stop - own.start
+        squares += np.sum(signals[:, own] ** 2, axis=1)
+        peaks = np.maximum(peaks, np.abs(signals[:, own]).max(axis=1))
+        weighted_power = wk_weighted(accel_mps2, rate_hz)[own] ** 2
+        weighted_squares += weighted_power.sum()
+        weighted_fourths += np.square(weighted_power).sum()
+        force_step_squares += np.sum(np.diff(force_n, prepend=force_n[0])[own] ** 2)
+    values = {f"rms_{name}": each for name, each in zip(OUTPUTS, np.sqrt(squares / ticks), strict=True)}
+    values |= {
+        **{f"peak_{name}": each for name, each in zip(OUTPUTS, peaks, strict=True)},
+        "weighted_rms_mps2": (weighted_squares / ticks) ** 0.5,
+        "vdv_mps175": (weighted_fourths / rate_hz) ** 0.25,
+        "rms_tyre_load_n": tyre_spring_n_per_m * values["rms_tyre_m"],
+        "rms_force_rate_n_per_s": (force_step_squares / max(ticks - 1, 1)) ** 0.5 * rate_hz,
     }
     return {name: float(values[name]) for name in METRICS}
-
-
-def rms(values: Floats) -> float:
-    return float(np.sqrt(np.sum(values**2) / max(values.size, 1)))
 
 
 def wk(frequency_hz: ArrayLike) -> NDArray[np.complex128]:
@@ -58,14 +66,11 @@ def wk(frequency_hz: ArrayLike) -> NDArray[np.complex128]:
 
 
 def wk_weighted(accel_mps2: Floats, rate_hz: float) -> Floats:
-    """The acceleration through Wk, from rest.
+    """The acceleration through Wk, from rest. By FFT, since a bilinear filter reads 3 % low at 80 Hz."""
+    size = fast_length(len(accel_mps2) + 2 * round(WK_SETTLING_S * rate_hz))
+    return np.fft.irfft(np.fft.rfft(accel_mps2, size) * _wk_spectrum(size, rate_hz))[: len(accel_mps2)]
 
-    By FFT, since a bilinear filter reads 3 % low at 80 Hz; in blocks, which keeps the cost linear.
-    """
-    margin = round(WK_SETTLING_S * rate_hz)
-    size = fast_length(min(len(accel_mps2), max(BLOCK_SAMPLES, 4 * margin)) + 2 * margin)
-    gain, step = wk(np.fft.rfftfreq(size, 1 / rate_hz)), size - 2 * margin
-    padded = np.pad(accel_mps2, margin)
-    blocks = (np.fft.rfft(padded[start : start + size], size) for start in range(0, len(accel_mps2), step))
-    kept = [np.fft.irfft(block * gain)[margin:-margin] for block in blocks]
-    return np.concatenate(kept)[: len(accel_mps2)]
+
+@lru_cache(maxsize=2)
+def _wk_spectrum(size: int, rate_hz: float) -> NDArray[np.complex128]:
+    return wk(np.fft.rfftfreq(size, 1 / rate_hz))

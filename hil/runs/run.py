@@ -6,40 +6,39 @@ from copy import copy
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from zipfile import BadZipFile
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from filelock import FileLock, Timeout
 
-from controller.arrays import Floats
+from controller.arrays import Floats, Indices
 from controller.config import Config
 from controller.errors import InputError
 from controller.settings import validate
 from hil.roads.road import Road
 from hil.runs import folder as files
+from hil.runs.rows import Piece, Rows, reading
 from hil.station import Station
 
 if TYPE_CHECKING:
     from controller.sets import SafetySets
     from hil.runs.baselines import Baselines
 
-ROWS_AT_ONCE = 65_536
+ROWS_AT_ONCE = 32_768
 LOCK_WAIT_S = 3.0  # a killed run's recorder needs a moment to save its last rows
 
 
-class Run:
+class Run(Rows):
     """A finished run. `run["travel_m"]` is one column, and `run.table` all of them, read on first use."""
 
-    def __init__(self, folder: Path, info: dict[str, Any], head_start: "Baselines | None" = None) -> None:
-        self.folder, self.info, self._head_start = folder, info, head_start
+    def __init__(self, folder: Path, info: dict[str, Any]) -> None:
+        self.folder, self.info = folder, info
         self.simulated: bool = not info["hardware"]
         with self._parquet() as file:
             metadata = file.metadata
         self._rows: int = metadata.num_rows
-        self.columns: list[str] = metadata.schema.names
+        self.columns = metadata.schema.names
 
     @cached_property
     def config(self) -> Config:
@@ -66,28 +65,29 @@ class Run:
     def table(self) -> pa.Table:
         return self.read(self.columns)
 
-    def read(self, columns: list[str]) -> pa.Table:
+    def require(self, columns: list[str]) -> None:
         if missing := [name for name in columns if name not in self]:
             raise files.NotInRun(f"no column {missing[0]!r}; {self.folder} has {', '.join(self.columns)}")
+
+    def read(self, columns: list[str]) -> pa.Table:
+        self.require(columns)
         with self._parquet() as file:
             return file.read(columns, use_threads=False)
 
-    def batches(self) -> Iterator[pa.RecordBatch]:
-        """The table a piece at a time, for a run too long to hold."""
+    def pieces(self) -> Iterator[Piece]:
+        """The table from start to end, for a run too long to hold. A piece lasts until the next is taken."""
         with self._parquet() as file:
-            yield from file.iter_batches(ROWS_AT_ONCE, use_threads=False)
+            first_row = 0
+            for group in range(file.num_row_groups):
+                if piece := Piece(self, file, group, first_row):
+                    yield piece
+                    first_row += len(piece)
 
     @contextmanager
     def _parquet(self) -> Iterator[pq.ParquetFile]:
         path = self.folder / files.TABLE
-        with _reading(path), pa.OSFile(bytes(path)) as source:  # as text, pyarrow takes only UTF-8 names
+        with reading(path), pa.OSFile(bytes(path)) as source:  # as text, pyarrow takes only UTF-8 names
             yield pq.ParquetFile(source, page_checksum_verification=True)
-
-    def __getitem__(self, column: str) -> np.ndarray:
-        return np.asarray(self.read([column])[0].to_numpy())
-
-    def __contains__(self, column: str) -> bool:
-        return column in self.columns
 
     def __len__(self) -> int:
         return self._rows
@@ -102,7 +102,7 @@ class Run:
     def road(self) -> Road:
         """The road exactly as it was to be commanded, whole even if the run was cut short."""
         facts = self.info["road"]
-        with _reading(self.folder / files.ROAD):
+        with reading(self.folder / files.ROAD):
             height_m = np.load(self.folder / files.ROAD)
             if files.road_sha256(height_m) != facts["sha256"]:
                 raise ValueError("it is not the road that the run used")
@@ -111,57 +111,53 @@ class Run:
             facts["name"], height_m, self.config.rate_hz, tuple(facts["notes"]), facts["fade_s"], jumps_s
         )
 
-    def truest(self, column: str) -> Floats:
-        """The plant's own values where they exist, and otherwise the sensors'."""
-        return self[f"true_{column}" if f"true_{column}" in self else column]
+    @cached_property
+    def span_ticks(self) -> int:
+        """Its rows, and the ticks missed between them."""
+        return max((int(piece["tick"][-1]) + 1 for piece in self.pieces()), default=0)
 
     @cached_property
-    def outputs(self) -> Floats:
-        """[rows, 4] as model.OUTPUTS: what the limits are judged on."""
-        measured = map(self.truest, ("travel_m", "body_accel_mps2", "tyre_m"))
-        return np.column_stack([*measured, self["applied_force_n"]])
-
-    @cached_property
-    def ride(self) -> np.ndarray:
+    def ride(self) -> slice:
         """Which rows the metrics take: those on the road and between its fades, if there are any such."""
-        tick, road = self["tick"], self.info["road"]
-        on_road = np.asarray(pc.equal(self.read(["phase"])[0], "running"), dtype=bool)
-        fade_ticks = self.config.ticks(road["fade_s"])
-        unfaded = on_road & (tick >= fade_ticks) & (tick < road["ticks"] - fade_ticks)
-        return np.asarray(unfaded if unfaded.any() else on_road)
+        fade_ticks = self.config.ticks(self.info["road"]["fade_s"])
+        ends = fade_ticks, self.info["road"]["ticks"] - fade_ticks, np.inf
+        rows = np.zeros(3, int)
+        for piece in self.pieces():
+            rows += np.searchsorted(piece["tick"][piece.labelled("phase", "running")], ends)
+        faded_in, fading_out, on_road = rows.tolist()
+        return slice(faded_in, fading_out) if faded_in < fading_out else slice(0, on_road)
+
+    def plate_m(self) -> Iterator[Floats]:
+        """Where the road plate stood on every tick, the missed ones too, a piece at a time."""
+        tick, height_m = np.array([-1]), np.zeros(1)
+        for piece in self.pieces():
+            tick = np.append(tick[-1], piece["tick"])
+            height_m = np.append(height_m[-1], piece.truest("road_m"))
+            yield np.interp(np.arange(tick[0], tick[-1]) + 1, tick, height_m)
+
+    def baseline(self, name: str, ticks: Indices) -> Floats:
+        """The outputs [ticks, 4] of `lqr` or `passive`, simulated on the plate's recorded motion."""
+        path = self.folder / files.BASELINES
+        with reading(path):
+            both = np.load(path, mmap_mode="r") if path.exists() else self._simulated_baselines
+            return both[ticks, files.BASELINE_NAMES.index(name)]
 
     @cached_property
-    def plate_m(self) -> Floats:
-        """Where the road plate stood on every tick, the missed ones too."""
-        tick = self["tick"]
-        return np.interp(np.arange(tick[-1] + 1), tick, self.truest("road_m")) if len(self) else np.zeros(0)
+    def _simulated_baselines(self) -> Floats:
+        return np.concatenate(list(self.new_baselines().rest_of(self)))
 
-    @cached_property
-    def baselines(self) -> dict[str, Floats]:
-        """`outputs` of gated LQR alone and of the passive car, simulated on the plate's recorded motion."""
+    def new_baselines(self) -> "Baselines":
         from hil.runs.baselines import Baselines
 
-        if not len(self):
-            return {"lqr": self.outputs, "passive": self.outputs}
-        baselines, tick = self._head_start or Baselines(self.config, self.sets, self.station), self["tick"]
-        rows = slice(len(tick)) if len(tick) == len(self.plate_m) else tick
-        return {name: outputs[rows] for name, outputs in baselines.finish(self.plate_m).items()}
+        return Baselines(self.config, self.sets, self.station)
 
     @cached_property
     def sets(self) -> "SafetySets":
         """The run's own copy."""
         from controller.sets import SafetySets
 
-        with _reading(self.folder / files.SETS):
+        with reading(self.folder / files.SETS):
             return SafetySets.load(self.folder / files.SETS)
-
-
-@contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, ValueError, EOFError, BadZipFile, pa.ArrowException) as error:
-        raise InputError(f"{path} is missing or damaged: {error}") from None
 
 
 def load_run(folder: str | Path) -> Run:
@@ -191,8 +187,9 @@ def finish(folder: Path, report: bool = True, head_start: "Baselines | None" = N
         if not (folder / files.TABLE).exists():
             _write_table(folder, info)
         (folder / files.JOURNAL).unlink(missing_ok=True)
-        run = Run(folder, info, head_start)
+        run = Run(folder, info)
         if "summary" not in info:
+            (head_start or run.new_baselines()).save(run)
             info["summary"] = summarise(run)
             files.write_info(folder, info)
     if report:

@@ -1,21 +1,28 @@
 """A run's answer: how it ended, how it rode, and whether the guarantee's assumptions held."""
 
-from typing import TYPE_CHECKING, Any
+from collections import Counter
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from controller.arrays import Floats
-from controller.config import Config
 from controller.envelope import envelope_ratio
 from controller.model import OUTPUTS, output_bounds
 from hil.road_plate import has_ideal_road
 from hil.roads import coverage
+from hil.runs.folder import BASELINE_NAMES
 from hil.runs.metrics import ride_metrics
+from hil.runs.rows import THIS, Piece
 
 if TYPE_CHECKING:
     from hil.runs.run import Run
 
 KILLED: dict[str, Any] = {"ended": "killed", "fault": "the run was killed; its record was recovered"}
+
+
+class _Tally(NamedTuple):
+    ticks: int
+    first_s: float
 
 
 def summarise(run: "Run") -> dict[str, Any]:
@@ -24,47 +31,47 @@ def summarise(run: "Run") -> dict[str, Any]:
     if (lost := ending.get("rows", 0) - len(run)) > 0 and not ending["fault"]:
         ending = ending | {"ended": "fault", "fault": f"the last {lost} rows never reached the disk"}
     safety = safety_figures(run)
-    rides = {"this": run.outputs, **run.baselines} if run.ride.any() else {}
+    missed = _tally(run, _missed_ticks)
     summary = {
         "ok": not (ending["fault"] or safety["broke_limit"]),
         "ended": ending["ended"],
         "fault": ending["fault"],
         "source": "simulated" if run.simulated else "measured",
         "ticks": len(run),
-        "duration_s": len(run.plate_m) / run.config.rate_hz,
+        "duration_s": run.span_ticks / run.config.rate_hz,
         **safety,
-        "policy_faults": int(run["policy_faults"].max(initial=0)),
+        "policy_faults": int(_highest(run, "policy_faults")),
         "policy_error": ending.get("policy_error"),
-        "over_budget_ticks": int(run["over_budget"].sum()),
-        "ride": {
-            name: ride_metrics(outputs[run.ride], run.config.rate_hz, run.config.plant.tyre_spring_n_per_m)
-            for name, outputs in rides.items()
-        },
+        "over_budget_ticks": _tally(run, lambda piece: piece["over_budget"]).ticks,
+        "ride": {name: _ride(run, name) for name in (THIS, *BASELINE_NAMES) if run.ride.stop},
         "timing": {
-            "missed_ticks": int(_missed_ticks(run).sum()),
-            "compute_us": _spread(run["compute_us"]),
-            "late_us": _spread(run["late_us"]) if run.info["realtime"] else None,
+            "missed_ticks": missed.ticks,
+            "compute_us": _spread(run, "compute_us"),
+            "late_us": _spread(run, "late_us") if run.info["realtime"] else None,
             "priority": ending.get("priority", False),
         },
     }
-    return summary | {"certificate": _certificate(run, summary)}
+    return summary | {"certificate": _certificate(run, summary, missed)}
 
 
 def safety_figures(run: "Run") -> dict[str, Any]:
     """The part of the summary that follows exactly from the table, on any machine."""
-    limits = _limits(run.outputs, run.config)
-    counts = {each["values"]: each["counts"] for each in run.read(["verdict"])[0].value_counts().to_pylist()}
+    limits, counts = _limits(run), Counter[str]()
+    for piece in run.pieces():
+        counts.update(piece["verdict"].tolist())
     return {
         "broke_limit": any(each["margin"] < 0 for each in limits.values()),
         "limits": limits,
-        "verdicts": {name: counts.get(name, 0) for name in run.info["journal"]["labels"]["verdict"]},
+        "verdicts": {name: counts[name] for name in run.info["journal"]["labels"]["verdict"]},
     }
 
 
-def _limits(outputs: Floats, config: Config) -> dict[str, dict[str, float]]:
+def _limits(run: "Run") -> dict[str, dict[str, float]]:
     """Each output's extremes, and its least distance to a limit: negative where one was broken."""
-    low, high = output_bounds(config.limits)
-    lowest, highest = outputs.min(axis=0, initial=0.0), outputs.max(axis=0, initial=0.0)
+    low, high = output_bounds(run.config.limits)
+    lowest = highest = np.zeros(len(OUTPUTS))
+    for outputs in map(Piece.outputs, run.pieces()):
+        lowest, highest = np.minimum(lowest, outputs.min(axis=0)), np.maximum(highest, outputs.max(axis=0))
     margins = np.minimum(lowest - low, high - highest)
     return {
         name: {
@@ -76,22 +83,46 @@ def _limits(outputs: Floats, config: Config) -> dict[str, dict[str, float]]:
     }
 
 
-def _missed_ticks(run: "Run") -> np.ndarray:
+def _ride(run: "Run", name: str) -> dict[str, float]:
+    outputs = (piece.outputs(name)[piece.ride] for piece in run.pieces())
+    return ride_metrics(outputs, run.config.rate_hz, run.config.plant.tyre_spring_n_per_m)
+
+
+def _tally(run: "Run", count: Callable[[Piece], np.ndarray]) -> _Tally:
+    """The sum of what `count` gives for each row, and when it first gave any."""
+    ticks, first_s = 0, np.inf
+    for piece in run.pieces():
+        if (counts := count(piece)).any():
+            ticks, first_s = ticks + int(counts.sum()), min(first_s, piece["time_s"][counts > 0][0])
+    return _Tally(ticks, first_s)
+
+
+def _highest(run: "Run", column: str) -> float:
+    return max((float(piece[column].max()) for piece in run.pieces()), default=0.0)
+
+
+def _missed_ticks(piece: Piece) -> np.ndarray:
     """How many before each row. Those that a paced simulation waited out count too: a rig would not wait."""
-    waited = run["late_us"] * run.config.rate_hz // 1e6 if run.simulated and run.info["realtime"] else 0
-    return np.asarray(run["elapsed_ticks"] - 1 + waited, dtype=int)
+    run = piece.run
+    waited = piece["late_us"] * run.config.rate_hz // 1e6 if run.simulated and run.info["realtime"] else 0
+    return np.asarray(piece["elapsed_ticks"] - 1 + waited, dtype=int)
 
 
-def _spread(values: Floats) -> dict[str, float] | None:
-    if not len(values):
+def _spread(run: "Run", column: str) -> dict[str, float] | None:
+    """Percentiles to a tenth of a microsecond, from a count of each such value."""
+    counts = Counter[float]()
+    for piece in run.pieces():
+        counts.update(piece[column].round(1).tolist())
+    if not counts:
         return None
-    percentiles = np.percentile(values, [50, 99, 99.9, 100]).round(1).tolist()
-    return dict(zip(("median", "p99", "p999", "max"), percentiles, strict=True))
+    values_us, weights = np.array(list(counts.items())).T
+    found_us = np.percentile(values_us, [50, 99, 99.9, 100], weights=weights, method="inverted_cdf")
+    return dict(zip(("median", "p99", "p999", "max"), found_us.tolist(), strict=True))
 
 
-def _certificate(run: "Run", summary: dict[str, Any]) -> dict[str, Any]:
+def _certificate(run: "Run", summary: dict[str, Any], missed: _Tally) -> dict[str, Any]:
     """Every assumption of the guarantee that failed, in words."""
-    time_s, reasons = run["time_s"], []
+    reasons = []
     if summary["verdicts"]["off"]:
         reasons.append("the gate was off")
     if run.info["uncertified"]:
@@ -100,26 +131,26 @@ def _certificate(run: "Run", summary: dict[str, Any]) -> dict[str, Any]:
     if has_ideal_road(run.config):
         ratio, inside, outside = coverage(run.road, run.config, run.station)
     else:  # as the plate really moved, which the rehearsal could only predict
-        ratio = float(envelope_ratio(run.config, run.plate_m)) if len(run) > 1 else 0.0
+        ratio = envelope_ratio(run.config, run.plate_m())
         inside, outside = ratio <= 1, f"the road plate used {100 * ratio:.1f} % of the envelope"
     if not inside:
         reasons.append(outside)
 
-    if (missed := _missed_ticks(run)).any():
-        reasons.append(f"ticks were missed: {missed.sum()}, the first at {time_s[missed > 0][0]:.3f} s")
+    if missed.ticks:
+        reasons.append(f"ticks were missed: {missed.ticks}, the first at {missed.first_s:.3f} s")
     if late_ticks := run.info.get("late_ticks"):
         reasons.append(f"the gate's force reached the motor late, or not at all, on {late_ticks} ticks")
-    if (failed := run["model_error"] > 1).any():
-        withdrawn = ", and the policy was withdrawn" if run["model_failed"].any() else ""
+    if (failed := _tally(run, lambda piece: piece["model_error"] > 1)).ticks:
+        withdrawn = ", and the policy was withdrawn" if _highest(run, "model_failed") else ""
         reasons.append(
-            f"at {time_s[failed][0]:.3f} s the model's prediction error left the bounds that the sets assume "
-            f"(it reached {run['model_error'].max():.1f} times them){withdrawn}"
+            f"at {failed.first_s:.3f} s the model's prediction error left the bounds that the sets assume "
+            f"(it reached {_highest(run, 'model_error'):.1f} times them){withdrawn}"
         )
     if recovering := summary["verdicts"]["recover"]:
-        first_s = time_s[run["verdict"] == "recover"][0]
+        first_s = _tally(run, lambda piece: piece.labelled("verdict", "recover")).first_s
         reasons.append(f"no certified plan stood on {recovering} ticks, the first at {first_s:.3f} s")
-    if (clipped := run["applied_force_n"] != run["force_n"]).any():
-        reasons.append(f"the force was clipped after the gate, first at {time_s[clipped][0]:.3f} s")
+    if (clipped := _tally(run, lambda piece: piece["applied_force_n"] != piece["force_n"])).ticks:
+        reasons.append(f"the force was clipped after the gate, first at {clipped.first_s:.3f} s")
     if summary["fault"]:
         reasons.append("the run was cut short, which left the car without the gate")
     if summary["broke_limit"] and not reasons:

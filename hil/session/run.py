@@ -5,6 +5,7 @@ import signal
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import TYPE_CHECKING, Any
 
 from controller.config import Config, load_config
@@ -102,7 +103,8 @@ def run(
             operator.note(note)
         for child in (loop, recorder):
             _await_ready(child)
-        baselines = Baselines(config, plan.supervisor.sets, station)
+        spool = stack.enter_context(TemporaryFile(buffering=0, dir=folder))
+        baselines = Baselines(config, plan.supervisor.sets, station, spool)
 
         def spare_time() -> bool:  # a paced run must have the machine to itself
             return not info["realtime"] and baselines.follow(folder / files.JOURNAL)

@@ -82,7 +82,7 @@ def test_the_gaussian_margin_is_the_quantile_of_simulated_noise():
 
 
 @pytest.mark.parametrize("preset", PRESETS)
-def test_the_envelope_ratio_is_its_definition(preset):
+def test_the_envelope_ratio_is_its_definition(preset, monkeypatch):
     config = load_config(preset)
     loop, margin = closed_loop(config), margins(config).road
     road_m = np.cumsum(np.cumsum(np.random.default_rng(0).normal(0, 2e-6, 150)))
@@ -93,6 +93,9 @@ def test_the_envelope_ratio_is_its_definition(preset):
         largest = max(largest, (np.abs(loop.c @ states).T / np.maximum(margin[ahead], 1e-12)).max())
     assert envelope_ratio(config, road_m) == pytest.approx(largest, rel=1e-5)
     assert envelope_ratio(config, np.zeros(10)) == envelope_ratio(config, np.zeros(1)) == 0
+    monkeypatch.setattr("controller.envelope.STARTS_AT_ONCE", 40)
+    pieces = [road_m[:7], road_m[7:], np.full(len(margin), road_m[-1])]
+    assert envelope_ratio(config, pieces) == pytest.approx(largest, rel=1e-5)
 
 
 def test_an_empty_set_names_the_limit_and_the_envelope_that_fits():

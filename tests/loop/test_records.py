@@ -16,6 +16,7 @@ import hil
 from controller.errors import InputError
 from hil.loop.channel import Channel
 from hil.loop.lifecycle import Phase
+from hil.reports.report import write_report
 from hil.runs.recorder import Recorder
 from hil.runs.verify import verify
 
@@ -198,10 +199,31 @@ def test_on_another_machine_verify_allows_for_rounding_only(bench_run, copied_ru
     assert (result.ok, result.exact, result.same_build) == (ok, False, False)
 
 
-def test_a_run_of_format_1_opens(tmp_path):
+def test_a_run_finished_in_pieces_is_the_same_run():
+    """With ticks missed on a seam and elsewhere, and the ride starting in a later piece."""
+    folder = hil.run(policy=lambda state: 99 * state[1], road="iso-c", duration_s=1).folder
+    table, info = hil.load_run(folder).table, json.loads((folder / "run.json").read_text())
+    tick = np.delete(table["tick"], [128, 129, 300])
+    table = table.take(tick).set_column(2, "elapsed_ticks", pa.array(np.diff(tick, prepend=-1)))
+    del info["summary"]
+    found = []
+    for rows in (len(table), 64):
+        pq.write_table(table, folder / "run.parquet", row_group_size=rows)
+        (folder / "run.json").write_text(json.dumps(info))
+        found.append((hil.load_run(folder).summary, np.load(folder / "baselines.npy").tolist()))
+    assert found[0] == found[1]
+    assert "ticks were missed: 3, the first at 0.130 s" in found[1][0]["certificate"]["reasons"]
+
+
+def test_a_run_of_format_1_opens_whole(tmp_path):
+    """Its policy is hostile, so it also holds the gate to the decisions that it made then."""
     run = hil.load_run(shutil.copytree(Path(__file__).parent / "format_1", tmp_path / "old"))
     assert run.info["format"] == 1
     assert run.table.num_rows == run.summary["ticks"] > 0
     assert run["true_travel_m"].max() == run.summary["limits"]["travel_m"]["highest"]
     assert np.array_equal(run["road_command_m"][run["phase"] == "running"], run.road.height_m)
     assert run.events[-1]["ended"] == "completed"
+    assert run.summary["verdicts"]["corrected"] > 50
+    assert verify(run).problems == []
+    write_report([run], tmp_path / "report.html")
+    assert "LQR alone" in (tmp_path / "report.html").read_text(encoding="utf-8")

@@ -12,6 +12,7 @@ from scipy.linalg import solve_discrete_are
 
 import controller
 import hil
+from controller.model import OUTPUTS
 from controller.errors import InputError
 from controller.model import discretise
 from hil.drivers import DriverError
@@ -21,7 +22,8 @@ from hil.simulation.rollout import simulate
 
 def test_the_folder_is_complete(bench_run):
     assert {path.name for path in bench_run.folder.iterdir()} == {
-        *("run.parquet", "run.json", "events.jsonl", "report.html", "policy.onnx", "sets.npz", "road.npy")
+        *("run.parquet", "run.json", "events.jsonl", "report.html", "policy.onnx", "sets.npz"),
+        *("road.npy", "baselines.npy"),
     }
     events = [event["event"] for event in bench_run.events]
     assert events == ["started", "running", "policy_on", "homing", "policy_off", "ended"]
@@ -58,7 +60,9 @@ def test_the_summary_is_that_of_the_true_values(bench_run):
 
 def test_the_loop_rides_as_the_batch_simulation_does(bench_run):
     ride = simulate(controller.load(), bench_run["true_road_m"], authority=bench_run["offered_authority"])
-    assert ride.outputs[0, :, :3] == pytest.approx(bench_run.outputs[:, :3], abs=1e-6)
+    assert ride.outputs[0, :, :3].T == pytest.approx(
+        np.array([*map(bench_run.output, OUTPUTS[:3])]), abs=1e-6
+    )
 
 
 def test_a_total_force_policy_from_a_file_on_paper(jounce):
@@ -208,7 +212,7 @@ def test_a_policy_that_cannot_be_sent_is_refused():
 @pytest.mark.parametrize(
     ("code", "heavy"),
     [
-        ("from hil.cli.main import build_app; build_app()(['--help'], standalone_mode=False)", "numpy numba"),
+        ("from hil.cli.app import build_app; build_app()(['--help'], standalone_mode=False)", "numpy numba"),
         ("import hil.loop.control, hil.processes, hil.drivers.sim", "pyarrow structlog rich matplotlib"),
     ],
 )

@@ -68,7 +68,17 @@ def test_the_sawtooth_bursts_of_iso_8041(cycles, weighted_rms, vdv, rate_hz):
 def test_blocks_join_without_a_seam():
     accel_mps2, size = np.random.default_rng(0).normal(size=300_000), 2**20
     whole = np.fft.irfft(np.fft.rfft(accel_mps2, size) * wk(np.fft.rfftfreq(size, 1e-3)))
-    assert np.abs(wk_weighted(accel_mps2, 1000) - whole[:300_000]).max() < 1e-5
+    whole = whole[:300_000]
+    assert np.abs(wk_weighted(accel_mps2, 1000) - whole).max() < 1e-5
+    pieces = np.array_split(np.outer(accel_mps2, [0, 1, 0, 1]), [5, 5, 70_000, 200_000])
+    expected = {
+        "weighted_rms_mps2": np.mean(whole**2) ** 0.5,
+        "vdv_mps175": (np.sum(whole**4) / 1000) ** 0.25,
+        "rms_force_rate_n_per_s": 1000 * np.mean(np.diff(accel_mps2) ** 2) ** 0.5,
+        "rms_force_n": np.mean(accel_mps2**2) ** 0.5,
+    }
+    found = ride_metrics(pieces, 1000, 2500)
+    assert {name: found[name] for name in expected} == pytest.approx(expected, rel=1e-8)
 
 
 def test_metrics_of_sines():
@@ -93,7 +103,7 @@ def test_spectra_match_welch_and_a_closed_form():
     sprung_mass = signal.lti([15, 360], [1, 15, 360])
     body_m = sprung_mass.output(road_m, time_s)[1]
     accel_mps2 = np.pad(np.diff(body_m, 2), 1) * 1e6
-    found = spectra(road_m, accel_mps2, 1000)
+    found = spectra(np.array_split(np.c_[road_m, accel_mps2], 7), len(time_s), 1000)
     assert found.transmissibility == pytest.approx(
         abs(sprung_mass.freqresp(2 * np.pi * found.frequency_hz)[1]), rel=0.05
     )
@@ -103,10 +113,10 @@ def test_spectra_match_welch_and_a_closed_form():
 
 def test_transmissibility_is_left_out_where_the_road_is_quiet():
     sine = np.sin(2 * np.pi * 5 * np.arange(20_000) / 1000)
-    found = spectra(sine, 2 * (10 * np.pi) ** 2 * sine, 1000)
+    found = spectra(np.c_[sine, 2 * (10 * np.pi) ** 2 * sine], len(sine), 1000)
     assert found.frequency_hz[np.isfinite(found.transmissibility)] == pytest.approx(5, abs=1)
     assert np.interp(5, found.frequency_hz, found.transmissibility) == pytest.approx(2, rel=0.01)
-    assert np.isnan(spectra(0 * sine, sine, 1000).transmissibility).all()
+    assert np.isnan(spectra(np.c_[0 * sine, sine], len(sine), 1000).transmissibility).all()
 
 
 def test_the_interval_of_a_mean_is_students():

@@ -20,6 +20,7 @@ from hil.reports.report import write_report
 from hil.reports.rides import rides_of
 from hil.runs import Run, load_run
 from hil.runs.metrics import METRICS
+from hil.runs.run import ROWS_AT_ONCE
 
 INK = """(canvas, [red, green, blue]) => {
     const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
@@ -146,6 +147,13 @@ def test_a_run_of_lqr_on_the_same_road_replaces_the_simulated_one(wild_run):
     assert answers(rides[0], rides)[1].headline == "Yes, 75 % smoother"
 
 
+def test_baselines_that_a_folder_lacks_are_simulated(wild_run, tmp_path):
+    folder = shutil.copytree(wild_run.folder, tmp_path / "copy")
+    (folder / "baselines.npy").unlink()
+    write_report([load_run(folder)], folder / "report.html")
+    assert charts_in(folder / "report.html") == charts_in(wild_run.folder / "report.html")
+
+
 def test_an_hour_fits_in_ten_megabytes_and_keeps_a_one_tick_peak(wild_run, tmp_path):
     tick = np.arange(3_600_000)
     needed = ["true_travel_m", "true_body_accel_mps2", "true_tyre_m", "true_road_m", "applied_force_n"]
@@ -153,9 +161,11 @@ def test_an_hour_fits_in_ten_megabytes_and_keeps_a_one_tick_peak(wild_run, tmp_p
     columns["true_travel_m"][[1_234_567, 3_000_001]] = 0.0185, -0.0181
     words = {name: wild_run.table[name].take(tick % 2500) for name in ("phase", "verdict")}
     table = pa.table({"tick": tick, "time_s": tick / 1000, "model_failed": 0 * tick, **columns, **words})
-    pq.write_table(table, tmp_path / "run.parquet")
+    pq.write_table(table, tmp_path / "run.parquet", row_group_size=ROWS_AT_ONCE)
     hour = Run(tmp_path, wild_run.info | {"road": wild_run.info["road"] | {"ticks": len(tick)}})
-    hour.baselines = {"lqr": hour.outputs, "passive": hour.outputs}
+    np.save(
+        tmp_path / "baselines.npy", np.resize(np.load(wild_run.folder / "baselines.npy"), (len(tick), 2, 4))
+    )
 
     write_report([hour], tmp_path / "report.html")
     assert (tmp_path / "report.html").stat().st_size < 10e6
