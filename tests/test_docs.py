@@ -14,7 +14,7 @@ import command
 import pytest
 import typer
 
-from hil.cli.main import build_app
+from hil.cli.app import build_app
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

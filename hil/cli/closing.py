@@ -1,31 +1,37 @@
-"""The table that a run ends with."""
+"""What a run or an experiment ends with."""
 
 from typing import TYPE_CHECKING, Any
 
 from hil.cli import terminal
-from hil.reports.charts import policy_title
+from hil.reports.charts import SIGNALS, digits, policy_title
+from hil.runs.folder import REPORT
+from hil.runs.metrics import METRICS
 
 if TYPE_CHECKING:
+    from hil.experiment.comparison import Comparison
     from hil.runs import Run
 
-# Title, key and the factor from SI units.
-RIDE_ROWS = (
-    ("RMS body accel, m/s²", "rms_body_accel_mps2", 1),
-    ("Peak body accel, m/s²", "peak_body_accel_mps2", 1),
-    ("Peak travel, mm", "peak_travel_m", 1e3),
-    ("Peak tyre deflection, mm", "peak_tyre_m", 1e3),
-    ("RMS force, N", "rms_force_n", 1),
-)
-MARGINS = {
-    "travel_m": ("travel", 1e3, "mm"),
-    "body_accel_mps2": ("accel", 1, "m/s²"),
-    "tyre_m": ("tyre", 1e3, "mm"),
-    "force_n": ("force", 1, "N"),
+# The few metrics that a terminal shows, and short names for the limits.
+HEADLINES = {
+    key: METRICS[key]
+    for key in ("rms_body_accel_mps2", "peak_body_accel_mps2", "peak_travel_m", "peak_tyre_m", "rms_force_n")
 }
+LIMITS = {"travel_m": "travel", "body_accel_mps2": "accel", "tyre_m": "tyre", "force_n": "force"}
 
 
-def show_run(run: "Run", as_json: bool) -> bool:
-    """Print the run's answer. Did it end well?"""
+def show_experiment(result: "Comparison", as_json: bool) -> None:
+    if as_json:
+        terminal.print_json({"folder": result.folder, **result.facts()})
+    else:
+        for heading, *rows in result.tables() if result.rounds else ():
+            terminal.out.print(terminal.table(*heading, rows=rows), "")
+        terminal.say(result.caption())
+        terminal.say(f"Saved in {result.folder}")
+    for caution in result.cautions():
+        terminal.note(caution, "yellow" if result.ok else "bold red")
+
+
+def show_run(run: "Run", as_json: bool) -> None:
     summary = run.summary
     if as_json:
         terminal.print_json({"folder": run.folder, **summary, "notes": run.info["notes"]})
@@ -37,13 +43,12 @@ def show_run(run: "Run", as_json: bool) -> bool:
             f"The policy failed and was withdrawn, with the gate on: {summary['policy_error']}", "yellow"
         )
     if summary["broke_limit"]:
-        broken = (MARGINS[name][0] for name, limit in summary["limits"].items() if limit["margin"] < 0)
+        broken = (LIMITS[name] for name, limit in summary["limits"].items() if limit["margin"] < 0)
         terminal.note(f"Limit broken: {', '.join(broken)}", "bold red")
     if summary["fault"]:
         terminal.note(f"Fault at {summary['duration_s']:.3f} s: {summary['fault']}", "bold red")
         if run.info["hardware"]:
             terminal.note("Before the next run, move the road plate back to its home mark.", None)
-    return run.ok
 
 
 def _show_ride(run: "Run", summary: dict[str, Any]) -> None:
@@ -55,17 +60,17 @@ def _show_ride(run: "Run", summary: dict[str, Any]) -> None:
     )
     if rides := summary["ride"]:
         table = terminal.table("", f"This run\n{source}", "LQR alone\nsimulated", "Passive\nsimulated")
-        for name, key, factor in RIDE_ROWS:
-            table.add_row(name, *(f"{rides[each][key] * factor:#.3g}" for each in ("this", "lqr", "passive")))
-        terminal.out.print(table)
-        terminal.say("")
+        for key, (name, unit, factor) in HEADLINES.items():
+            figures = (digits(rides[each][key] * factor) for each in ("this", "lqr", "passive"))
+            table.add_row(f"{name}, {unit}", *figures)
+        terminal.out.print(table, "")
 
 
 def _show_facts(run: "Run", summary: dict[str, Any]) -> None:
     timing, certificate = summary["timing"], summary["certificate"]
     margins = (
-        f"{name} {summary['limits'][key]['margin'] * factor:.3g} {unit}"
-        for key, (name, factor, unit) in MARGINS.items()
+        f"{name} {summary['limits'][key]['margin'] * SIGNALS[key].factor:.3g} {SIGNALS[key].unit}"
+        for key, name in LIMITS.items()
     )
     _fact("Margins", ", ".join(margins))
     _fact("Verdicts", ", ".join(f"{name} {count}" for name, count in summary["verdicts"].items() if count))
@@ -87,6 +92,7 @@ def _show_facts(run: "Run", summary: dict[str, Any]) -> None:
         for reason in certificate["reasons"]:
             _fact("", reason, "yellow")
     _fact("Saved in", str(run.folder))
+    _fact("Report", str(run.folder / REPORT))
 
 
 def _fact(title: str, text: str, style: str | None = None) -> None:

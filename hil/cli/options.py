@@ -1,11 +1,17 @@
 """The options that commands share. A parameter's own name is free; its default is given where it is used."""
 
+import inspect
 import math
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+
+from hil.roads import RoadOptions
+
+Command = Callable[..., Any]
 
 
 def _positive(value: float | None) -> float | None:
@@ -91,3 +97,35 @@ Scale = Annotated[
 Column = Annotated[
     str | None, option("--column", "N|NAME", "The column of heights, counting every column from 1.", _FILES)
 ]
+
+
+def group(name: str, build: Callable[..., Any]) -> Callable[[Command], Command]:
+    """A decorator: the command gains the options of `build`, whose result arrives as its parameter `name`."""
+    shared = inspect.signature(build).parameters
+
+    def decorate(command: Command) -> Command:
+        def with_group(**given: Any) -> Any:
+            built = build(**{key: given.pop(key) for key in shared})
+            return command(**given, **{name: built})
+
+        own = (each for each in inspect.signature(command).parameters.values() if each.name != name)
+        shown = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own, *shared.values())]
+        with_group.__signature__ = inspect.Signature(shown)  # type: ignore[attr-defined]
+        with_group.__annotations__ = {each.name: each.annotation for each in shown}
+        with_group.__doc__ = command.__doc__
+        return with_group
+
+    return decorate
+
+
+def _road_options(
+    speed_mps: Speed = None,
+    units: Units = None,
+    spacing: Spacing = None,
+    scale: Scale = None,
+    column: Column = None,
+) -> RoadOptions:
+    return RoadOptions(speed_mps, units, spacing, scale, column)
+
+
+with_road_options = group("road_options", _road_options)

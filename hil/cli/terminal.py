@@ -5,7 +5,7 @@ import json
 import math
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, NoReturn
 
@@ -51,11 +51,13 @@ def note(text: object, style: str | None = "dim") -> None:
     err.print(plain(text), style=style, soft_wrap=True)
 
 
-def table(*headers: str) -> Table:
+def table(*headers: str, rows: Iterable[Iterable[str]] = ()) -> Table:
     """A table in the house style: a column of names, then columns of numbers."""
     result = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for index, header in enumerate(headers):
         result.add_column(plain(header), justify="right" if index else "left", overflow="fold")
+    for row in rows:
+        result.add_row(*map(plain, row))
     return result
 
 
@@ -77,7 +79,10 @@ def _jsonable(value: Any) -> Any:
 def ask(question: str) -> str:
     """The operator's answer, in lower case; empty where there is nobody to ask."""
     err.print(plain(question), style="bold", end=" ", soft_wrap=True)
-    return sys.stdin.readline().strip().lower()
+    answer = sys.stdin.readline()
+    if not (answer and sys.stdin.isatty()):  # no Enter was echoed
+        err.print()
+    return answer.strip().lower()
 
 
 def confirm(question: str) -> bool:

@@ -7,7 +7,7 @@ const PHASES = {
   zeroing: ["doubtful", "Checking that the plates are at rest"],
   running: ["good", "Running"],
   homing: ["doubtful", "Going home"],
-  done: ["neutral", data.lasting ? "This trial is done. The next, if there is one, arms itself." : "Done. The motors are off."],
+  done: ["neutral", data.lasting ? "This trial is done. The next, if there is one, arms itself." : "Done. The motors are off. The terminal has the result, and the path of the report."],
   fault: ["bad", "Fault"],
 };
 

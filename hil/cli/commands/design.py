@@ -6,11 +6,13 @@ import typer
 from controller.errors import InputError
 from hil.cli import options, terminal
 
+GAINS = ("N/m on travel", "N s/m on body velocity", "N/m on tyre deflection", "N s/m on wheel velocity")
+
 
 def command(
     config: options.Config = "bench",
     out: Annotated[
-        Path, typer.Option("--out", metavar="DIR", help="Where the picture and a copy of the sets go.")
+        Path, typer.Option(metavar="DIR", help="Where the picture and a copy of the sets go.")
     ] = Path("design"),
     as_json: options.Json = False,
 ) -> None:
@@ -51,7 +53,8 @@ def command(
             }
         )
         return
-    terminal.say(f"LQR gain: {', '.join(f'{entry:.4g}' for entry in sets.gain)}")
+    gains = (f"{entry:.4g} {meaning}" for entry, meaning in zip(sets.gain, GAINS, strict=True))
+    terminal.say("\n  ".join(["LQR gain K, for force = -K x:", *gains]))
     terminal.say(f"Safety set {sets.key}: {len(sets.bounds)} rows, {sets.move_ticks.sum()} ticks of moves")
     table = terminal.table("Output", "Limits", "Kept for the road", "Kept for the unknown")
     for name, for_road, for_other in zip(OUTPUTS, road, other, strict=True):

@@ -1,10 +1,8 @@
-from typing import Any
-
 from hil.cli import options
-from hil.cli.driving import drive, with_driving_options
+from hil.cli.driving import Drive, with_drive
 
 
-@with_driving_options
-def command(road: options.Road = None, realtime: options.Realtime = False, **shared: Any) -> None:
+@with_drive
+def command(drive: Drive, road: options.Road = None, realtime: options.Realtime = False) -> None:
     """Drive the simulated plant with the supervised controller, flat out or paced."""
-    drive(road=road, realtime=realtime, **shared)
+    drive(road=road, realtime=realtime)

@@ -23,6 +23,7 @@ class Gate(StrEnum):
     BOTH = "both"
 
 
+@options.with_road_options
 def command(
     config: options.Config = "bench",
     policies: Annotated[
@@ -63,11 +64,8 @@ def command(
         str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to use.", rich_help_panel=_WORKERS)
     ] = None,
     station: options.Station = None,
-    speed_mps: options.Speed = None,
-    units: options.Units = None,
-    spacing: options.Spacing = None,
-    scale: options.Scale = None,
-    column: options.Column = None,
+    *,
+    road_options: RoadOptions,
 ) -> None:
     """Compare policies with passive, LQR, a retuned LQR and MPC, over many simulated episodes."""
     from controller.config import load_config
@@ -92,7 +90,7 @@ def command(
             seed=seed,
             scatter=scatter,
             duration_s=duration_s,
-            road_options=RoadOptions(speed_mps, units, spacing, scale, column),
+            road_options=road_options,
             policy_output="total" if total_force else "adjustment",
             station=station,
             jobs=jobs,

@@ -1,11 +1,14 @@
 from enum import StrEnum, auto
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from controller.errors import InputError
 from hil.cli import options, terminal
+
+if TYPE_CHECKING:
+    from hil.runs import Run
 
 STYLES = {"good": "green", "doubtful": "yellow", "bad": "red", "neutral": None}
 
@@ -17,7 +20,7 @@ class Kind(StrEnum):
 
 
 def command(
-    folders: Annotated[list[Path], typer.Argument(metavar="RUN...", help="Runs, or an experiment's folder.")],
+    folders: Annotated[list[Path], typer.Argument(metavar="RUN", help="Runs, or an experiment's folder.")],
     out: Annotated[
         Path | None,
         typer.Option(
@@ -63,6 +66,21 @@ def command(
         terminal.say(f"{ride.title} on {ride.run.info['road']['name']}, {ride.source}", "bold")
         for question, answer in zip(QUESTIONS, answers(ride, rides), strict=True):
             terminal.say(f"  {question:25}{answer.headline}", STYLES[answer.tone])
+    if runs[1:]:
+        _show_side_by_side(runs)
     for caution in cautions(rides):
         terminal.say(caution, "yellow")
     terminal.say("\n".join(map(str, [path, *saved])))
+
+
+def _show_side_by_side(runs: list["Run"]) -> None:
+    from hil.cli.closing import HEADLINES
+    from hil.reports.charts import digits
+
+    rows = []
+    for number, run in enumerate(runs, start=1):
+        ride = run.summary["ride"].get("this")  # none if it never reached the road
+        figures = (digits(ride[key] * each.factor) if ride else "–" for key, each in HEADLINES.items())
+        rows.append([f"{number}. {run.folder.name}", *figures])
+    headings = ("{}\n{}\n{}".format(*each.title.rsplit(" ", 1), each.unit) for each in HEADLINES.values())
+    terminal.out.print("", terminal.table("Run", *headings, rows=rows), "")

@@ -9,6 +9,7 @@ from hil.cli import options, terminal
 from hil.roads import RoadOptions
 
 
+@options.with_road_options
 def command(
     source: options.RoadFile,
     config: options.Config = "bench",
@@ -20,11 +21,8 @@ def command(
     seed: options.Seed = 0,
     as_json: options.Json = False,
     station: options.Station = None,
-    speed: options.Speed = None,
-    units: options.Units = None,
-    spacing: options.Spacing = None,
-    scale: options.Scale = None,
-    column: options.Column = None,
+    *,
+    road_options: RoadOptions,
 ) -> None:
     """Grade a road, draw it before and after conditioning, and say whether the certificate covers it."""
     from controller.config import load_config
@@ -32,7 +30,6 @@ def command(
     from hil.roads.survey import survey
     from hil.station import load_station
 
-    road_options = RoadOptions(speed, units, spacing, scale, column)
     result = survey(source, load_config(config), load_station(station), road_options, duration, seed)
     if out:
         out = out if out.suffix and not out.is_dir() else out / "road.png"

@@ -1,12 +1,10 @@
-from typing import Any
-
 from hil.cli import options
-from hil.cli.driving import drive, with_driving_options
+from hil.cli.driving import Drive, with_drive
 
 
-@with_driving_options
+@with_drive
 def command(
-    driver: options.Driver, port: options.Port = None, road: options.Road = None, **shared: Any
+    drive: Drive, driver: options.Driver, port: options.Port = None, road: options.Road = None
 ) -> None:
     """Drive the bench. The wiring must have passed `jounce check`."""
-    drive(driver=driver, port=port, road=road, **shared)
+    drive(driver=driver, port=port, road=road)
