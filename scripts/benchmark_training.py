@@ -16,7 +16,8 @@ import torch
 from stable_baselines3 import DDPG
 from stable_baselines3.common.noise import OrnsteinUhlenbeckActionNoise
 
-from hil.learning.ddpg import BATCH, BURST, HIDDEN, Agent, Tuning, typical_range
+from hil.learning.ddpg.agent import BATCH, BURST, HIDDEN, Agent, Tuning
+from hil.learning.ddpg.simulation import typical_range
 from hil.learning.environment import SuspensionEnv
 
 STEPS = 500  # in an episode

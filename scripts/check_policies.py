@@ -12,7 +12,7 @@ import numpy as np
 
 from controller.config import Config, load_config
 from controller.set_store import sets_for
-from hil.learning.course import SCATTER, Course, Episodes, scattered
+from hil.learning.episodes import SCATTER, Course, Episodes, scattered
 from hil.learning.evaluation import Result, evaluate
 from hil.roads import RoadOptions
 from hil.simulation.rollout import simulate

@@ -17,10 +17,11 @@ import controller
 from controller.config import load_config
 from controller.set_store import sets_for
 from controller.status import BUDGET_LEFT, OVER_BUDGET
-from hil.learning.agents import SAUTE, train_agent
-from hil.learning.course import Course, Episodes
+from hil.learning.ddpg.recipes import SAUTE
+from hil.learning.ddpg.training import train_agent
+from hil.learning.episodes import Course, Episodes
 from hil.learning.export import export_policy
-from hil.learning.job import Job
+from hil.learning.settings import Settings
 from hil.simulation.rollout import Rollout
 from hil.station import load_station
 
@@ -50,18 +51,16 @@ def main() -> None:
     parser.add_argument("--episodes", type=int, help="of training, for the agent without Sauté")
     arguments = parser.parse_args()
     config, station = load_config("bench"), load_station()
-    course, seeds = (
-        Course(config, sets_for(config), station, "iso-c"),
-        range(FIRST_SEED, FIRST_SEED + arguments.trials),
-    )
+    course = Course(config, sets_for(config), station, "iso-c")
+    seeds = range(FIRST_SEED, FIRST_SEED + arguments.trials)
     batches = [course.episodes(seeds[first : first + BATCH]) for first in range(0, len(seeds), BATCH)]
 
-    job = Job(method="ddpg", config=config, station=station, road="iso-c", episodes=arguments.episodes)
+    settings = Settings(
+        method="ddpg", config=config, station=station, road="iso-c", episodes=arguments.episodes
+    )
     with tempfile.TemporaryDirectory() as folder:
         plain = Path(folder, "plain.onnx")
-        agent, _ = train_agent(
-            job, replace(SAUTE, budgeted=False), Path(folder, "plain.npz"), lambda *_: None
-        )
+        agent, _ = train_agent(settings, replace(SAUTE, budgeted=False), Path(folder), lambda *_: None)
         export_policy(agent.actor, plain, config, "the Sauté recipe without Sauté")
         cases = [("Sauté", arguments.policy, each) for each in BUDGETS_N]
         cases += [("Without", plain, each) for each in BUDGETS_N] + [("LQR", None, BUDGETS_N[-1])]

@@ -14,9 +14,10 @@ import numpy as np
 from controller.config import load_config
 from controller.set_store import sets_for
 from hil.learning import curves
-from hil.learning.course import Course
-from hil.learning.job import Job
-from hil.learning.training import POLICY, train
+from hil.learning.episodes import Course
+from hil.learning.folder import POLICY
+from hil.learning.settings import Settings
+from hil.learning.training import train
 from hil.station import load_station
 
 METHODS = {"opt": "ddpg", "safe": "ddpg-safe", "combined": "ddpg-combined"}
@@ -63,8 +64,10 @@ def main() -> None:
     for seed in range(arguments.seeds):
         folder = arguments.out / f"{arguments.episodes}-episodes-seed-{seed}"
         for name, method in METHODS.items():  # the combined agent finds the other two's checkpoints finished
-            job = Job(method=method, config=config, station=station, seed=seed, episodes=arguments.episodes)
-            both = train(job, folder)
+            settings = Settings(
+                method=method, config=config, station=station, seed=seed, episodes=arguments.episodes
+            )
+            both = train(settings, folder)
             policies[name].append((folder / POLICY).replace(folder / f"paper-{name}.onnx"))
         learnt.append(both)
         print(f"Trained seed {seed}", file=sys.stderr)

@@ -7,7 +7,10 @@ from pathlib import Path
 
 from controller.config import PRESETS, load_config, shipped
 from hil.cli import terminal
-from hil.learning.descent import train_by_descent
+from hil.learning.folder import POLICY
+from hil.learning.settings import Settings
+from hil.learning.training import train
+from hil.station import load_station
 
 
 def main() -> None:
@@ -19,9 +22,9 @@ def main() -> None:
     for preset in [given.config] if given.config else PRESETS:
         # An interrupted training must not leave an early checkpoint in a shipped policy's place.
         with tempfile.TemporaryDirectory() as folder, terminal.progress() as progress:
-            draft = Path(folder) / f"{preset}.onnx"
-            curve = train_by_descent(load_config(preset), draft, progress=progress)
-            path = shutil.copy(draft, given.out)
+            settings = Settings(method="descent", config=load_config(preset), station=load_station())
+            curve = train(settings, Path(folder), progress)["descent"]
+            path = shutil.copy(Path(folder, POLICY), given.out / f"{preset}.onnx")
         best = min(curve, key=lambda point: point["score"])
         terminal.say(f"{path}: update {best['update']}, score {best['score']:.4f}")
 

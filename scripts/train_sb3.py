@@ -15,8 +15,8 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 from controller.config import load_config
 from controller.model import STATES
 from controller.set_store import sets_for
-from hil.learning.course import Course
 from hil.learning.environment import SuspensionEnv
+from hil.learning.episodes import Course
 from hil.learning.saute import SAFETY_INPUTS, RefillingSaute
 from hil.learning.sb3 import export_sb3
 from hil.station import load_station

@@ -9,7 +9,7 @@ import controller
 from controller.envelope import envelope_ratio
 from controller.hostile import HOSTILE
 from controller.model import discretise
-from hil.learning.course import scattered
+from hil.learning.episodes import scattered
 from hil.road_plate import follow
 from hil.roads.generate import GENERATORS, paper_road
 from hil.simulation.rollout import simulate

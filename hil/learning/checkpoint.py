@@ -18,11 +18,8 @@ Tree = TypeVar("Tree")
 
 def save_checkpoint(path: Path, tree: Any, notes: dict[str, Any]) -> None:
     """`path` is replaced whole or not at all."""
-    try:
-        with replacing(path) as draft, draft.open("wb") as file:
-            np.savez(file, *jax.tree.leaves(tree), notes=json.dumps(notes), format=FORMAT)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from None
+    with replacing(path) as draft, draft.open("wb") as file:
+        np.savez(file, *jax.tree.leaves(tree), notes=json.dumps(notes), format=FORMAT)
 
 
 def load_checkpoint(path: Path, like: Tree) -> tuple[Tree, dict[str, Any]]:

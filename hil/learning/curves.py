@@ -1,16 +1,14 @@
 """Learning curves, as a table and as a picture."""
 
 import csv
-from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
-Curves = Mapping[
-    str, Sequence[Mapping[str, Any]]
-]  # each learner's rows; a row's first value is how far it was
+Row = dict[str, Any]  # its first value says how far the training was
+Curves = dict[str, list[Row]]  # by learner
 
 PLOTTED = {
     "return": "Test return",

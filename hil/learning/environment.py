@@ -16,7 +16,7 @@ from controller.config import Config, load_config
 from controller.errors import InputError
 from controller.model import OUTPUTS, STATES, output_bounds
 from controller.status import BACKUP, COLUMNS, CORRECTED, EFFORT, FORCE, POLICY_INPUTS, RECOVER, VERDICT
-from hil.learning.course import TRAINING_SEED
+from hil.learning.episodes import TRAINING_SEED, is_generated
 from hil.learning.hit_and_run import hit_and_run
 from hil.road_plate import follow
 from hil.roads import Road, coverage, prepare_road
@@ -69,9 +69,9 @@ class SuspensionEnv(gymnasium.Env[Observation, Observation]):
         self.observation_space = gymnasium.spaces.Box(low, high)
         self.action_space = gymnasium.spaces.Box(-self.action_n, self.action_n, (1,))
 
-        self._draw_road = partial(
-            prepare_road, road or self.config.road, self.config, self.station, duration_s=duration_s
-        )
+        road = road or self.config.road
+        self._draw_road = partial(prepare_road, road, self.config, self.station, duration_s=duration_s)
+        self._only_road = None if is_generated(road) else self._draw_road()  # a file is read once
         self._effort_weight, self._penalty, self._explore = effort_weight, penalty, explore
         self._columns = np.array([POLICY_INPUTS.index(name) for name in inputs])
         self._limits = output_bounds(self.config.limits)
@@ -84,7 +84,8 @@ class SuspensionEnv(gymnasium.Env[Observation, Observation]):
     ) -> tuple[Observation, dict[str, Any]]:
         """Start from rest on a new road. The info says whether it is `inside_envelope`."""
         super().reset(seed=seed)
-        road = self._draw_road(seed=int(self.np_random.integers(TRAINING_SEED, 2**63)))
+        road_seed = int(self.np_random.integers(TRAINING_SEED, 2**63))
+        road = self._only_road or self._draw_road(seed=road_seed)
         if self._explore:
             self.supervisor.gate.explore = partial(hit_and_run, random=self.np_random)
         plate_m = follow(road.height_m, self.config, self.station)

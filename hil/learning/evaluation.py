@@ -20,9 +20,8 @@ from controller.set_store import sets_for
 from controller.sets import Progress
 from controller.supervisor import FROM_CONFIG, PolicyOutput, PolicySource, load
 from hil.intervals import CONFIDENCE, Interval, mean_interval, ratio_interval
-from hil.learning.course import EVENTS, Course, Measures
-from hil.learning.mpc import Mpc
-from hil.learning.retune import Gains, retuned_gain
+from hil.learning.baselines import Gains, Mpc, retuned_gain
+from hil.learning.episodes import EVENTS, Course, Measures, is_generated
 from hil.roads import Road, RoadOptions
 from hil.station import Station, load_station
 
@@ -136,7 +135,7 @@ def evaluate(
     course = Course(config, sets, load_station(station), road, duration_s, road_options, scatter)
     first = course.prepared(seed)
     notes = list(first.notes)
-    if not course.drawn:  # read once, and here
+    if not is_generated(road):  # read once, and here
         course = replace(course, road=first, duration_s=None, options=RoadOptions())
     if episodes > 1 and not course.varies:
         episodes = 1

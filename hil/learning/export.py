@@ -3,8 +3,7 @@
 onnxruntime's cost is mostly per node, so normalisation and scaling are folded into the weights.
 """
 
-import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -23,6 +22,7 @@ from controller.model import STATES
 from controller.onnx_policy import OnnxPolicy, policy_metadata
 from controller.status import COLUMNS, POLICY_INPUTS
 from hil.learning.network import Actor
+from hil.runs.folder import replacing
 
 IR_VERSION, OPSET = 8, 17  # the onnx package's own defaults run ahead of what onnxruntime loads
 PROBES = 2048
@@ -52,21 +52,19 @@ def export_policy(
     config: Config,
     made_by: str,
     inputs: Sequence[str] = STATES,
-    metadata: Mapping[str, str] | None = None,
 ) -> None:
     """Write `policy`, whose `inputs` are names from POLICY_INPUTS. `path` is replaced whole or not at all."""
     graph = _Graph()
     output = graph.actor(policy, "input") if isinstance(policy, Actor) else graph.switch(policy, inputs)
     model = graph.model(len(inputs), output)
-    helper.set_model_props(model, {**(metadata or {}), **policy_metadata(config, tuple(inputs), made_by)})
+    helper.set_model_props(model, policy_metadata(config, tuple(inputs), made_by))
     onnx.checker.check_model(model)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-            draft = Path(folder) / path.name
+        with replacing(path) as draft:
             draft.write_bytes(model.SerializeToString())
-            _require_same(policy, draft, config, inputs)
-            draft.replace(path)
+            if not _acts_as(policy, draft, config, inputs):
+                raise InputError(f"{path.name} was not written: it does not act as the trained network does")
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from None
 
@@ -80,20 +78,22 @@ def run_policy(path: Path, config: Config, values: Floats, inputs: Sequence[str]
     return policy.output.astype(float)
 
 
-def _require_same(policy: Actor | Switch, path: Path, config: Config, inputs: Sequence[str]) -> None:
-    random = np.random.default_rng(0)
-    for actor, seen in (
-        [(policy, inputs)] if isinstance(policy, Actor) else [policy.when_set, policy.otherwise]
-    ):
-        sizes = np.geomspace(*PROBE_SIZES, PROBES)[:, None] * np.asarray(actor.spread)
-        values = random.integers(0, 2, (PROBES, len(inputs))).astype(float)
-        values[:, _places(seen, inputs)] = np.asarray(actor.centre) + sizes * random.normal(size=sizes.shape)
+def probes(actor: Actor) -> Floats:
+    """Inputs [PROBES, inputs] on which a copy of `actor` must agree with it."""
+    sizes = np.geomspace(*PROBE_SIZES, PROBES)[:, None] * np.asarray(actor.spread)
+    return np.asarray(actor.centre) + sizes * np.random.default_rng(0).normal(size=sizes.shape)
+
+
+def _acts_as(policy: Actor | Switch, path: Path, config: Config, inputs: Sequence[str]) -> bool:
+    branches = [(policy, inputs)] if isinstance(policy, Actor) else [policy.when_set, policy.otherwise]
+    for actor, seen in branches:
+        values = np.random.default_rng(0).integers(0, 2, (PROBES, len(inputs))).astype(float)  # flags
+        values[:, _places(seen, inputs)] = probes(actor)
         trained_n = np.asarray(policy(values) if isinstance(policy, Actor) else policy(values, inputs))
         miss_n = np.abs(run_policy(path, config, values, inputs) - trained_n)
         if not (miss_n <= TOLERANCE * np.maximum(np.ptp(actor.range_n), np.abs(trained_n))).all():
-            raise InputError(
-                f"{path.name} was not written: it differs from the trained network by {miss_n.max():.3g} N"
-            )
+            return False
+    return True
 
 
 def _places(names: Sequence[str], among: Sequence[str]) -> list[int]:

@@ -19,11 +19,10 @@ def init_layers(key: jax.Array, sizes: Sequence[int], last_scale: float = 3e-3) 
     """Uniform within 1/√inputs, and the last layer within `last_scale`, so that it starts near zero."""
     shapes = list(pairwise(sizes))
     scales = [*(inputs**-0.5 for inputs, _ in shapes[:-1]), last_scale]
+    keys = jax.random.split(key, len(shapes))
     drawn = [
         jax.random.uniform(part, (inputs + 1, outputs), minval=-scale, maxval=scale)
-        for part, (inputs, outputs), scale in zip(
-            jax.random.split(key, len(shapes)), shapes, scales, strict=True
-        )
+        for part, (inputs, outputs), scale in zip(keys, shapes, scales, strict=True)
     ]
     return [(each[:-1], each[-1]) for each in drawn]
 
@@ -55,7 +54,8 @@ class Actor:
 
     def __call__(self, inputs: ArrayLike) -> jax.Array:
         """[..., inputs] to newtons [...]."""
-        return self.to_newtons(self.unit_action(self.normalise(inputs)))
+        low_n, high_n = self.range_n
+        return (high_n + low_n) / 2 + (high_n - low_n) / 2 * self.unit_action(self.normalise(inputs))
 
     def normalise(self, inputs: ArrayLike) -> jax.Array:
         seen = (jnp.asarray(inputs) - self.centre) / self.spread
@@ -66,7 +66,3 @@ class Actor:
         if self.bound is None:
             return action
         return jnp.tanh(action) if self.bound == "tanh" else jnp.clip(action, -1, 1)
-
-    def to_newtons(self, unit_action: Any) -> Any:
-        low_n, high_n = self.range_n
-        return (high_n + low_n) / 2 + (high_n - low_n) / 2 * unit_action

@@ -9,7 +9,7 @@ import numpy as np
 from controller.config import Config, load_config
 from controller.errors import InputError
 from controller.model import STATES
-from hil.learning.export import PROBES, TOLERANCE, export_policy
+from hil.learning.export import TOLERANCE, export_policy, probes
 from hil.learning.network import Actor
 
 
@@ -34,11 +34,9 @@ def export_sb3(
     normaliser = normaliser if normaliser and normaliser.norm_obs else None
     actor = _actor(model, normaliser)
 
-    sizes = np.geomspace(0.01, 100, PROBES)[:, None] * actor.spread
-    values = (actor.centre + sizes * np.random.default_rng(0).normal(size=sizes.shape)).astype(np.float32)
-    theirs_n, _ = model.predict(
-        normaliser.normalize_obs(values) if normaliser else values, deterministic=True
-    )
+    values = probes(actor).astype(np.float32)
+    observed = normaliser.normalize_obs(values) if normaliser else values
+    theirs_n, _ = model.predict(observed, deterministic=True)
     if not np.allclose(actor(values), theirs_n[:, 0], rtol=0, atol=TOLERANCE * np.ptp(actor.range_n)):
         raise InputError("the model does not act as a plain MlpPolicy does, so it was not imported")
     made_by = f"Stable-Baselines3's {type(model).__name__}, {model.num_timesteps} steps"

@@ -1,30 +1,23 @@
-"""One training, in a folder: the job, its checkpoints, its learning curves and the policy."""
+"""One training, in a folder: from its settings to its policy and learning curves."""
 
-from functools import partial
 from pathlib import Path
 
+import controller
+from controller.config import Config
 from controller.errors import InputError
+from controller.set_store import sets_for
 from controller.sets import Progress
-from hil.learning import curves
-from hil.learning.agents import OPT, SAFE, SAUTE, MakeTrack, Recipe, SimulatedTrack, train_agent
-from hil.learning.export import Switch, export_policy
-from hil.learning.job import Job
-from hil.learning.methods import Method
-from hil.learning.rig import RIG, RigTrack, require_identified
+from hil.learning import Method, curves
+from hil.learning.ddpg.rig import Rig
+from hil.learning.ddpg.training import train_by_ddpg
+from hil.learning.descent.training import train_by_descent
+from hil.learning.folder import PLOT, RUNS, TABLE, save_settings
+from hil.learning.settings import Settings
 from hil.session.operator import Operator
-
-POLICY, TABLE, PLOT, RUNS = "policy.onnx", "curves.csv", "curves.png", "runs"
-
-RECIPES = {
-    Method.DDPG: (OPT,),
-    Method.DDPG_SAFE: (SAFE,),
-    Method.DDPG_COMBINED: (OPT, SAFE),
-    Method.SAUTE: (SAUTE,),
-}
 
 
 def train(
-    job: Job,
+    settings: Settings,
     folder: Path,
     progress: Progress = lambda *_: None,
     *,
@@ -32,59 +25,31 @@ def train(
     port: str | None = None,
     yes: bool = False,
 ) -> curves.Curves:
-    """Do `job` in `folder`, from its last checkpoint if any. The keywords are for a rig, as in `hil.run`."""
-    if job.driver:
-        require_identified(job)
-    job.save(folder)
-    if job.method is Method.DESCENT:
-        learnt = _descend(job, folder, progress)
-    elif job.driver:
-        rig = partial(RigTrack, folder=folder / RUNS, operator=operator or Operator(), port=port, yes=yes)
-        learnt = _reinforce(job, folder, progress, (RIG,), rig)
+    """Train in `folder`, from its last checkpoint if any. The keywords are for a rig, as in `hil.run`."""
+    rig = Rig(settings, folder / RUNS, operator or Operator(), port, yes) if settings.driver else None
+    save_settings(settings, folder)
+    sets_for(settings.config, progress)  # a new config's take a while, and here that shows
+    if settings.method is Method.DESCENT:
+        learnt = train_by_descent(settings, folder, progress)
     else:
-        learnt = _reinforce(job, folder, progress, RECIPES[job.method], SimulatedTrack)
-    try:
-        curves.write_table(learnt, folder / TABLE)
-        curves.draw(learnt, folder / PLOT)
-    except OSError as error:
-        raise InputError(f"cannot write the curves in {folder}: {error.strerror}") from None
+        learnt = train_by_ddpg(settings, folder, progress, rig)
+    curves.write_table(learnt, folder / TABLE)
+    curves.draw(learnt, folder / PLOT)
     return learnt
 
 
-def _descend(job: Job, folder: Path, progress: Progress) -> curves.Curves:
-    from hil.learning.descent import train_by_descent
-
-    curve = train_by_descent(
-        job.config,
-        folder / POLICY,
-        start=job.start,
-        roads=[job.road] if job.road else None,
-        station=job.station,
-        updates=job.updates,
-        seed=job.seed,
-        progress=progress,
-        checkpoint=folder / "descent.npz",
-    )
-    return {"descent": curve}
-
-
-def _reinforce(
-    job: Job, folder: Path, progress: Progress, recipes: tuple[Recipe, ...], make_track: MakeTrack
-) -> curves.Curves:
-    learnt, actors = {}, {}
-    for recipe in recipes:
-        checkpoint = folder / f"{recipe.name}.npz"
-        agent, learnt[recipe.name] = train_agent(job, recipe, checkpoint, progress, make_track)
-        actors[recipe] = agent.actor, recipe.inputs
-    policy = agent.actor if len(recipes) == 1 else Switch("jump", actors[SAFE], otherwise=actors[OPT])
-    export_policy(policy, folder / POLICY, job.config, _made_by(job), recipes[-1].inputs)
-    return learnt
-
-
-def _made_by(job: Job) -> str:
-    settings = job.model_dump(exclude={"format", "config", "station"}, exclude_none=True)
-    if job.road:
-        settings["road"] = Path(job.road).name  # a policy is shared, and its maker's folders are not
-    return "jounce train, by safe DDPG with the gate on: " + ", ".join(
-        f"{k} {v}" for k, v in settings.items()
-    )
+def policy_to_adapt(config: Config, given: str | None, progress: Progress) -> str | None:
+    """Where descent starts: the file `given`, or else the config's policy if that is for another plant."""
+    sets = sets_for(config, progress)
+    if given is None:
+        try:
+            policy = controller.load(config, sets=sets).policy
+        except InputError:  # such as a policy for another rate, or the one that is about to be trained
+            return None
+        return str(policy.path.resolve()) if policy and policy.path and policy.notes else None
+    if given.lower() == "none":
+        return None
+    policy = controller.load(config, given, sets=sets).policy
+    if not policy or not policy.path or policy.path.suffix == ".py":
+        raise InputError(f"--from takes an ONNX file or `none`, not {given!r}")
+    return str(policy.path.resolve())

@@ -7,10 +7,11 @@ from controller.config import load_config, shipped
 from controller.model import STATES
 from controller.set_store import sets_for
 from controller.status import OVER_BUDGET
-from hil.learning.course import Course
-from hil.learning.ddpg import Agent, Tuning, typical_range
+from hil.learning.ddpg.agent import Agent, Tuning
+from hil.learning.ddpg.explorer import REVERSION, Explorer
+from hil.learning.ddpg.simulation import typical_range
 from hil.learning.environment import SuspensionEnv
-from hil.learning.explorer import REVERSION, Explorer
+from hil.learning.episodes import Course
 from hil.learning.export import run_policy
 from hil.learning.network import Actor, init_layers
 from hil.simulation.rollout import Rollout
@@ -43,6 +44,7 @@ def test_its_noise_is_ornstein_uhlenbeck_and_held_for_a_step():
 def test_a_refused_action_leaves_a_real_and_a_virtual_experience():
     env = SuspensionEnv("paper", duration_s=0.4, action_n=8, penalty=None, explore=True)
     agent = Agent(np.array([[-1] * 4, [1] * 4]), 8.0, Tuning(noise=1.0), seed=0)
+    agent.update = lambda *_: None  # which would be compiled for this range alone
     _, *infos = agent.learn(env, seed=0)
     virtual = np.flatnonzero(agent.experience[:, -2] == -100)
     real = np.delete(agent.experience, virtual, axis=0)

@@ -1,18 +1,26 @@
+import shutil
+from pathlib import Path
+
 import jax
 import numpy as np
 import pytest
+from command import call
 
 import controller
-from controller.config import load_config
+from controller.config import load_config, shipped
 from controller.errors import InputError
-from hil.learning import descent, syllabus
-from hil.learning.aims import fence
-from hil.learning.course import scattered
-from hil.learning.descent import train_by_descent
+from controller.set_store import sets_for
+from hil.learning.checkpoint import save_checkpoint
+from hil.learning.descent.curriculum import Curriculum
+from hil.learning.descent.loss import fence
+from hil.learning.descent.surrogate import Surrogate, cars_of
+from hil.learning.episodes import scattered
 from hil.learning.evaluation import evaluate
-from hil.learning.surrogate import Surrogate, cars_of
+from hil.learning.folder import load_settings
+from hil.learning.training import train
 from hil.roads.generate import iso_road
 from hil.simulation.rollout import simulate
+from hil.station import load_station
 
 
 @pytest.mark.parametrize(("preset", "tolerance"), [("paper", 1e-4), ("bench", 0.1)])
@@ -41,37 +49,60 @@ def test_the_fence_lies_where_the_gate_starts_to_refuse():
         assert not supervisor.gate.admits(1.01 * state, 1.01 * force_n)
 
 
-def test_descent_improves_a_poor_policy_and_resumes_exactly(tmp_path, monkeypatch):
-    for name, value in {"FENCE_ROWS": 16, "TICKS_PER_UPDATE": 6000, "MARKING_TICKS": 12_000}.items():
-        monkeypatch.setattr(syllabus, name, value)
-    monkeypatch.setattr(syllabus, "POOL_TICKS", 30_000)
-    monkeypatch.setattr(descent, "IMITATION_STEPS", 50)
-    monkeypatch.setattr(descent, "CHECKPOINTS", 3)
-    monkeypatch.setattr(descent, "LEARNING_RATE", 0.005)
-    (tmp_path / "poor.py").write_text("def law(x):\n    return 450 * x[0]\n")
-    config, poor = load_config("paper"), f"{tmp_path}/poor.py:law"
-    kept = tmp_path / "kept.npz"
+@pytest.fixture
+def small(monkeypatch):
+    sizes = {
+        "curriculum.FENCE_ROWS": 16,
+        "curriculum.TICKS_PER_UPDATE": 6000,
+        "curriculum.MARKING_TICKS": 12_000,
+        "curriculum.POOL_TICKS": 30_000,
+        "imitation.STEPS": 50,
+        "training.CHECKPOINTS": 3,
+        "training.LEARNING_RATE": 0.005,
+    }
+    for name, value in sizes.items():
+        monkeypatch.setattr(f"hil.learning.descent.{name}", value)
 
-    def keep_the_middle_checkpoint(description, update, updates):
-        if update == 46:
-            kept.write_bytes((tmp_path / "whole.npz").read_bytes())
 
-    def train(name, **settings):
-        paths = {"path": tmp_path / f"{name}.onnx", "checkpoint": tmp_path / f"{name}.npz"}
-        return train_by_descent(config, start=poor, updates=91, **paths, **settings)
+def test_descent_adapts_a_policy_to_a_softer_rig_and_resumes_exactly(small, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(shipped("models", "paper.onnx"), "old.onnx")
+    Path("lab.yaml").write_text("extends: paper\npolicy: old.onnx\nplant: {spring_n_per_m: 600}")
 
-    curve = train("whole", progress=keep_the_middle_checkpoint)
-    assert [point["update"] for point in curve] == [1, 46, 91]
-    assert train("kept") == curve
-    assert (tmp_path / "kept.onnx").read_bytes() == (tmp_path / "whole.onnx").read_bytes()
+    def save_and_keep(path, learner, notes):
+        save_checkpoint(path, learner, notes)
+        if notes["curve"][-1]["update"] == 46:
+            shutil.copytree("whole", "halfway")
 
-    _, before, after = evaluate(config, [poor, tmp_path / "whole.onnx"], baselines=[], episodes=10).results
+    monkeypatch.setattr("hil.learning.descent.training.save_checkpoint", save_and_keep)
+    status, answer, err = call(
+        capsys, "train", "--config", "lab.yaml", "--updates", 91, "--out", "whole", "--json"
+    )
+    assert status == 0 and "Adapting old.onnx" in err, err
+    assert [row["update"] for row in answer["curves"]["descent"]] == [1, 46, 91]
+
+    _, before, after = evaluate("lab.yaml", ["old.onnx", answer["policy"]], baselines=[], episodes=10).results
     assert after.mean("cost").value < before.mean("cost").value / 2
-    supervisor = controller.load(config, tmp_path / "whole.onnx")
-    assert "from poor.py:law" in supervisor.policy.metadata["made_by"]
+    supervisor = controller.load("lab.yaml", answer["policy"])
+    assert "from old.onnx" in supervisor.policy.metadata["made_by"] and not supervisor.policy.notes
     assert supervisor.step([0, 0, 0, 0]).proposed == pytest.approx(0, abs=1e-5)
 
+    Path("old.onnx").unlink()
+    assert train(load_settings(Path("halfway")), Path("halfway")) == answer["curves"]
+    assert Path("halfway/policy.onnx").read_bytes() == Path("whole/policy.onnx").read_bytes()
 
-def test_a_flat_road_is_refused(tmp_path):
+
+def curriculum(road):
+    config = load_config("paper")
+    return Curriculum(config, sets_for(config), load_station(), road, seed=0)
+
+
+def test_a_teacher_that_proposes_nothing_still_gives_a_fence(small):
+    lessons = curriculum("paper")
+    rows = lessons.loss(lessons.visit(None)).fence
+    assert len(rows) > 1 and np.isfinite(rows).all()
+
+
+def test_a_flat_road_is_refused(small):
     with pytest.raises(InputError, match="teaches nothing"):
-        train_by_descent(load_config("paper"), tmp_path / "policy.onnx", roads=["flat"])
+        curriculum("flat")

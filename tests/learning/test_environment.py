@@ -9,7 +9,7 @@ from controller.config import load_config
 from controller.errors import InputError
 from controller.model import STATES
 from controller.status import BUDGET_LEFT
-from hil.learning.ddpg import play
+from hil.learning.ddpg.simulation import play
 from hil.learning.environment import SuspensionEnv
 from hil.learning.hit_and_run import hit_and_run
 from hil.learning.saute import RefillingSaute, Saute

@@ -15,9 +15,8 @@ from controller.lqr import lqr_gain
 from controller.model import discretise, output_bounds
 from controller.status import COLUMNS
 from hil.learning import evaluation
+from hil.learning.baselines import Mpc, comfort_gain
 from hil.learning.evaluation import evaluate, share_interval
-from hil.learning.mpc import Mpc
-from hil.learning.retune import comfort_gain
 from hil.roads.generate import paper_road
 
 PAPER = load_config("paper")
@@ -70,7 +69,7 @@ def test_processes_and_a_cluster_give_the_same_numbers_and_print_nothing(monkeyp
         return 0.1
 
     monkeypatch.setattr(evaluation, "BATCH_EPISODES", 3)
-    monkeypatch.setattr("hil.learning.retune.TUNING_TICKS", 200)
+    monkeypatch.setattr("hil.learning.baselines.TUNING_TICKS", 200)
     settings = {"baselines": ["passive", "mpc"], "episodes": 7, "scatter": True, "duration_s": 2}
     settings["policies"] = ["paper.onnx", chatty]
     alone = costs(evaluate("paper", jobs=1, **settings))

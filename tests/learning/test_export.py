@@ -41,12 +41,11 @@ def test_the_file_gives_the_networks_answer_into_saturation(tmp_path, clip, acti
 
 
 def test_scaling_costs_no_node_and_the_file_says_how_it_was_made(tmp_path):
-    export_policy(actor(bound=None), tmp_path / "a.onnx", PAPER, "a test", metadata={"seed": "3"})
+    export_policy(actor(bound=None), tmp_path / "a.onnx", PAPER, "a test")
     model = onnx.load(tmp_path / "a.onnx")
     assert [node.op_type for node in model.graph.node] == ["Gemm", "Relu", "Gemm", "Relu", "Gemm"]
     assert (model.ir_version, model.opset_import[0].version) == (8, 17)
-    metadata = controller.load("paper", tmp_path / "a.onnx").policy.metadata
-    assert (metadata["made_by"], metadata["seed"]) == ("a test", "3")
+    assert controller.load("paper", tmp_path / "a.onnx").policy.metadata["made_by"] == "a test"
 
 
 def test_a_switch_follows_its_flag(tmp_path):

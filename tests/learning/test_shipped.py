@@ -7,7 +7,7 @@ import pytest
 
 import controller
 from controller.config import load_config
-from hil.learning.course import scattered
+from hil.learning.episodes import scattered
 from hil.learning.evaluation import evaluate
 from hil.roads.generate import square_road
 from hil.simulation.rollout import simulate

@@ -6,17 +6,18 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from command import call
 from emulated import emulated
 
 import controller
 import hil
 from controller.config import load_config
 from controller.model import STATES
-from hil.cli.main import main
 from hil.drivers.base import DriverError
 from hil.learning import training
-from hil.learning.job import Job
-from hil.learning.rig import experience
+from hil.learning.ddpg.rig import experience
+from hil.learning.folder import load_settings, new_training
+from hil.learning.settings import Settings
 from hil.session.operator import Operator
 from hil.station import load_station, wiring_hash
 
@@ -28,14 +29,12 @@ def train(capfd, tmp_path, monkeypatch):
     """Runs `jounce train`, which must end with `status`. Returns all that it printed, or its JSON."""
     monkeypatch.chdir(tmp_path)
 
-    def call(*arguments, status=0):
-        with pytest.raises(SystemExit) as ended:
-            main(["train", *map(str, arguments)])
-        printed = capfd.readouterr()
-        assert ended.value.code == status, printed
-        return json.loads(printed.out) if "--json" in arguments else "".join(printed)
+    def run(*arguments, status=0):
+        ended, out, err = call(capfd, "train", *arguments)
+        assert ended == status, (out, err)
+        return out if "--json" in arguments else out + err
 
-    return call
+    return run
 
 
 def test_a_training_leaves_a_policy_and_its_curves(train):
@@ -57,9 +56,11 @@ def test_a_resumed_training_ends_exactly_as_an_unbroken_one(train, monkeypatch):
 
     assert "--budget NEWTONS" in train(*SHORT, "--method", "saute", "--out", "whole")
     with pytest.raises(KeyboardInterrupt):
-        training.train(Job.load(Path("whole")), Path("broken"), interrupt)
+        training.train(load_settings(Path("whole")), Path("broken"), interrupt)
     assert not Path("broken/policy.onnx").exists()
-    monkeypatch.setattr("hil.learning.ddpg.SURVEY_EPISODES", 1)  # the normalisation must be the checkpoint's
+    monkeypatch.setattr(
+        "hil.learning.ddpg.simulation.SURVEY_EPISODES", 1
+    )  # the normalisation must be the checkpoint's
     train("--resume", "broken")
     for name in ("policy.onnx", "curves.csv"):
         assert Path("broken", name).read_bytes() == Path("whole", name).read_bytes()
@@ -81,6 +82,9 @@ def test_a_resumed_training_ends_exactly_as_an_unbroken_one(train, monkeypatch):
         (("--resume", ".", "--seed", 1), "--seed does not go with --resume"),
         (("--resume", "."), "is not a training"),
         (("--from", "nothing.onnx"), "no policy"),
+        (("--from", "passive"), "takes an ONNX file"),
+        (("--from", "bench.onnx", "--road", "nowhere"), "no road 'nowhere'"),
+        (("--from", "bench.onnx", "--driver", "sim"), "starts from LQR"),
         (("--driver", "serial", "--port", "loop://"), "run `jounce identify`"),
     ],
 )
@@ -107,15 +111,16 @@ def test_an_earlier_training_is_not_overwritten(train):
 def test_descent_adapts_a_policy_that_was_made_for_another_plant(
     train, monkeypatch, change, arguments, start
 ):
-    def descend(config, path, *, start, **_):
-        starts.append(start and Path(start).name)
-        return [{"update": 1, "loss": 1.0, "score": 0.5}]
+    def descend(settings, *_):
+        starts.append(settings.start and Path(settings.start).name)
+        return {"descent": [{"update": n, "score": score} for n, score in [(1, 0.5), (2, 0.25), (3, 0.75)]]}
 
     starts = []
-    monkeypatch.setattr("hil.learning.descent.train_by_descent", descend)
+    monkeypatch.setattr("hil.learning.training.train_by_descent", descend)
     Path("lab.yaml").write_text(f"extends: paper\n{change}")
-    train("--config", "lab.yaml", *arguments)
+    printed = train("--config", "lab.yaml", *arguments)
     assert starts == [start]
+    assert "Kept: update 2" in printed and "0.25" in printed
 
 
 def test_a_run_gives_the_steps_that_the_explorer_took(tmp_path):
@@ -169,13 +174,20 @@ def test_an_emulated_rig_is_explored_through_gated_runs(train, monkeypatch):
     assert controller.load("lab.yaml", "rig/policy.onnx").step([0.001, 0, 0, 0]).proposed != 0
 
 
-def test_the_rig_is_not_started_again_after_the_operator_has_stopped_it(tmp_path):
+def test_the_rig_is_not_started_again_after_the_operator_has_stopped_it(tmp_path, monkeypatch):
     class Stopper(Operator):
         @contextmanager
         def watching(self, channel, road, hardware):
             yield lambda: setattr(channel.block, "stop", int(channel.block.written > 0))
 
-    job = Job(method="ddpg", config=load_config(), station=load_station(), driver="sim", duration_s=60.0)
-    with pytest.raises(DriverError, match="operator stopped"):
-        training.train(job, tmp_path, operator=Stopper())
-    assert len(list((tmp_path / "runs").iterdir())) == 1
+    # A long run leaves time to stop it; its inputs need no survey of that length.
+    monkeypatch.setattr("hil.learning.ddpg.training.typical_range", lambda *_: np.zeros((2, 4)))
+    settings = Settings(
+        method="ddpg", config=load_config(), station=load_station(), driver="sim", duration_s=60.0
+    )
+    with pytest.raises(DriverError, match="operator stopped"), new_training(tmp_path):
+        (tmp_path / "runs/001-test").mkdir(parents=True)  # of earlier runs, the first has been deleted
+        (tmp_path / "runs/001-test/run.json").touch()
+        training.train(settings, tmp_path, operator=Stopper())
+    assert sorted(run.name for run in (tmp_path / "runs").iterdir()) == ["001-test", "002-test"]
+    assert load_settings(tmp_path) == settings  # so it can be resumed

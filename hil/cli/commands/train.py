@@ -1,5 +1,8 @@
-from contextlib import suppress
+"""`jounce train`."""
+
+from contextlib import nullcontext
 from importlib.util import find_spec
+from operator import itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,12 +11,11 @@ import typer
 from controller.errors import InputError
 from hil.cli import options, terminal
 from hil.cli.options import option
-from hil.learning.methods import Method
+from hil.learning import Method
 
 if TYPE_CHECKING:
-    from controller.config import Config
     from hil.learning.curves import Curves
-    from hil.learning.job import Job
+    from hil.learning.settings import Settings
 
 
 _DESCENT, _DDPG = "Descent", "DDPG and Sauté"
@@ -78,23 +80,28 @@ def command(
 
     from controller.config import load_config
     from controller.settings import validate
-    from hil.learning.job import Job
-    from hil.roads.generate import GENERATORS
+    from hil.learning.episodes import is_generated
+    from hil.learning.folder import load_settings, new_training
+    from hil.learning.settings import Settings
+    from hil.learning.training import policy_to_adapt
     from hil.station import load_station
 
     if resume:
-        job = Job.load(resume)
+        settings = load_settings(resume)
     else:
-        settings = load_config(config)
-        if road and road.lower() not in GENERATORS and Path(road).exists():
+        loaded = load_config(config)
+        if method is Method.DESCENT:
+            with terminal.progress() as progress:
+                start = policy_to_adapt(loaded, start, progress)
+        if road and not is_generated(road) and Path(road).exists():
             road = str(Path(road).resolve())  # so that it can be resumed from any folder
         values = {
             "method": method,
-            "config": settings,
+            "config": loaded,
             "station": load_station(station),
             "seed": seed,
             "road": road,
-            "start": _policy_to_adapt(start, settings) if method is Method.DESCENT else None,
+            "start": start,
             "updates": updates,
             "episodes": episodes,
             "duration_s": duration_s,
@@ -102,9 +109,10 @@ def command(
             "budgets_n": budgets_n,
             "driver": driver.lower() or None,
         }
-        job = validate(Job, values)
-    folder, curves = _train(job, resume, out, port, yes)
-    _show(job, folder, curves, "YOUR_CONFIG" if resume else config, as_json)
+        settings = validate(Settings, values)
+    with nullcontext(resume) if resume else new_training(out) as folder:
+        curves = _train(settings, folder, port, yes)
+    _show(settings, folder, curves, "YOUR_CONFIG" if resume else config, as_json)
 
 
 def _refuse_unused(context: typer.Context, method: Method, on_rig: bool, resuming: bool) -> None:
@@ -127,78 +135,57 @@ def _refuse_unused(context: typer.Context, method: Method, on_rig: bool, resumin
         }
         unused = [name for name in given if not takes.get(name, True)]
         why = f"--method {method}" + ("" if on_rig else " in simulation")
+        if on_rig and unused[:1] == ["start"]:
+            why = "--driver, which starts from LQR. Without it, descent adapts a policy to your rig's config"
     if unused:
         raise InputError(f"{given[unused[0]]} does not go with {why}")
 
 
-def _policy_to_adapt(start: str | None, config: "Config") -> str | None:
-    import controller
-
-    with terminal.progress() as progress:
-        controller.load(config, None, progress=progress)  # builds the sets, if this config has none yet
-    if start is not None:
-        policy = controller.load(config, start).policy
-        if policy and (policy.path is None or policy.path.suffix == ".py"):
-            raise InputError(f"--from takes an ONNX file, not {start!r}")
-    else:
-        try:
-            policy = controller.load(config).policy
-        except InputError:  # such as a policy for another rate
-            return None
-        policy = policy if policy and policy.notes else None
-    return str(policy.path.resolve()) if policy and policy.path else None
-
-
-def _train(
-    job: "Job", resume: Path | None, out: Path | None, port: str | None, yes: bool
-) -> tuple[Path, "Curves"]:
+def _train(settings: "Settings", folder: Path, port: str | None, yes: bool) -> "Curves":
     from hil.cli.operator import TerminalOperator
-    from hil.learning.job import JOB
-    from hil.learning.training import RUNS, train
-    from hil.runs.folder import new_folder
+    from hil.learning.descent.curriculum import LAP_S
+    from hil.learning.episodes import is_generated
+    from hil.learning.folder import has_begun
+    from hil.learning.training import train
 
-    folder = resume or new_folder(out, "train")
-    if job.start:
-        terminal.note(f"Adapting {Path(job.start).name}.")
+    if settings.start:
+        terminal.note(f"Adapting {Path(settings.start).name}.")
+    if settings.method is Method.DESCENT and settings.road and not is_generated(settings.road):
+        terminal.note(f"Descent practises on the first {LAP_S:g} s of {Path(settings.road).name}.")
     try:
-        if job.driver:  # each run has a status line of its own
-            return folder, train(job, folder, operator=TerminalOperator(), port=port, yes=yes)
+        if settings.driver:  # each run has a status line of its own
+            return train(settings, folder, operator=TerminalOperator(), port=port, yes=yes)
         with terminal.progress() as progress:
-            return folder, train(job, folder, progress)
+            return train(settings, folder, progress)
     except BaseException:
-        if any(folder.glob("*.npz")):
+        if has_begun(folder):
             terminal.note(f'To go on: jounce train --resume "{folder}"')
-        elif not resume:  # nothing was learnt, so leave --out free for the next try
-            (folder / JOB).unlink(missing_ok=True)
-            for made in (folder / RUNS,) if out else (folder / RUNS, folder):
-                with suppress(OSError):
-                    made.rmdir()
         raise
 
 
-def _show(job: "Job", folder: Path, curves: "Curves", config: str, as_json: bool) -> None:
+def _show(settings: "Settings", folder: Path, curves: "Curves", config: str, as_json: bool) -> None:
     from hil.learning.curves import PLOTTED
-    from hil.learning.training import PLOT, POLICY
+    from hil.learning.folder import PLOT, POLICY
 
     if as_json:
         terminal.print_json(
-            {"method": job.method, "folder": folder, "policy": folder / POLICY, "curves": curves}
+            {"method": settings.method, "folder": folder, "policy": folder / POLICY, "curves": curves}
         )
         return
-    source = "Measured" if job.driver not in (None, "sim") else "Simulated"
+    source = "Measured" if settings.driver not in (None, "sim") else "Simulated"
     for name, curve in curves.items():
-        first, last = curve[0], curve[-1]
-        table = terminal.table(f"{source}: {name}", "First", "Last")
+        first, kept = curve[0], min(curve, key=itemgetter("score")) if name == "descent" else curve[-1]
+        along = next(iter(first))
+        table = terminal.table(f"{source}: {name}", "First", f"Kept: {along} {kept[along]}")
         for measure in filter(first.__contains__, PLOTTED):
-            values = first[measure], last[measure]
+            values = first[measure], kept[measure]
             table.add_row(PLOTTED[measure], *("–" if value is None else f"{value:.4g}" for value in values))
         terminal.out.print(table)
-        if "refused_actions" in last:
-            terminal.say(
-                f"The gate refused {last['refused_actions']} exploring actions. Episodes that broke a "
-                f"limit: {last['breaks_inside_envelope']} inside the envelope, "
-                f"{last['breaks_outside_envelope']} outside."
-            )
+        if "refused_actions" in kept:
+            terminal.say(f"The gate refused {kept['refused_actions']} exploring actions.")
+            if not settings.driver:  # on a rig, a broken limit ends the training and is not counted
+                inside, outside = kept["breaks_inside_envelope"], kept["breaks_outside_envelope"]
+                terminal.say(f"Episodes that broke a limit: {inside} inside the envelope, {outside} outside.")
     terminal.say(f"Curves: {folder / PLOT}")
-    budget = " --budget NEWTONS" if job.method is Method.SAUTE else ""
+    budget = " --budget NEWTONS" if settings.method is Method.SAUTE else ""
     terminal.say(f'Next: jounce dry-run --config "{config}" --policy "{folder / POLICY}"{budget}', "green")

@@ -10,7 +10,7 @@ from scipy.optimize import linprog
 from controller.arrays import Floats
 from controller.config import Config
 from controller.sets import SafetySets
-from hil.learning.surrogate import Trace
+from hil.learning.descent.surrogate import Trace
 
 PEAK_SHARE = 0.8
 SETTLING_S, STILL_MPS = 1.0, 0.003
@@ -33,7 +33,7 @@ WEIGHTS = {
 }
 
 
-class Aims(NamedTuple):
+class Loss(NamedTuple):
     """The arrays but the last hold LQR's figures on each episode's road."""
 
     config: Config
@@ -43,7 +43,7 @@ class Aims(NamedTuple):
     force_rate_n_per_s: Floats
     fence: Floats
 
-    def loss(self, trace: Trace, road_mps: jax.Array) -> jax.Array:
+    def __call__(self, trace: Trace, road_mps: jax.Array) -> jax.Array:
         config, accel, weights = self.config, jnp.abs(trace.accel_mps2), WEIGHTS[self.config.sensing.kind]
         discomfort = jnp.where(self.absolute, accel.mean(axis=0), jnp.sqrt((accel**2).mean(axis=0) + 1e-9))
         force_rate = jnp.diff(trace.force_n, axis=0) * config.rate_hz / self.force_rate_n_per_s

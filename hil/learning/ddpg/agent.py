@@ -1,6 +1,5 @@
 """Safe DDPG: Algorithm 1 of Li, Chu and Kalabić. The environment holds the gate; JAX does the updates."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -13,8 +12,8 @@ import optax
 from numpy.typing import NDArray
 
 from controller.arrays import Floats
-from hil.learning.environment import UNBOUNDED, Observation
-from hil.learning.explorer import Explorer
+from hil.learning.ddpg.explorer import Explorer
+from hil.learning.environment import Observation
 from hil.learning.network import Actor, Layers, init_layers, mlp
 
 Env = gymnasium.Env[Observation, Observation]
@@ -24,7 +23,8 @@ BATCH = 64
 BURST = 50  # updates are run this many at a time, as one compiled call
 CAPACITY = 1_000_000
 CLIP = 1.5
-SURVEY_EPISODES = 3
+
+_ADAM = optax.scale_by_adam()
 
 
 @dataclass(frozen=True)
@@ -100,12 +100,8 @@ class Agent:
         """Lines 14 to 17: what happened, and for a refused action the virtual experience too."""
         virtual = [(proposed_n, min(-self.tuning.penalty, reward))] if refused else []
         for outcome in [(applied_n, reward), *virtual]:
-            self._buffer[self._remembered % CAPACITY] = (
-                *before.tolist(),
-                *after.tolist(),
-                *outcome,
-                not terminated,
-            )
+            row = *before.tolist(), *after.tolist(), *outcome, not terminated
+            self._buffer[self._remembered % CAPACITY] = row
             self._remembered += 1
 
     def update(self, random: np.random.Generator, pace: float = 1.0) -> None:
@@ -136,37 +132,6 @@ class Agent:
         return infos
 
 
-def play(env: Env, policy: Callable[[Any], float], seed: int) -> tuple[Floats, Floats, list[dict[str, Any]]]:
-    """An episode with no learning: its observations, rewards and infos."""
-    observation, _ = env.reset(seed=seed)
-    steps, ended = [], False
-    while not ended:
-        observation, reward, terminated, truncated, info = env.step(np.array([policy(observation)]))
-        steps.append((observation, reward, info))
-        ended = terminated or truncated
-    observations, rewards, infos = zip(*steps, strict=True)
-    return np.array(observations), np.array(rewards), list(infos)
-
-
-def typical_range(env: Env, seed: int) -> Floats:
-    """Each input's lowest and highest under uniform admissible actions, or its bounds where it has them."""
-    random = np.random.default_rng(seed)
-    actions: Any = env.action_space
-    space: Any = env.observation_space
-    seen = np.concatenate(
-        [
-            play(env, lambda _: random.uniform(actions.low[0], actions.high[0]), int(random.integers(2**63)))[
-                0
-            ]
-            for _ in range(SURVEY_EPISODES)
-        ]
-    )
-    return np.where(space.high < UNBOUNDED, [space.low, space.high], [seen.min(axis=0), seen.max(axis=0)])
-
-
-_ADAM = optax.scale_by_adam()
-
-
 @partial(jax.jit, static_argnames="tuning")
 def _update(learner: Learner, blank: Actor, batches: jax.Array, pace: float, tuning: Tuning) -> Learner:
     def act(layers: Layers, state: jax.Array) -> jax.Array:
@@ -178,16 +143,17 @@ def _update(learner: Learner, blank: Actor, batches: jax.Array, pace: float, tun
     def step(learner: Learner, batch: tuple[jax.Array, ...]) -> tuple[Learner, None]:
         online, target, optimiser = learner
         state, next_state, action, reward, goes_on = batch
-        wanted = reward + goes_on * tuning.discount * value(
-            target.critic, next_state, act(target.actor, next_state)
-        )
-        gradients = Networks(
-            jax.grad(lambda actor: -value(online.critic, state, act(actor, state)).mean())(online.actor),
-            # Huber's loss, or the few experiences at -G would drown all the others.
-            jax.grad(lambda critic: optax.huber_loss(value(critic, state, action), wanted).mean())(
-                online.critic
-            ),
-        )
+        next_value = value(target.critic, next_state, act(target.actor, next_state))
+        wanted = reward + goes_on * tuning.discount * next_value
+
+        def actor_loss(actor: Layers) -> jax.Array:
+            return -value(online.critic, state, act(actor, state)).mean()
+
+        def critic_loss(critic: Layers) -> jax.Array:
+            """Huber's, or the few experiences at -G would drown all the others."""
+            return optax.huber_loss(value(critic, state, action), wanted).mean()
+
+        gradients = Networks(jax.grad(actor_loss)(online.actor), jax.grad(critic_loss)(online.critic))
         steps, optimiser = _ADAM.update(gradients, optimiser)
         online = Networks(
             optax.tree.add_scale(online.actor, -pace * tuning.actor_rate, steps.actor),

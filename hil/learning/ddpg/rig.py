@@ -1,5 +1,6 @@
 """Learning on a rig: each episode is an ordinary gated run, and the updates come between the runs."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +11,12 @@ from controller.errors import InputError
 from controller.model import STATES
 from controller.status import COLUMNS, VERDICT, VERDICTS
 from hil.drivers.base import DriverError
-from hil.learning.agents import Recipe, Row
-from hil.learning.ddpg import BURST, Agent, Tuning
+from hil.learning.curves import Row
+from hil.learning.ddpg.agent import BURST, Agent
+from hil.learning.ddpg.explorer import Explorer
+from hil.learning.ddpg.recipes import RIG
 from hil.learning.environment import STEP_S, summarise
-from hil.learning.explorer import Explorer
-from hil.learning.job import Job
+from hil.learning.settings import Settings
 from hil.runs import Run
 from hil.session.operator import Operator
 from hil.session.preflight import why_uncertified
@@ -22,24 +24,29 @@ from hil.session.preflight import why_uncertified
 UPDATES_PER_STEP = 8  # a rig's time is dearer than a computer's
 TEST_SEED = 0
 
-# Half the range of the paper's opt agent, and half its noise: the motor and the plates are real.
-RIG = Recipe("rig", 0.1, 0.2, Tuning(noise=0.1), 8)
 
+class Rig:
+    """Explores and tests as a `Simulation` does, in runs that are kept under `folder`.
 
-class RigTrack:
-    """Runs are kept under `folder`. Any run that is faulted or stopped ends the training."""
+    Any run that is faulted or stopped ends the training.
+    """
 
     def __init__(
-        self, job: Job, recipe: Recipe, folder: Path, operator: Operator, port: str | None, yes: bool
+        self, settings: Settings, folder: Path, operator: Operator, port: str | None, yes: bool
     ) -> None:
-        self._job, self._recipe, self._folder = job, recipe, folder
+        if settings.driver != "sim" and (why := why_uncertified(settings.config, settings.station)):
+            raise InputError(
+                f"exploring relies on the gate, and {why}: "
+                "run `jounce identify`, and give the config that it writes"
+            )
+        self._settings, self._folder = settings, folder
         self._operator, self._port, self._yes = operator, port, yes
-        self._step_ticks = job.config.ticks(STEP_S)
+        self._step_ticks = settings.config.ticks(STEP_S)
         self._announced = False
 
     def explore(self, agent: Agent, seed: int, pace: float) -> dict[str, int]:
         run = self._run("explore", Explorer(agent.actor, agent.noise(pace), seed, self._step_ticks), seed)
-        steps = experience(run, self._step_ticks, self._recipe.effort_weight)
+        steps = experience(run, self._step_ticks, RIG.effort_weight)
         for step in steps:
             agent.remember(*step)
         random = np.random.default_rng([seed, 0])
@@ -54,22 +61,23 @@ class RigTrack:
         return {"rms_body_accel_mps2": rms_mps2}
 
     def _run(self, purpose: str, policy: Explorer, seed: int) -> Run:
-        job = self._job
+        settings = self._settings
         if not self._announced:
             self._operator.tell(
-                f"Exploring runs to drive: {job.episodes or self._recipe.episodes}, with tests between them. "
+                f"Exploring runs in all: {settings.episodes or RIG.episodes}, with tests between them. "
                 "The rig starts again by itself after each pause."
             )
+        numbers = [int(found[0]) for run in self._folder.glob("*") if (found := re.match(r"\d+", run.name))]
         run = hil.run(
-            job.config,
-            driver=job.driver or "sim",
+            settings.config,
+            driver=settings.driver or "sim",
             port=self._port,
-            station=job.station,
+            station=settings.station,
             policy=policy,
-            road=job.road,
-            duration_s=job.episode_s,
+            road=settings.road,
+            duration_s=settings.episode_s,
             seed=seed,
-            out=self._folder / f"{len(list(self._folder.glob('*'))):03}-{purpose}",
+            out=self._folder / f"{max(numbers, default=-1) + 1:03}-{purpose}",
             yes=self._yes or self._announced,
             report=False,
             operator=self._operator,
@@ -78,14 +86,6 @@ class RigTrack:
         if why := _objection(run):
             raise DriverError(f"training stopped: {why}. The run is in {run.folder}")
         return run
-
-
-def require_identified(job: Job) -> None:
-    if job.driver != "sim" and (why := why_uncertified(job.config, job.station)):
-        raise InputError(
-            f"exploring relies on the gate, and {why}: "
-            "run `jounce identify`, and give the config that it writes"
-        )
 
 
 def experience(run: Run, step_ticks: int, effort_weight: float) -> list[tuple[Any, ...]]:

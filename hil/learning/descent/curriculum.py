@@ -1,7 +1,7 @@
 """What gradient descent practises on, and how the real supervisor marks the result."""
 
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,12 +15,12 @@ from controller.sets import SafetySets
 from controller.settings import changed
 from controller.status import PROPOSED
 from controller.supervisor import PolicySource
-from hil.learning.aims import Aims, fence
-from hil.learning.course import SCATTER, TRAINING_SEED, TUNING_SEED, Course, Episodes, Measures, scattered
+from hil.learning.baselines import BREACH_COST
+from hil.learning.descent.loss import Loss, fence
+from hil.learning.descent.surrogate import Cars, cars_of
+from hil.learning.episodes import SCATTER, TRAINING_SEED, TUNING_SEED, Course, Episodes, Measures, scattered
 from hil.learning.export import export_policy
 from hil.learning.network import Actor
-from hil.learning.retune import BREACH_COST
-from hil.learning.surrogate import Cars, cars_of
 from hil.simulation.rollout import Rollout
 from hil.station import Station
 
@@ -46,21 +46,23 @@ def _means(measures: Measures) -> dict[str, float]:
     return {name: float(values.mean()) for name, values in measures.items()}
 
 
-class Syllabus:
+class Curriculum:
+    """On `road`, or else on the usual roads for this kind of config."""
+
     def __init__(
-        self, config: Config, sets: SafetySets, station: Station, roads: Sequence[str] | None, seed: int
+        self, config: Config, sets: SafetySets, station: Station, road: str | None, seed: int
     ) -> None:
         # The monitor would withdraw the policy from the very cars that it has to cope with.
         self.config = changed(config, gate={"withdraw_on_model_error": False})
         self.sets, self._random = sets, np.random.default_rng(seed)
         usual = RIG_ROADS if config.envelope.at_any_time else {"paper": 1}
-        shares = dict.fromkeys(roads, 1) if roads else usual
+        shares = {road: 1} if road else usual
         self._lap_ticks = config.ticks(LAP_S)
         self._stretch_ticks = min(STRETCH_TICKS, self._lap_ticks)
         per_share = TICKS_PER_UPDATE / self._stretch_ticks / sum(shares.values())
         self.lessons = [
-            self._lesson(Course(self.config, sets, station, road, LAP_S), max(1, round(share * per_share)))
-            for road, share in shares.items()
+            self._lesson(Course(self.config, sets, station, name, LAP_S), max(1, round(share * per_share)))
+            for name, share in shares.items()
         ]
 
     def stretches(self) -> Iterator[tuple[Cars, Floats, bool]]:
@@ -77,7 +79,8 @@ class Syllabus:
     def visit(self, teacher: PolicySource | Policy) -> Floats:
         """A teacher's states and proposals, [ticks, 5]."""
         visited = []
-        for course, _, _, (road_m, rigs, _), _ in self.lessons:
+        for lesson in self.lessons:
+            course, (road_m, rigs, _) = lesson.course, lesson.marking
             supervisor = course.supervisor(teacher, len(rigs))
             rollout = Rollout(supervisor, road_m, rigs, course.station)
             for _ in range(rollout.ticks):
@@ -87,7 +90,7 @@ class Syllabus:
                 rollout.advance()
         return np.vstack(visited)
 
-    def aims(self, visited: Floats) -> Aims:
+    def loss(self, visited: Floats) -> Loss:
         def figures(lesson: Lesson) -> list[float]:
             lqr, absolute = lesson.lqr, lesson.course.discomfort == "cost"
             ticks = lesson.marking.road_m[0, lesson.marking.judged].size
@@ -96,10 +99,11 @@ class Syllabus:
 
         counts = [lesson.episodes for lesson in self.lessons]
         absolute, discomfort, peak, rate = np.repeat(list(map(figures, self.lessons)), counts, axis=0).T
-        weight = np.linalg.norm(visited / visited.std(axis=0), axis=1) ** 2
+        spread = visited.std(axis=0)  # a teacher may propose nothing
+        weight = np.linalg.norm(visited / np.where(spread, spread, 1), axis=1) ** 2
         rays = self._random.choice(visited, FENCE_ROWS, p=weight / weight.sum())
         rays = rays + self._random.normal(size=rays.shape) * rays.std(axis=0) / 3
-        return Aims(self.config, absolute, discomfort, peak, rate, fence(self.sets, rays))
+        return Loss(self.config, absolute, discomfort, peak, rate, fence(self.sets, rays))
 
     def score(self, actor: Actor) -> float:
         """Discomfort as a share of LQR's, with the gate on. Broken limits and a higher peak add to it."""
@@ -121,7 +125,9 @@ class Syllabus:
         marking = marking._replace(rigs=[self._rig() for _ in marking.rigs])
         lqr = _means(course.ride(None, marking))
         if not lqr["rms_force_rate_n_per_s"]:
-            raise InputError(f"the road {course.name} does not move the car, so it teaches nothing")
+            raise InputError(
+                f"the first {LAP_S:g} s of {course.name} do not move the car, so it teaches nothing"
+            )
         return Lesson(course, episodes, np.diff(pool_m) * self.config.rate_hz, marking, lqr)
 
     def _rig(self) -> Config:

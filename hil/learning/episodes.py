@@ -55,7 +55,7 @@ class Course:
         )
 
     def episodes(self, seeds: Sequence[int]) -> Episodes:
-        roads = [self.prepared(seed) for seed in (seeds if self.drawn else seeds[:1])]
+        roads = [self.prepared(seed) for seed in (seeds if is_generated(self.road) else seeds[:1])]
         road_m = np.array([follow(road.height_m, self.config, self.station) for road in roads])
         ticks, fade = road_m.shape[1], self.config.ticks(roads[0].fade_s)
         if ticks - 2 * fade < 2:
@@ -107,11 +107,6 @@ class Course:
         return self.road.name if isinstance(self.road, Road) else Path(self.road).name
 
     @property
-    def drawn(self) -> bool:
-        """Whether the road comes from a generator."""
-        return isinstance(self.road, str) and self.road.lower() in GENERATORS
-
-    @property
     def varies(self) -> bool:
         """Whether one episode differs from the next."""
         return self.scatter or not np.array_equal(*self.episodes([0, 1]).road_m)
@@ -125,6 +120,10 @@ class Course:
         if not self.scatter:
             return self.config
         return scattered(self.config, np.random.default_rng([seed, 1]).uniform(-1, 1, len(SCATTER)))
+
+
+def is_generated(road: str | Path | Road) -> bool:
+    return isinstance(road, str) and road.lower() in GENERATORS
 
 
 def scattered(config: Config, shares: Sequence[float] | Floats) -> Config:

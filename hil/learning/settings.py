@@ -1,0 +1,42 @@
+"""What to train. A training's folder keeps this, so that it can be resumed or repeated."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from controller.config import Config, Positive
+from controller.settings import Section
+from hil.learning import Method
+from hil.learning.episodes import is_generated
+from hil.station import Station
+
+EPISODE_S = 5.0
+
+Count = Annotated[int, Field(ge=1, le=1_000_000)]
+
+
+class Settings(Section):
+    """What is left out takes the method's default."""
+
+    format: Literal[1] = 1
+    method: Annotated[Method, Field(strict=False)]
+    config: Config
+    station: Station
+    seed: Annotated[int, Field(ge=0)] = 0
+    road: str | None = None
+
+    # Descent
+    start: str | None = None  # the ONNX file to adapt
+    updates: Count | None = None
+
+    # The others
+    episodes: Count | None = None
+    duration_s: Positive | None = None
+    action_n: Positive | None = None
+    budgets_n: tuple[Positive, Positive] | None = None
+    driver: str | None = None
+
+    @property
+    def episode_s(self) -> float | None:
+        """How long an episode lasts; None for the whole of a road that was read from a file."""
+        return self.duration_s or (EPISODE_S if is_generated(self.road or self.config.road) else None)
