@@ -63,7 +63,7 @@ def follow(command_m: Floats, config: Config, station: Station) -> Floats:
     if has_ideal_road(config):
         return command_m
     return _follow(
-        np.array(command_m, dtype=float),
+        np.require(command_m, float, "CW"),
         servo_constants(station),
         drive_constants(station),
         station.wiring.road.m_per_count,

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from controller.arrays import Floats
+from controller.arrays import Floats, windows
 from controller.config import Config
 from controller.envelope import envelope_ratio
 from controller.errors import InputError
 from hil.road_plate import follow, has_ideal_road
 from hil.roads.road import Road
-from hil.roads.signals import fade_window
+from hil.roads.signals import BLOCK_SAMPLES, fade_window
 from hil.station import Station
 
 MIN_JUMP_SPACING_S = 1.0
@@ -80,14 +80,18 @@ def station_excess(road: Road, config: Config, station: Station) -> Demand | Non
     if has_ideal_road(config):
         return None
     lowest_m, highest_m = station.road_plate.usable_m
-    speed_mps = np.diff(road.height_m, prepend=0.0) * road.rate_hz
-    accel_mps2 = np.diff(speed_mps, prepend=0.0) * road.rate_hz
+    top_mps = top_mps2 = 0.0
+    for window_m, own in windows(road.height_m, BLOCK_SAMPLES, before=2):
+        speed_mps = np.diff(window_m, prepend=0.0) * road.rate_hz
+        accel_mps2 = np.diff(speed_mps, prepend=0.0) * road.rate_hz
+        top_mps = max(top_mps, np.abs(speed_mps[own]).max())
+        top_mps2 = max(top_mps2, np.abs(accel_mps2[own]).max())
     largest = max(
         Demand(
             max(road.height_m.min() / lowest_m, road.height_m.max() / highest_m), "the road plate's stroke"
         ),
-        Demand(np.abs(speed_mps).max() / station.ceilings.road_speed_mps, "the road plate's top speed"),
-        Demand(np.abs(accel_mps2).max() / station.ceilings.road_accel_mps2, "the road plate's acceleration"),
+        Demand(top_mps / station.ceilings.road_speed_mps, "the road plate's top speed"),
+        Demand(top_mps2 / station.ceilings.road_accel_mps2, "the road plate's acceleration"),
     )
     return largest if largest.share > 1 + ROUNDING else None
 
@@ -120,7 +124,7 @@ def _chase(wanted_m: Floats, top_step_m: float, top_change_m: float) -> Floats:
 
 
 def _envelope_demand(road: Road, config: Config, station: Station) -> Demand:
-    return Demand(float(envelope_ratio(config, follow(road.height_m, config, station))), "the envelope")
+    return Demand(envelope_ratio(config, follow(road.height_m, config, station)), "the envelope")
 
 
 def _lifted(road: Road, config: Config, station: Station) -> Road:

@@ -55,7 +55,9 @@ def fade_window(ticks: int, fade_ticks: float) -> Floats:
     window = np.ones(ticks)
     rise = np.sin(np.pi / 2 * np.arange(math.ceil(fade_ticks)) / max(fade_ticks, 1)) ** 2
     window[: len(rise)] = rise
-    return np.minimum(window, window[::-1])
+    ending = window[::-1][: len(rise)]
+    np.minimum(ending, rise, out=ending)
+    return window
 
 
 def faded(road: Road) -> Road:
