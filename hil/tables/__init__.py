@@ -8,9 +8,9 @@ from hil.tables.column import Column, find_column, list_columns
 from hil.tables.erd import read_erd
 from hil.tables.limits import reading
 from hil.tables.text import read_text
-from hil.tables.units import UNITS, Unit
+from hil.tables.units import UNITS
 
-__all__ = ["UNITS", "Column", "Unit", "find_column", "list_columns", "read_columns"]
+__all__ = ["UNITS", "Column", "find_column", "list_columns", "read_columns"]
 
 _READERS = {
     ".erd": read_erd,

@@ -9,22 +9,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from controller.arrays import Floats
 from hil.tables.cells import COMMENT_MARKS, MISSING, SHEET_ERROR
 from hil.tables.grid import Layout
 
 BLOCK_BYTES = 2**20
 END_BYTES = 2**13
 
-# Each starts with its mark and then looks back for the line's start, which searches many times faster.
-_COMMENTS = {
-    mark[0].encode(): re.compile(rf"{mark}(?<![^\r\n]{mark})(?<!(?={SHEET_ERROR})#)[^\r\n]*".encode())
-    for mark in COMMENT_MARKS
-}
+_COMMENT = re.compile(rf"(?<![^\r\n])(?!{SHEET_ERROR})[^\r\n]+".encode())  # to match where a mark is
 
 
-def read_bulk(path: Path, layout: Layout, separator: str) -> tuple[dict[int, list[Floats]], bytes]:
-    """Each numeric column in pieces, and the last lines, unread. ValueError unless the rows are plain."""
+def read_bulk(path: Path, layout: Layout, separator: str) -> tuple[list[pa.Table], bytes]:
+    """Tables with indices for names, and the last lines, unread. ValueError unless all rows are plain."""
     with path.open(encoding="latin-1", newline="") as file:  # one character a byte; any line ending
         edges = [sum(len(file.readline()) for _ in range(layout.first_line - 1))]
         stop = path.stat().st_size - END_BYTES
@@ -38,16 +33,13 @@ def read_bulk(path: Path, layout: Layout, separator: str) -> tuple[dict[int, lis
 
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
         tables = list(pool.map(lambda span: _parsed(read(*span), layout, separator), pairwise(edges)))
-    pieces = {at: [table[str(at)].to_numpy() for table in tables] for at in layout.numeric}
-    return pieces, read(edges[-1])
+    return tables, read(edges[-1])
 
 
 def _parsed(block: bytes, layout: Layout, separator: str) -> pa.Table:
     if separator == " ":
         block = _single_spaced(block)
-    for mark, comment in _COMMENTS.items():
-        if mark in block:
-            block = comment.sub(b"", block)
+    block = _without_comments(block)
     wanted = {str(index): pa.float64() for index in layout.numeric}
     return pyarrow.csv.read_csv(
         pa.BufferReader(block),
@@ -64,6 +56,20 @@ def _parsed(block: bytes, layout: Layout, separator: str) -> pa.Table:
             decimal_point=layout.mark or ".",
         ),
     )
+
+
+def _without_comments(block: bytes) -> bytes:
+    """Finding the marks is many times faster than a pattern that looks at every line."""
+    for mark in map(str.encode, COMMENT_MARKS):
+        kept, start, at = [], 0, block.find(mark[0])
+        while at >= 0 and (at := block.find(mark, at)) >= 0:
+            if comment := _COMMENT.match(block, at):
+                kept.append(memoryview(block)[start:at])
+                start = comment.end()
+            at = max(start, at + 1)
+        if kept:
+            block = b"".join([*kept, memoryview(block)[start:]])
+    return block
 
 
 def _single_spaced(block: bytes) -> bytes:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from controller.errors import InputError
-from hil.tables.cells import Cell, Row, decimal_mark, is_number, is_text, to_number
+from hil.tables.cells import MISSING, Cell, Row, decimal_mark, is_number, is_text, to_number
 from hil.tables.column import Column
 from hil.tables.header import column_names, is_header
 from hil.tables.limits import MAX_COLUMNS, require_at_most
@@ -114,4 +114,6 @@ def _first_data_row(sample: Sequence[Row], columns: Sequence[int]) -> int:
 
 
 def _is_missing(row: Row) -> bool:
-    return not row.is_empty and not any(is_text(cell) or is_number(cell) for cell in row.cells)
+    """Such as `NaN,NaN`, but not an empty row or a rule of dashes."""
+    cells = {str(cell).strip() for cell in row.cells}
+    return cells <= set(MISSING) and not cells <= {"", "-"}

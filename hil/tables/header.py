@@ -1,7 +1,7 @@
 """The columns' names, from the titles, headers, units and comments above a table's numbers."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
 from controller.errors import InputError
@@ -12,28 +12,23 @@ from hil.tables.units import UNITS, spelling
 
 def column_names(above: Sequence[Row], columns: Sequence[int], width: int, spaced: bool) -> list[str]:
     """From the last header above the data. Comments may follow it, or be it: the most units decide."""
-    names, line, above_names = [""] * width, 0, []
-    for row in above:
-        cells = [str(cell).strip() for cell in row.cells]
-        if not any(map(str.isalnum, "".join(cells))):  # empty, or a rule of dashes
-            continue
-        cells[0] = cells[0].lstrip("".join(COMMENT_MARKS) + " ")
-        cells = _regrouped(cells, width) if spaced else cells
-        fits = len(cells) > max(columns)
+    names: list[str] = []
+    upper: list[str] = []  # the row before, if it could be half of a header
+    short = None  # a header with too few names, if nothing follows it
+    for row, cells in _worded(above, width, spaced):
+        short = None
         if not is_header(Row(row.line, cells), columns):
-            line, above_names = 0, []
-        elif not fits:
-            line, count = row.line, len(cells)
-            if not row.is_comment:
-                names = [""] * width
+            names, upper = names if _quantities(names) else [], []
+        elif len(cells) <= max(columns):
+            short = Row(row.line, cells)
+            names = names if row.is_comment else []
         else:
-            joined = _with_units(above_names, cells)
+            joined, upper = _with_units(upper, cells), cells
             if not row.is_comment or _quantities(joined) >= _quantities(names):
                 names = joined
-            line, above_names = 0, cells
-    if line and not any(names):
+    if short and not names:
         raise InputError(
-            f"line {line} names {count} columns, but the rows below have {width}; "
+            f"line {short.line} names {len(short.cells)} columns, but the rows below have {width}; "
             "name them all, and keep decimal commas apart from separators"
         )
     return (names + [""] * width)[:width]
@@ -42,17 +37,26 @@ def column_names(above: Sequence[Row], columns: Sequence[int], width: int, space
 def is_header(row: Row, columns: Sequence[int]) -> bool:
     """One word is a title, unless it stands over one column, or beside an unnamed one as in `,z_mm`."""
     words = [str(cell) for cell in row.cells if is_text(cell)]
-    beside_unnamed = len(row.cells) > 1 and not str(row.cells[0]).strip(" -") and _quantities(words) > 0
-    return len(words) >= min(2, len(columns)) or (beside_unnamed and not any(map(is_number, row.cells)))
+    if len(words) >= min(2, len(columns)):
+        return True
+    unnamed = len(row.cells) > 1 and not str(row.cells[0]).strip(" -") and not any(map(is_number, row.cells))
+    return unnamed and _quantities(_with_units([], words)) > 0
+
+
+def _worded(rows: Sequence[Row], width: int, spaced: bool) -> Iterator[tuple[Row, list[str]]]:
+    """Each row that is neither empty nor a rule of dashes, with the names that it would give."""
+    for row in rows:
+        cells = [str(cell).strip() for cell in row.cells]
+        if any(map(str.isalnum, "".join(cells))):
+            cells[0] = cells[0].lstrip("".join(COMMENT_MARKS) + " ")
+            yield row, _regrouped(cells, width) if spaced else cells
 
 
 def _quantities(names: Sequence[str]) -> int:
-    """How many say what they measure. `Speed 20 m/s` is a remark."""
-    return sum(
-        spelling(name) in UNITS or bool(Column(name, None).quantity)
-        for name in names
-        if not re.search(r"\b\d[\d.]* ?[a-z]", name)
-    )
+    """How many say what they measure. `Speed 20 m/s` and `Time, 12:00` are remarks."""
+    if any(re.search(r"^\d|\b\d[\d.]* ?[a-z]", name) for name in names):
+        return 0
+    return sum(Column(name, None).quantity is not None for name in names)
 
 
 def _with_units(upper: list[str], lower: list[str]) -> list[str]:

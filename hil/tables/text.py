@@ -9,7 +9,7 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-import numpy as np
+import pyarrow as pa
 
 from controller.errors import InputError
 from hil.tables.bulk import read_bulk
@@ -39,16 +39,14 @@ def read_text(path: Path) -> list[Column]:
 
 def _read_quickly(path: Path, layout: Layout, separator: str) -> list[Column]:
     """The end is where a footer is, or the half row of a logger that was stopped."""
-    bulk, end = read_bulk(path, layout, separator)
+    tables, end = read_bulk(path, layout, separator)
     lines = io.StringIO(end.decode("utf-8-sig", errors="replace"), newline=None)
     last = _read_slowly(lines, replace(layout, first_line=1), separator)
-    return layout.columns({at: np.concatenate([*bulk[at], _flawless(last[at])]) for at in layout.numeric})
-
-
-def _flawless(column: Column) -> np.ndarray:
-    if column.flaw or column.numbers is None:
-        raise ValueError(column.flaw)
-    return column.numbers
+    if any(last[index].flaw for index in layout.numeric):
+        raise ValueError("a cell near the end is no number")
+    tables.append(pa.table({str(index): last[index].numbers for index in layout.numeric}))
+    whole = pa.concat_tables(tables)
+    return layout.columns({index: whole[str(index)].to_numpy() for index in layout.numeric})
 
 
 def _read_slowly(lines: Iterable[str], layout: Layout, separator: str) -> list[Column]:

@@ -61,6 +61,8 @@ SAME_TABLE = {
     "comment under the header": HEADER + "# calibrated\n" + rows(),
     "comment like a header": HEADER + "# at 20 m/s, every 0.25 m\n# dry, cold\n" + rows(),
     "comment under a commented header": "# x_m z_mm\n# made by a script\n" + rows("{} {}\n"),
+    "remarks above a commented header": "Time,12:00\n# Units,mm\n# x_m,z_mm\n" + rows(),
+    "short rule": HEADER + "-,-\n" + rows(),
     "subtitle under the header": HEADER + "Northbound\n" + rows(),
     "header on every page": HEADER + rows("{},{}\n" + HEADER),
     "footer": HEADER + rows() + "\nEnd of data\n",
