@@ -8,22 +8,22 @@ import numpy as np
 import hil
 from controller.arrays import Floats
 from controller.errors import InputError
-from hil.identification.log import Log, Signal, from_run, from_signals
+from hil.identification.log import RUN_COLUMNS, Log, Signal, from_run, from_signals
 from hil.runs.folder import named_by
 from hil.tables import UNITS, Column, find_column, list_columns, read_columns
 from hil.tables.column import TIME_WORDS
 
 MAX_SOURCES = 10
 
-# For each role: its column in an exported run, and the words by which other software's headers give it away.
-HEADERS = {
-    "force": ("applied_force_n", {"force", "fc"}),
-    "road": ("road_m", {"road", "base", "bottom", "zr"}),
-    "wheel": ("wheel_m", {"wheel", "middle", "unsprung", "tyre", "tire", "zus"}),
-    "body": ("body_m", {"body", "top", "sprung", "zs"}),
-    "travel": ("travel_m", {"travel", "suspension"}),
+# The words by which other software's headers give each role away.
+WORDS = {
+    "force": {"force", "fc"},
+    "road": {"road", "base", "bottom", "zr"},
+    "wheel": {"wheel", "middle", "unsprung", "tyre", "tire", "zus"},
+    "body": {"body", "top", "sprung", "zs"},
+    "travel": {"travel", "suspension"},
 }
-ROLES = (*HEADERS, "time")
+ROLES = (*WORDS, "time")
 NOT_A_HEIGHT = {"time", "command", "cmd", "desired", "reference", "velocity", "acceleration", "dot", "ddot"}
 
 
@@ -79,15 +79,8 @@ class _Sheet:
             raise InputError("--signal gives one column two roles")
 
     def log(self) -> Log:
-        force, road, body = (self._signal(role) for role in ("force", "road", "body"))
-        if self._wheel_is_given_by_travel():
-            travel = self._signal("travel")
-            seen = np.isfinite(travel.time_s) & np.isfinite(travel.values)
-            travel_m = np.interp(body.time_s, travel.time_s[seen], travel.values[seen], np.nan, np.nan)
-            wheel = Signal(body.time_s, body.values - travel_m)
-        else:
-            wheel = self._signal("wheel")
-        return from_signals(self.name, force, road, wheel, body)
+        roles = "force", "road", "body", "travel" if self._wheel_is_given_by_travel() else "wheel"
+        return from_signals(self.name, {role: self._signal(role) for role in roles})
 
     def _wheel_is_given_by_travel(self) -> bool:
         """The station has no encoder on the wheel, so many logs hold the suspension's travel instead."""
@@ -99,7 +92,7 @@ class _Sheet:
         if role in self.named:
             return [self.named[role]]
         free = {index: each for index, each in enumerate(self.columns) if index not in self.named.values()}
-        exported, words = HEADERS[role]
+        exported, words = RUN_COLUMNS.get(role, f"{role}_m"), WORDS[role]
         if exact := [index for index, column in free.items() if column.name.lower() == exported]:
             return exact
         if role == "force":
@@ -109,7 +102,7 @@ class _Sheet:
                 if column.quantity in ("force", None) and column.words & words and "time" not in column.words
             ]
         # A header that names two plates, or a tyre's deflection, is a difference and not a height.
-        others = NOT_A_HEIGHT.union(*(HEADERS[other][1] for other in HEADERS if other != role))
+        others = NOT_A_HEIGHT.union(*(WORDS[other] for other in WORDS if other != role))
         others |= set() if role == "travel" else {"deflection"}
         return [
             index

@@ -1,5 +1,6 @@
 """One stretch of recorded motion, on an even clock."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from hil.runs.run import Run
 
 PLATES = ("wheel", "body")
+RUN_COLUMNS = {"force": "applied_force_n", "road": "road_m", "body": "body_m", "travel": "travel_m"}
 FOREIGN, SIMULATED = "foreign", "simulated"  # wirings that match no station
 SHORTEST_S, LONGEST_S = 4.0, 600.0
 SLOWEST_HZ, FASTEST_HZ = 100.0, 20_000.0
@@ -49,9 +51,11 @@ class Log:
         return np.interp(ticks - delay_s / self.tick_s, ticks, self.force_n)
 
 
-def from_signals(name: str, force: Signal, road: Signal, wheel: Signal, body: Signal) -> Log:
-    """The span that all four cover, at the body's rate. Each may have its own clock and short gaps."""
-    given = {"force": force, "road": road, "wheel": wheel, "body": body}
+def from_signals(name: str, given: Mapping[str, Signal]) -> Log:
+    """The span that force, road, body, and wheel or travel all cover, at the body's rate.
+
+    Each may have its own clock and short gaps.
+    """
     signals = {role: _without_blanks(signal, f"{name}: the {role}") for role, signal in given.items()}
     first_s = max(signal.time_s[0] for signal in signals.values())
     span_s = min(signal.time_s[-1] for signal in signals.values()) - first_s
@@ -76,10 +80,10 @@ def from_signals(name: str, force: Signal, road: Signal, wheel: Signal, body: Si
             )
         if np.abs(even[role]).max() > LARGEST_VALUE:
             raise InputError(f"{name}: the {role} reaches {np.abs(even[role]).max():.4g}; is it in SI units?")
-        if role in PLATES and not np.ptp(even[role]):
+        if role in (*PLATES, "travel") and not np.ptp(even[role]):
             raise InputError(f"{name}: the {role} never moves; is its encoder, or its column, the right one?")
-    plates_m = np.column_stack([even[plate] for plate in PLATES])
-    return Log(name, tick_s, even["force"], even["road"], plates_m, recorded)
+    wheel_m = even["wheel"] if "wheel" in even else even["body"] - even["travel"]
+    return Log(name, tick_s, even["force"], even["road"], np.column_stack([wheel_m, even["body"]]), recorded)
 
 
 def from_run(run: "Run") -> Log:
@@ -87,8 +91,8 @@ def from_run(run: "Run") -> Log:
     if not len(run):
         raise InputError(f"{run.folder} holds no ticks")
     time_s = run["tick"] * run.config.tick_s
-    columns = run["applied_force_n"], run["road_m"], run["body_m"] - run["travel_m"], run["body_m"]
-    log = from_signals(str(run.folder), *(Signal(time_s, values) for values in columns))
+    signals = {role: Signal(time_s, run[column]) for role, column in RUN_COLUMNS.items()}
+    log = from_signals(str(run.folder), signals)
     return replace(log, wiring=run.info["wiring"] if run.info["hardware"] else SIMULATED)
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,6 +20,13 @@ SUMMARY, PLOT, CONFIG = "identified.json", "identified.png", "identified.yaml"
 CLOSE_UP_S = 1.5
 
 
+class _Dumper(yaml.SafeDumper):
+    """Quotes text that YAML 1.2 takes for a number, such as the wiring hash 4021e77315086294."""
+
+
+_Dumper.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[-+.\de]+$", re.I), None)
+
+
 def save(result: Identification, folder: Path, extends: str | Path) -> dict[str, Path | None]:
     """Write into `folder`, overwriting nothing. `extends` names the config that `result` started from."""
     try:
@@ -28,7 +36,7 @@ def save(result: Identification, folder: Path, extends: str | Path) -> dict[str,
             with (folder / CONFIG).open("x", encoding="utf-8") as file:
                 file.write(f"# Measured by `jounce identify`; {SUMMARY} has the intervals.\n")
                 values = {"format": 1, "extends": _seen_from(folder, extends), **result.changes}
-                yaml.safe_dump(values, file, sort_keys=False, allow_unicode=True)
+                yaml.dump(values, file, _Dumper, sort_keys=False, allow_unicode=True)
         with (folder / PLOT).open("xb") as image:
             _figure(result.fit).savefig(image, format="png", dpi=120)
     except OSError as error:

@@ -48,9 +48,8 @@ def record(plant=(), *, friction_n=0.3, delay_ticks=1, duration_s=8, seed=0, inp
 
 def as_log(signals, rows=slice(None), **changes):
     signals = {name: values[rows] for name, values in (signals | changes).items()}
-    return from_signals(
-        "test", *(Signal(signals["time"], signals[role]) for role in ("force", "road", "wheel", "body"))
-    )
+    time_s = signals.pop("time")
+    return from_signals("test", {role: Signal(time_s, values) for role, values in signals.items()})
 
 
 @pytest.fixture(scope="session")

@@ -1,4 +1,5 @@
 import runpy
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from emulated import emulated
 
 import hil
 from controller.config import load_config
-from hil.identification import run_experiment
+from hil.identification import identify, run_experiment, save
 from hil.station import load_station, wiring_hash
 
 RIG = """
@@ -66,6 +67,11 @@ def test_a_simulated_experiment_certifies_no_hardware(jounce):
     assert load_config("found/identified.yaml").identified.wiring == "simulated"
 
 
+def test_a_wiring_hash_that_looks_like_a_number_stays_text(rigs, tmp_path):
+    result = identify([replace(rigs.as_log(rigs.data_sheet), wiring="4021e77315086294")])
+    assert load_config(save(result, tmp_path, "bench")["config"]).identified.wiring == "4021e77315086294"
+
+
 def test_the_experiment_is_gentle_even_on_a_soft_rig_with_a_strong_motor(tmp_path):
     soft = {"spring_n_per_m": 450.0, "tyre_spring_n_per_m": 1250.0, "damper_ns_per_m": 1.0, "force_gain": 1.5}
     config = load_config(simulation={"plant": load_config().plant.model_dump() | soft, "friction_n": 0.0})
@@ -78,7 +84,9 @@ def test_the_experiment_is_gentle_even_on_a_soft_rig_with_a_strong_motor(tmp_pat
 def test_a_fault_in_the_experiment_writes_no_config(jounce):
     with emulated("lost@0.5+1") as rig:
         rig.pass_check()
-        status, _, err = jounce("--driver", "serial", "--port", rig.url, "--yes", "--out", "found")
+        status, _, err = jounce(
+            "--driver", "serial", "--port", rig.url, "--duration", 4, "--yes", "--out", "found"
+        )
     assert status == 3
     assert "the experiment failed" in err
     assert not Path("found/identified.yaml").exists()

@@ -33,7 +33,7 @@ def identified(rigs, delay_ticks):
 def ride(config, policy, delay_ticks):
     """On the true rig, over the vendor's square wave at the envelope's very edge."""
     rig = load_config(simulation={"delay_ticks": delay_ticks, "friction_n": 0.1})
-    road_m = follow(prepare_road("square", config, STATION, duration_s=3).height_m, rig, STATION)
+    road_m = follow(prepare_road("square", config, STATION, duration_s=2).height_m, rig, STATION)
     supervisor = controller.load(config, policy)
     result = simulate(supervisor, road_m / envelope_ratio(config, road_m), rigs=[rig])
     return result, supervisor.status[0, MODEL_FAILED]

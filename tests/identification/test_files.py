@@ -86,6 +86,20 @@ def test_simulink_structures_and_travel_in_place_of_the_wheel(tmp_path):
     assert_is_the_recording([tmp_path / "log.mat"])
 
 
+def test_gaps_in_the_travel_count_as_those_in_any_signal(tmp_path):
+    def read(blank):
+        columns = {name: values for name, values in NAMED.items() if name != "wheel"}
+        travel = {"travel": np.where(blank, np.nan, BODY_M - WHEEL_M)}
+        return read_logs([write(tmp_path / "log.csv", columns | travel)])[0]
+
+    short = np.abs(TIME_S - 2) < 0.1
+    np.testing.assert_array_equal(read(short).recorded, ~short)
+    with pytest.raises(InputError, match="the travel has a gap"):
+        read(np.abs(TIME_S - 2) < 1)
+    with pytest.raises(InputError, match="travel"):
+        read(TIME_S >= 0)
+
+
 def test_deflections_and_commands_are_not_taken_for_heights(tmp_path):
     others = {
         "Tire deflection (m)": ROAD_M,
