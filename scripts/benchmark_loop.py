@@ -27,9 +27,9 @@ from controller.config import load_config
 from controller.hostile import HOSTILE
 from hil.commission.rig_state import record_check
 from hil.drivers import Setup, create_driver
-from hil.drivers.bridge import NAME
 from hil.drivers.clock import Clock
 from hil.drivers.sim import SimDriver
+from hil.emulator.bridge import NAME
 from hil.station import load_station
 
 JOUNCE = [sys.executable, "-c", "from hil.cli.main import main; main()"]

@@ -15,9 +15,9 @@ from contextlib import closing, contextmanager
 from controller.config import load_config
 from controller.folders import user_folder
 from hil.commission.rig_state import record_check
-from hil.drivers.bridge import NAME
-from hil.drivers.emulator import Emulator
-from hil.drivers.faults import parse_fault
+from hil.emulator.bridge import NAME
+from hil.emulator.device import Emulator
+from hil.emulator.faults import parse_fault
 from hil.station import load_station
 from hil.system import VirtualPort
 
@@ -25,7 +25,7 @@ from hil.system import VirtualPort
 class EmulatedRig:
     def __init__(self, emulator, url):
         self.emulator, self.url = emulator, url
-        self.log = []  # of hil.drivers.emulator.Tick
+        self.log = []  # of hil.emulator.device.Tick
 
     def inject(self, fault):
         """Add a fault; with no `@`, from now on."""

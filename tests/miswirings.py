@@ -8,9 +8,9 @@ from benches import CONFIG, STATION
 from controller.settings import changed
 from hil.commission.probe import Probe
 from hil.drivers import Setup
-from hil.drivers.faults import miswired, parse_fault
 from hil.drivers.sim import SimDriver
 from hil.drivers.simulated_station import SimulatedStation
+from hil.emulator.faults import miswired, parse_fault
 from hil.station import ENCODERS, LONGEST_WATCHDOG_S, MOTORS, ROLES, SCALE_KEYS
 
 MISWIRINGS = {

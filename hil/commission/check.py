@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import nullcontext
 
 from controller.config import Config
 from controller.errors import InputError
@@ -36,8 +36,7 @@ def check(
     driver = create_driver(driver_name, Setup(config, station, LONGEST_WATCHDOG_S, port))
     if port and not driver.hardware:
         raise InputError(f"--port is for a rig, but the driver is {driver_name}; give --driver serial")
-    with ExitStack() as stack:
-        rig = stack.enter_context(claim_rig(driver)) if driver.hardware else None
+    with claim_rig(driver) if driver.hardware else nullcontext() as rig:
         try:
             with opened(driver):
                 pass

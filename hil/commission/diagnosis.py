@@ -15,7 +15,7 @@ from scipy.optimize import least_squares
 
 from controller.arrays import Floats
 from controller.config import Config
-from hil.commission.finding import Finding
+from hil.commission.finding import Changes, Finding, passed
 from hil.commission.probe import ROAD, SHAKE_HZ, SUSPENSION, Trace
 from hil.road_plate import advance_plate
 from hil.station import ENCODERS, SCALE_KEYS, Station
@@ -49,7 +49,7 @@ def diagnose(pushed: Move, raised: Move, config: Config, station: Station) -> li
         _motors(pushed, raised, config, station),
     ):
         findings += step
-        if any(finding.status == "failed" for finding in findings):
+        if not passed(findings):
             break
     return findings
 
@@ -102,12 +102,12 @@ def _sensors(pushed: Move, raised: Move, config: Config, station: Station) -> It
 
 
 def _motors(pushed: Move, raised: Move, config: Config, station: Station) -> Iterator[Finding]:
-    for role, shift_m, judge in (
-        ("suspension_motor", pushed.shift_m[0], lambda: _suspension_motor(pushed.trace, config, station)),
-        ("road_motor", raised.shift_m[1], lambda: _road_motor(raised.trace, config, station)),
+    for role, shift_m, trace, judge in (
+        ("suspension_motor", pushed.shift_m[0], pushed.trace, _suspension_motor),
+        ("road_motor", raised.shift_m[1], raised.trace, _road_motor),
     ):
         if shift_m > 0:
-            yield judge()
+            yield judge(trace, config, station)
         else:
             detail = "its sign is flipped: it drives down when told to drive up"
             yield Finding(role.replace("_", " "), "failed", detail, _rescaled(station, role, -1))
@@ -158,16 +158,17 @@ def _road_motor(trace: Trace, config: Config, station: Station) -> Finding:
     gain = accel / plate.accel_mps2_per_a
     if _near(gain, DRIVE_TOLERANCE) and _near(drag / plate.drag_per_s, DRIVE_TOLERANCE):
         return Finding("road motor", "ok", seen)
-    measured: dict[str, float | None] = {
+    measured: Changes = {
         "road_plate.accel_mps2_per_a": accel,
         "road_plate.drag_per_s": drag,
         "road_plate.friction_mps2": friction,
     }
     seen += f", where the station file has {plate.accel_mps2_per_a:g} and {plate.drag_per_s:g}"
+    detail = f"{seen}; the watchdog's time rests on those"
     if not _near(drag / plate.drag_per_s, MOTOR_TOLERANCE):
-        return Finding("road motor", "failed", f"{seen}; the watchdog's time rests on those", measured)
+        return Finding("road motor", "failed", detail, measured)
     if _near(gain, MOTOR_TOLERANCE):
-        return Finding("road motor", "warning", f"{seen}; the watchdog's time rests on those", measured)
+        return Finding("road motor", "warning", detail, measured)
     detail = (
         f"its scale is wrong: {seen}. If the amplifier's gain is certain, "
         f"set road_plate.accel_mps2_per_a to {accel:g} instead"
@@ -179,7 +180,7 @@ def _near(ratio: float, tolerance: float) -> bool:
     return 1 / tolerance <= ratio <= tolerance
 
 
-def _rescaled(station: Station, role: str, factor: float) -> dict[str, float | None]:
+def _rescaled(station: Station, role: str, factor: float) -> Changes:
     """Real mistakes are mostly powers of two, so a factor near one is taken for it."""
     rounded = math.copysign(2 ** round(math.log2(abs(factor))), factor)
     factor = rounded if _near(factor / rounded, ENCODER_TOLERANCE) else factor

@@ -13,7 +13,7 @@ import numpy as np
 
 from controller.arrays import Floats
 from hil.drivers.base import Driver, DriverError, capped, opened
-from hil.station import ENCODERS
+from hil.station import ENCODERS, MOTORS
 from hil.system import no_garbage_collection
 
 SUSPENSION, ROAD = 0, 1
@@ -41,14 +41,14 @@ class Trace(NamedTuple):
 
 class Probe:
     def __init__(self, driver: Driver) -> None:
-        self.driver = driver
-        wiring, self.tick_s = driver.setup.station.wiring, driver.setup.config.tick_s
-        self.ticks = driver.setup.config.ticks
+        self.driver, self.config, self.station = driver, driver.setup.config, driver.setup.station
+        wiring = self.station.wiring
         self._scales = [wiring.scale(role) for role in ENCODERS]
         self._mps2_per_v = wiring.accelerometer.mps2_per_v
-        self.caps_v = [POWER_SHARE * ceiling_v for ceiling_v in driver.setup.station.ceilings_v]
-        self.upward = [math.copysign(1, wiring.scale(role)) for role in ("suspension_motor", "road_motor")]
+        self._caps_v = [POWER_SHARE * ceiling_v for ceiling_v in self.station.ceilings_v]
+        self._upward = [math.copysign(1, wiring.scale(role)) for role in MOTORS]
         self.position_m = self._origin_m = np.zeros(3)
+        self._accel_mps2 = 0.0
         self.tick = self.elapsed_ticks = 0
         self.plate_is_home = True
         self._rows: list[tuple[float, ...]] = []
@@ -70,7 +70,7 @@ class Probe:
     def push(self, motor: int = SUSPENSION, upward_v: float = 0.0) -> None:
         """Drive one motor for a tick."""
         volts = [0.0, 0.0]
-        volts[motor] = self.upward[motor] * capped(upward_v, self.caps_v[motor])
+        volts[motor] = self._upward[motor] * capped(upward_v, self._caps_v[motor])
         self.driver.write(*volts)
         self._rows.append((self.tick, *volts, *self.position_m.tolist(), self._accel_mps2))
         self.read()
@@ -78,7 +78,7 @@ class Probe:
     def during(self, duration_s: float) -> Iterator[float]:
         """The time so far, by the station's clock, until the duration is over."""
         start = self.tick
-        while (time_s := (self.tick - start) * self.tick_s) < duration_s:
+        while (time_s := (self.tick - start) * self.config.tick_s) < duration_s:
             yield time_s
 
     def start_trace(self) -> None:
@@ -110,7 +110,7 @@ class Probe:
         for time_s in self.during(RAMP_S):
             if np.abs(self.position_m - start_m).max() >= reach_m:
                 break
-            volts = self.caps_v[motor] * _ramp_share(time_s / RAMP_S)
+            volts = self._caps_v[motor] * _ramp_share(time_s / RAMP_S)
             self.push(motor, volts)
         return volts
 
@@ -131,7 +131,7 @@ class Probe:
             share = time_s / SHAKE_S
             steady = (1 + math.cos(math.pi * min(share, 1))) / 2
             shake = min(4 * share, 1, 2 - share) * math.sin(2 * math.pi * SHAKE_HZ * time_s)
-            swing_v = min(held_v, self.caps_v[SUSPENSION] - held_v * steady)
+            swing_v = min(held_v, self._caps_v[SUSPENSION] - held_v * steady)
             self.push(SUSPENSION, held_v * steady + swing_v * shake)
 
     def creep_back(self, motor: int, home_m: Floats, offset_m: Floats) -> None:
@@ -148,7 +148,7 @@ class Probe:
                     return  # it goes the wrong way, so leave it to the operator
                 if left_m < 0.1 * abs(offset_m[witness]):
                     break
-                self.push(motor, -side * up * self.caps_v[motor] * _ramp_share(time_s / ramp_s))
+                self.push(motor, -side * up * self._caps_v[motor] * _ramp_share(time_s / ramp_s))
             offset_m = self.hold() - home_m
         self.plate_is_home = bool(abs(offset_m[witness]) < HOME_M)
 

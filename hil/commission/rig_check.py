@@ -7,7 +7,7 @@ import numpy as np
 
 from controller.settings import changed
 from hil.commission.diagnosis import Move, diagnose
-from hil.commission.finding import Finding, passed
+from hil.commission.finding import Changes, Finding, passed
 from hil.commission.probe import HOME_M, POWER_SHARE, REACH_M, ROAD, SUSPENSION, Probe, Runaway
 from hil.drivers.base import WatchdogExpired
 from hil.loop.road_servo import RoadServo
@@ -29,8 +29,7 @@ def check_rig(probe: Probe) -> Iterator[Finding]:
         probe.driver.enable()
         moves = _move_each_motor(probe)
         probe.driver.disable()
-    setup = probe.driver.setup
-    findings += [moves] if isinstance(moves, Finding) else diagnose(*moves, setup.config, setup.station)
+    findings += [moves] if isinstance(moves, Finding) else diagnose(*moves, probe.config, probe.station)
     yield from findings
     if passed(findings):
         with probe.connected():
@@ -56,7 +55,7 @@ def check_by_ruler(probe: Probe, ask_rise_m: Callable[[], float]) -> Finding:
 
 def _accelerometer_bias(probe: Probe) -> Finding:
     accel_mps2 = probe.trace().accel_mps2
-    bias_v = accel_mps2.mean() / probe.driver.setup.station.wiring.accelerometer.mps2_per_v
+    bias_v = accel_mps2.mean() / probe.station.wiring.accelerometer.mps2_per_v
     seen = f"{accel_mps2.mean():.2f} m/s² at rest, with {accel_mps2.std():.3f} m/s² of noise"
     if abs(bias_v) < LARGEST_BIAS_V:
         return Finding("accelerometer bias", "ok", seen)
@@ -65,7 +64,7 @@ def _accelerometer_bias(probe: Probe) -> Finding:
 
 
 def _move_each_motor(probe: Probe) -> tuple[Move, Move] | Finding:
-    station = probe.driver.setup.station
+    station = probe.station
     probe.start_trace()
     start_m, probe.plate_is_home = probe.position_m, False
     held_v = probe.ramp(SUSPENSION)
@@ -124,11 +123,11 @@ def _watchdog(probe: Probe) -> Finding:
 
 def _servo(probe: Probe, height_m: float, hold_s: float) -> Finding:
     """Raise the road plate gently, hold it, and bring it home."""
-    station = probe.driver.setup.station
+    station = probe.station
     capped_station = changed(
         station, ceilings={"road_current_a": POWER_SHARE * station.ceilings.road_current_a}
     )
-    servo, a_per_v = RoadServo(capped_station, probe.tick_s), abs(station.wiring.road_motor.a_per_v)
+    servo, a_per_v = RoadServo(capped_station, probe.config.tick_s), abs(station.wiring.road_motor.a_per_v)
     height_m = min(height_m, station.road_plate.usable_m[1])
     move_s = SERVO_MOVE_S * max(height_m / REACH_M, 1)
     corners_s = np.cumsum([0, move_s, hold_s, move_s, SERVO_HOLD_S])
@@ -146,10 +145,7 @@ def _servo(probe: Probe, height_m: float, hold_s: float) -> Finding:
     probe.driver.disable()
     probe.settle()
     probe.plate_is_home = bool(abs(probe.position_m[1]) < HOME_M)
-    gains: dict[str, float | None] = {
-        "road_plate.stiffness_a_per_m": None,
-        "road_plate.damping_as_per_m": None,
-    }
+    gains: Changes = {"road_plate.stiffness_a_per_m": None, "road_plate.damping_as_per_m": None}
     if not held_m:
         return Finding("road servo", "failed", "the plate does not follow: see that nothing blocks it", gains)
     error_m, buzz_m = abs(np.mean(held_m) - height_m), np.ptp(held_m)

@@ -18,8 +18,8 @@ from hil.station import Station, wiring_hash
 
 
 @dataclass(frozen=True)
-class Rig:
-    """A rig that we own. It has no homing, so a file remembers when the road plate may be away from home."""
+class OwnedRig:
+    """A rig has no homing, so a file remembers when the road plate may be away from home."""
 
     address: str
     _away: Path
@@ -50,7 +50,7 @@ class Rig:
 
 
 @contextmanager
-def claim_rig(driver: Driver) -> Iterator[Rig]:
+def claim_rig(driver: Driver) -> Iterator[OwnedRig]:
     """Own the driver's rig. The claim ends with the block or with this process, however it dies."""
     address = driver.address
     path = _folder("rigs") / _digest(address)
@@ -61,7 +61,7 @@ def claim_rig(driver: Driver) -> Iterator[Rig]:
             f"the rig at {address} is in use by another Jounce process; stop that first"
         ) from None
     with claim:
-        yield Rig(address, path.with_suffix(".away"))
+        yield OwnedRig(address, path.with_suffix(".away"))
 
 
 def require_checked(driver_name: str, station: Station, device: str | None = None) -> None:
@@ -69,7 +69,7 @@ def require_checked(driver_name: str, station: Station, device: str | None = Non
     if not any(_folder("checks").glob(_check_name(driver_name, station, device))):
         on_device = f" on {device!r}" if device else ""
         raise InputError(
-            f"this wiring has not passed a check{on_device}, with this road_plate; "
+            f"this rig has not passed a check{on_device} with its present wiring and road plate settings; "
             f"run `jounce check --driver {driver_name}` with the same --port and --station first"
         )
 

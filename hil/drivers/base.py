@@ -47,9 +47,7 @@ class Driver(ABC):
     """
 
     hardware = True  # false only where nothing real can move
-    device = (
-        ""  # once open: what the far end calls itself. A check passed on one device vouches for no other.
-    )
+    device = ""  # once open, what the far end calls itself; a check on one device vouches for no other
     late_ticks = 0  # on which a command was overdue at the motors, by the config's `sensing.delay_ticks`
 
     def __init__(self, setup: Setup) -> None:

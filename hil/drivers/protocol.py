@@ -73,6 +73,7 @@ class OtherVersion(NamedTuple):
 
 
 Message = Hello | Command | Goodbye | Welcome | Reading
+Received = Message | Corrupt | OtherVersion
 
 LAYOUTS: dict[type[Message], tuple[int, struct.Struct]] = {
     Hello: (0x01, struct.Struct("<III6sQQ")),
@@ -104,13 +105,13 @@ class Parser:
     def __init__(self) -> None:
         self.unfinished = b""
 
-    def feed(self, data: bytes) -> list[Message | Corrupt | OtherVersion]:
+    def feed(self, data: bytes) -> list[Received]:
         *frames, rest = (self.unfinished + data).split(b"\0")
         self.unfinished = rest[:MAX_FRAME_BYTES]  # what is cut off was too long for a frame anyway
         return [_decode(frame) for frame in frames if frame]
 
 
-def _decode(frame: bytes) -> Message | Corrupt | OtherVersion:
+def _decode(frame: bytes) -> Received:
     try:
         raw = cobs.decode(frame)
         body = raw[:-4]

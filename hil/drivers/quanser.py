@@ -23,11 +23,9 @@ ADVICE = {
     (-108,): "no board was found; check its cable and power, and board.identifier in the station file",
     (-109,): "another program is using the board; close it",
     (-111,): "the board's buffer overflowed, because this computer stalled",
-    (
-        -144,
-        -145,
-        -150,
-    ): "the board's clock cannot run at rate_hz; over 1 kHz, board.options needs update_rate=fast",
+    (-144, -145, -150): (
+        "the board's clock cannot run at rate_hz; over 1 kHz, board.options needs update_rate=fast"
+    ),
     (-179,): "change board.type in the station file",
     (-462, -573, -574, -575): "change board.options in the station file",
     (*range(-599, -590), -601, -602, -797): "this board's watchdog cannot make the station safe",

@@ -1,10 +1,8 @@
 """`jounce check` on healthy and miswired rigs."""
 
 import functools
-import json
-import subprocess
-import sys
 
+import command
 import numpy as np
 import pytest
 from benches import CONFIG, STATION
@@ -21,10 +19,13 @@ from hil.commission.probe import Probe
 from hil.commission.rig_check import check_by_ruler, check_rig
 from hil.commission.rig_state import record_check
 from hil.drivers import DriverError, Setup, create_driver
-from hil.drivers.bridge import NAME
+from hil.emulator.bridge import NAME
 from hil.station import LONGEST_WATCHDOG_S, ROLES
 
 SETUP = Setup(CONFIG, STATION, LONGEST_WATCHDOG_S)
+# A check's moves are set in seconds, and every tick is a round trip to the emulator.
+SLOW_RATE = changed(CONFIG, rate_hz=400, sensing={"delay_ticks": 0})
+slow_emulator = functools.partial(emulated, config=SLOW_RATE)
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -99,13 +100,13 @@ def run_check(monkeypatch):
 
     def run(rig, *answers, yes=False):
         replies = iter(answers)
-        return list(check("serial", CONFIG, STATION, rig.url, ask=lambda _: next(replies), yes=yes))
+        return list(check("serial", SLOW_RATE, STATION, rig.url, ask=lambda _: next(replies), yes=yes))
 
     return run
 
 
 def test_a_pass_is_kept_for_that_wiring_and_device_until_a_check_fails(run_check):
-    with emulated() as rig:
+    with slow_emulator() as rig:
         with pytest.raises(InputError, match="jounce check"):
             require_checked("serial", STATION)
         assert run_check(rig, "y", "y", "about five", "5,2 mm")[-1].status == "ok"
@@ -132,7 +133,7 @@ def test_a_failure_with_another_road_plate_withdraws_the_pass():
 
 
 def test_nothing_moves_without_the_operators_word(run_check):
-    with emulated() as rig:
+    with slow_emulator() as rig:
         with pytest.raises(InputError, match="--yes"):
             run_check(rig, "")
         with claim_rig(create_driver("serial", Setup(CONFIG, STATION, 0.01, rig.url))) as owned:
@@ -143,14 +144,14 @@ def test_nothing_moves_without_the_operators_word(run_check):
 
 
 def test_a_fault_during_the_check_leaves_an_unclean_stop(run_check):
-    with emulated("unplug@1.5") as rig:
+    with slow_emulator("unplug@1.5") as rig:
         assert "unplugged" in run_check(rig, yes=True)[-1].detail
         with claim_rig(create_driver("serial", Setup(CONFIG, STATION, 0.01, rig.url))) as owned:
             assert owned.needs_homing
 
 
 def test_wrong_enable_levels_are_named(run_check):
-    with emulated(station=changed(STATION, wiring={"enables": {"running": (1, 1, 1, 1, 1)}})) as rig:
+    with slow_emulator(station=changed(STATION, wiring={"enables": {"running": (1, 1, 1, 1, 1)}})) as rig:
         assert "wiring.enables" in named(run_check(rig, yes=True))
 
 
@@ -162,17 +163,15 @@ def test_the_hosts_timing_is_judged_against_the_watchdog(lateness_s, status):
     assert host_check.judge_timing(np.array(lateness_s), 0.001, 0.008).status == status
 
 
-def test_the_command_names_the_line_to_change(tmp_path):
-    path = tmp_path / "rig.yaml"
+def test_the_command_names_the_line_to_change(tmp_path, capfd, monkeypatch):
+    path, config = tmp_path / "rig.yaml", tmp_path / "slow.yaml"
     path.write_text("wiring:\n  travel:\n    channel: 0\n    m_per_count: -9.424778e-6\n")
-    quiet_host = "from hil.commission import host_check as h; h.MOST_MISSED_SHARE = 1"
-    program = f"{quiet_host}; from hil.cli.main import main; main()"
-    with emulated() as rig:
-        arguments = f"check --driver serial --port {rig.url} --yes --json --duration 0.05 --station".split()
-        done = subprocess.run(
-            [sys.executable, "-c", program, *arguments, path], capture_output=True, text=True
-        )
-    result = json.loads(done.stdout)
-    assert done.returncode == 3 and not result["passed"]
+    config.write_text(SLOW_RATE.model_dump_json())
+    monkeypatch.setattr(host_check, "MOST_MISSED_SHARE", 1)
+    monkeypatch.setattr("hil.system.request_realtime", lambda: False)  # it would outlast the test
+    with slow_emulator() as rig:
+        arguments = f"check --driver serial --port {rig.url} --yes --json --duration 0.05".split()
+        status, result, _ = command.call(capfd, *arguments, "--station", path, "--config", config)
+    assert status == 3 and not result["passed"]
     fixes = [fix for finding in result["findings"] for fix in finding["fixes"]]
     assert fixes == [f"{path}, line 4: set wiring.travel.m_per_count to 9.424778e-06"]

@@ -11,10 +11,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hil.drivers import protocol
-from hil.drivers.bridge import Bridge
 from hil.drivers.protocol import Amplifiers, Command, Corrupt, OtherVersion, Parser, Reading, encode
 from hil.drivers.serial import hello_for
 from hil.drivers.simulated_station import SimulatedStation
+from hil.emulator.bridge import Bridge
 
 PAGE = (Path(__file__).parents[2] / "docs" / "serial-protocol.md").read_text(encoding="utf-8")
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=200)

@@ -14,7 +14,7 @@ from emulated import emulated
 from controller.errors import InputError
 from controller.settings import changed
 from hil.drivers import DriverError, create_driver
-from hil.drivers.faults import parse_fault
+from hil.emulator.faults import parse_fault
 
 
 @pytest.mark.parametrize(
@@ -47,7 +47,7 @@ def test_a_few_bad_frames_are_only_missed_ticks(kind):
 
 def address_of(monkeypatch, url, device, serial_number):
     port = SimpleNamespace(device=device, serial_number=serial_number, vid=0x1A86, pid=0x7523)
-    monkeypatch.setattr("hil.drivers.serial.comports", lambda: [port])
+    monkeypatch.setattr("hil.drivers.serial_line.comports", lambda: [port])
     return create_driver("serial", setup_for(url)).address
 
 

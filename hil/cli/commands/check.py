@@ -44,6 +44,10 @@ def command(
     show("The check has passed." if passed else "The check has failed.", "bold")
     if driver.lower() == "sim":
         terminal.note("That was the simulated station. For a rig, give --driver quanser or --driver serial.")
+    elif passed:
+        show(
+            f"Next: jounce identify --driver {driver}, with the same --port, --station and --config", "green"
+        )
     if as_json:
         terminal.print_json({"passed": passed, "wiring": wiring_hash(rig), "findings": results})
     if not passed:
@@ -52,8 +56,7 @@ def command(
 
 def _fix(key: str, value: float | None, places: "Places", own_file: Path | None) -> str:
     """The line to change, or the line to add where the value is still the vendor's."""
-    keys = tuple(key.split("."))
-    if own_file and places[keys].startswith(f"{own_file},"):
-        return f"{places[keys]}: " + (f"check {key}" if value is None else f"set {key} to {value}")
-    where = own_file or "a station file, given with --station"
-    return f"in {where}: " + (f"check {key}" if value is None else f"set {key} to {value}")
+    place = places[tuple(key.split("."))]
+    if not (own_file and place.startswith(f"{own_file},")):
+        place = f"in {own_file or 'a station file, given with --station'}"
+    return f"{place}: check {key}" if value is None else f"{place}: set {key} to {value}"

@@ -1,5 +1,3 @@
-"""`jounce emulate`."""
-
 import csv
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -41,8 +39,8 @@ def command(
 ) -> None:
     """Stand in for a rig: a simulated station behind a serial port, with its own clock and watchdog."""
     from controller.config import load_config
-    from hil.drivers.emulator import Emulator, Tick
-    from hil.drivers.faults import parse_fault
+    from hil.emulator.device import Emulator, Tick
+    from hil.emulator.faults import parse_fault
     from hil.station import load_station
 
     rig = load_config(config), load_station(station)

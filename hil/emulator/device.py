@@ -2,21 +2,19 @@
 
 import math
 import time
-from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from controller.config import Config
 from controller.errors import InputError
 from hil.drivers import protocol
-from hil.drivers.bridge import Bridge
-from hil.drivers.faults import Fault, miswired
 from hil.drivers.simulated_station import SimulatedStation
+from hil.emulator.bridge import Bridge
+from hil.emulator.cable import WIRE_FAULTS, Wire
+from hil.emulator.faults import Fault, miswired
 from hil.road_plate import has_ideal_road
 from hil.station import ENCODERS, Station
 from hil.system import VirtualPort
-
-LINE_FAULTS = ("corrupt", "lost", "repeated", "late")
 
 
 class Tick(NamedTuple):
@@ -31,34 +29,6 @@ class Tick(NamedTuple):
     enabled: int
     tick: int
     answered_tick: int  # the tick of the reading that the last accepted command answered
-
-
-class Line:
-    """One direction of the cable."""
-
-    def __init__(self) -> None:
-        self.fault: Fault | None = None
-        self._in_flight: deque[tuple[float, bytes]] = deque()
-        self._last_frame = b""
-
-    def send(self, frame: bytes, now_s: float) -> None:
-        match self.fault:
-            case Fault("lost"):
-                return
-            case Fault("corrupt"):
-                frame = frame[:-2] + bytes((frame[-2] % 255 + 1, 0))
-            case Fault("repeated"):
-                frame = self._last_frame
-            case Fault("late", size=delay_s):
-                now_s += delay_s - 1e-9
-        self._last_frame = frame
-        self._in_flight.append((now_s, frame))
-
-    def arrived(self, now_s: float) -> bytes:
-        data = b""
-        while self._in_flight and self._in_flight[0][0] <= now_s:
-            data += self._in_flight.popleft()[1]
-        return data
 
 
 class Emulator:
@@ -88,7 +58,7 @@ class Emulator:
         self._station = station
         self._tick_s, self._lock_step_s = config.tick_s, lock_step_s
         self._bridge = Bridge(self.rig, config.tick_s)
-        self._readings, self._commands = Line(), Line()
+        self._readings, self._commands = Wire(), Wire()
         self._from_host, self._to_host, self._to_bridge = (protocol.Parser() for _ in range(3))
         self._active: list[Fault] = []
         self._armed_tick = math.inf
@@ -133,7 +103,7 @@ class Emulator:
                 self._port.close()
         self._active = active
         self.rig.rewire(miswired(self._station, active))
-        on_line = {fault.role or "readings": fault for fault in active if fault.kind in LINE_FAULTS}
+        on_line = {fault.role or "readings": fault for fault in active if fault.kind in WIRE_FAULTS}
         self._readings.fault, self._commands.fault = on_line.get("readings"), on_line.get("commands")
 
     def _send_reading(self) -> bool:
@@ -171,7 +141,7 @@ class Emulator:
                 self._commands.send(protocol.encode(message), self._now_s)
             elif welcome := self._bridge.receive(message):
                 self._port.write(b"\0" + protocol.encode(welcome))
-                self._readings, self._commands, self._active = Line(), Line(), []
+                self._readings, self._commands, self._active = Wire(), Wire(), []
                 self._armed_tick, self._shown_tick, self._answered_tick = math.inf, -1, -1
                 self.rig.rewire(self._station)
                 self._apply_faults()
