@@ -1,7 +1,6 @@
 """Safe DDPG: Algorithm 1 of Li, Chu and Kalabić. The environment holds the gate; JAX does the updates."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, NamedTuple
 
 import gymnasium
@@ -23,6 +22,8 @@ BATCH = 64
 BURST = 50  # updates are run this many at a time, as one compiled call
 CAPACITY = 1_000_000
 CLIP = 1.5
+DISCOUNT = 0.95
+ACTOR_RATE, CRITIC_RATE, TARGET_RATE = 3e-4, 1e-3, 0.01
 
 _ADAM = optax.scale_by_adam()
 
@@ -30,11 +31,7 @@ _ADAM = optax.scale_by_adam()
 @dataclass(frozen=True)
 class Tuning:
     penalty: float = 100.0  # G
-    noise: float = 0.2
-    discount: float = 0.95
-    actor_rate: float = 3e-4
-    critic_rate: float = 1e-3
-    target_rate: float = 0.01
+    noise: float = 0.2  # σ at the start, as a share of the action range
 
 
 class Networks(NamedTuple):
@@ -107,7 +104,7 @@ class Agent:
     def update(self, random: np.random.Generator, pace: float = 1.0) -> None:
         """Line 18, BURST times. `pace` scales the learning rates."""
         batches = self._buffer[random.integers(0, len(self.experience), (BURST, BATCH))]
-        self.learner = _update(self.learner, self._blank, batches, pace, self.tuning)
+        self.learner = _update(self.learner, self._blank, batches, pace)
 
     def noise(self, pace: float) -> float:
         """σ, which falls to a quarter as `pace` falls from 1 to 0."""
@@ -132,8 +129,8 @@ class Agent:
         return infos
 
 
-@partial(jax.jit, static_argnames="tuning")
-def _update(learner: Learner, blank: Actor, batches: jax.Array, pace: float, tuning: Tuning) -> Learner:
+@jax.jit
+def _update(learner: Learner, blank: Actor, batches: jax.Array, pace: float) -> Learner:
     def act(layers: Layers, state: jax.Array) -> jax.Array:
         return replace(blank, layers=layers).unit_action(state)
 
@@ -144,7 +141,7 @@ def _update(learner: Learner, blank: Actor, batches: jax.Array, pace: float, tun
         online, target, optimiser = learner
         state, next_state, action, reward, goes_on = batch
         next_value = value(target.critic, next_state, act(target.actor, next_state))
-        wanted = reward + goes_on * tuning.discount * next_value
+        wanted = reward + goes_on * DISCOUNT * next_value
 
         def actor_loss(actor: Layers) -> jax.Array:
             return -value(online.critic, state, act(actor, state)).mean()
@@ -156,10 +153,10 @@ def _update(learner: Learner, blank: Actor, batches: jax.Array, pace: float, tun
         gradients = Networks(jax.grad(actor_loss)(online.actor), jax.grad(critic_loss)(online.critic))
         steps, optimiser = _ADAM.update(gradients, optimiser)
         online = Networks(
-            optax.tree.add_scale(online.actor, -pace * tuning.actor_rate, steps.actor),
-            optax.tree.add_scale(online.critic, -pace * tuning.critic_rate, steps.critic),
+            optax.tree.add_scale(online.actor, -pace * ACTOR_RATE, steps.actor),
+            optax.tree.add_scale(online.critic, -pace * CRITIC_RATE, steps.critic),
         )
-        return Learner(online, optax.incremental_update(online, target, tuning.target_rate), optimiser), None
+        return Learner(online, optax.incremental_update(online, target, TARGET_RATE), optimiser), None
 
     before, after = map(blank.normalise, jnp.split(batches[..., :-3], 2, axis=-1))
     action_n, reward, goes_on = jnp.moveaxis(batches[..., -3:], -1, 0)
