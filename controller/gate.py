@@ -47,7 +47,6 @@ class Gate:
         self._plans = np.zeros((len(status), len(self._columns)))
         self._episodes = list(zip(status, self._plans, strict=True))
         self._room = np.zeros(len(sets.bounds))
-        self._doubtful = np.zeros(len(status), dtype=np.int64)
         # Nearest to the proposal first, then least effort.
         self.nearest = Program(
             self._move_rows, np.array([PRIORITY, *self._later_ticks]), config.gate, len(status)
@@ -67,9 +66,12 @@ class Gate:
         self.least_breach.reset(episodes)
 
     def decide(self, elapsed_ticks: int) -> None:
-        doubtful = _pass(self._status, self._plans, self._columns, self._law, self._room, self._doubtful)
-        for index in range(doubtful):
-            self._resolve(self._doubtful.item(index), elapsed_ticks)
+        episode, episodes = 0, len(self._episodes)
+        while episode < episodes:
+            episode = _pass(self._status, self._plans, self._columns, self._law, self._room, episode)
+            if episode < episodes:
+                self._resolve(episode, elapsed_ticks)
+                episode += 1
 
     def admits(self, state: Floats, force_n: float, tolerance_n: float = 1e-6) -> bool:
         """Whether some plan from `state` starts with this total force. It moves the warm start on."""
@@ -82,8 +84,6 @@ class Gate:
         now, plan = self._episodes[episode]
         columns, law, room = self._columns, self._law, self._room
 
-        if not _find_room(columns, now, now.item(PROPOSED), room):
-            raise InputError(f"the state must be four finite numbers, not {now[:4].tolist()}")
         moves = self.nearest.solve(room, episode)
         if moves is not None:
             if self.explore and abs(moves[0]) > SAME_ACTION_N:
@@ -91,6 +91,8 @@ class Gate:
             if _certify(now, plan, columns, law, self._later_ticks, moves):
                 return
 
+        if not np.isfinite(now[:4]).all():
+            raise InputError(f"the state must be four finite numbers, not {now[:4].tolist()}")
         sets = self._sets
         if _follow(now, plan, law, sets.move_ticks, sets.step, sets.outputs, sets.allowance, elapsed_ticks):
             return
@@ -125,29 +127,24 @@ def _breaches(columns: Floats, state: Floats, action_n: float, room: Floats) -> 
     return breaches
 
 
-@njit("b1(f8[:, ::1], f8[::1], f8, f8[::1])", cache=True)
-def _find_room(columns: Floats, now: Floats, proposal_n: float, room: Floats) -> bool:
+@njit("void(f8[:, ::1], f8[::1], f8, f8[::1])", cache=True)
+def _find_room(columns: Floats, now: Floats, proposal_n: float, room: Floats) -> None:
     _breaches(columns, now, _within_reach(proposal_n), room)
-    return np.isfinite(now[0] + now[1] + now[2] + now[3])
 
 
-@njit("i8(f8[:, ::1], f8[:, ::1], f8[:, ::1], f8[::1], f8[::1], i8[::1])", cache=True)
-def _pass(
-    status: Floats, plans: Floats, columns: Floats, law: Floats, room: Floats, doubtful: Indices
-) -> int:
-    """Pass each proposal that needs no later move. List the other episodes, and return their number."""
-    count = 0
-    for episode in range(len(status)):
+@njit("i8(f8[:, ::1], f8[:, ::1], f8[:, ::1], f8[::1], f8[::1], i8)", cache=True)
+def _pass(status: Floats, plans: Floats, columns: Floats, law: Floats, room: Floats, first: int) -> int:
+    """Pass proposals that need no later move, up to an episode that does. Return that, with its `room`."""
+    for episode in range(first, len(status)):
         now, plan = status[episode], plans[episode]
-        if _breaches(columns, now, now[PROPOSED], room):
-            doubtful[count] = episode
-            count += 1
-        else:
-            for index in range(len(plan)):
-                plan[index] = now[index] if index < _ACTION else 0.0
-            plan[_ACTION] = now[PROPOSED]
-            _apply(now, law, now[PROPOSED], PASS, 0.0)
-    return count
+        action_n = _within_reach(now[PROPOSED])
+        if _breaches(columns, now, action_n, room) or action_n != now[PROPOSED]:
+            return episode
+        for index in range(len(plan)):
+            plan[index] = now[index] if index < _ACTION else 0.0
+        plan[_ACTION] = action_n
+        _apply(now, law, action_n, PASS, 0.0)
+    return len(status)
 
 
 @njit("b1(f8[::1], f8[::1], f8[:, ::1], f8[::1], f8[::1], f8[::1])", cache=True)

@@ -19,7 +19,7 @@ FEASIBLE = 1e-9
 SMALLEST_PIVOT = 1e-9
 LARGEST_DRIFT = 1e-8
 
-_SLACK, _MULTIPLIER, _RATE = range(3)  # the rows of the scratch array
+_INDEX_BITS = np.uint64(2**20 - 1)  # the lowest of a float64, which give way to its place in an array
 
 _part = njit(inline="always", error_model="numpy")
 
@@ -30,57 +30,79 @@ def cold_start(variables: int) -> tuple[Indices, Floats]:
 
 
 @_part
-def _find_vertex(room: Floats, cost: Floats, active: Indices, basis: Floats, z: Floats, work: Floats) -> None:
+def _add_rows(total: Floats, rows: Floats, weights: Floats, sign: float) -> None:
+    """total += sign × weights · rows. Five rows a sweep, since storing `total` is most of the cost."""
+    fives = len(weights) - len(weights) % 5
+    for j in range(0, fives, 5):
+        a, b, c = sign * weights[j], sign * weights[j + 1], sign * weights[j + 2]
+        d, e = sign * weights[j + 3], sign * weights[j + 4]
+        for i in range(len(total)):
+            so_far = total[i] + rows[j, i] * a + rows[j + 1, i] * b + rows[j + 2, i] * c
+            total[i] = so_far + rows[j + 3, i] * d + rows[j + 4, i] * e
+    for j in range(fives, len(weights)):
+        a = sign * weights[j]
+        for i in range(len(total)):
+            total[i] += rows[j, i] * a
+
+
+@_part
+def _most_negative(values: Floats) -> int:
+    """As argmin, if any is below zero. It compares bits, since only an integer search is vectorised."""
+    best = np.uint64(0)
+    for i in range(len(values)):
+        best = max(best, (np.float64(values[i]).view(np.uint64) | _INDEX_BITS) - np.uint64(i))
+    return np.int64(~best & _INDEX_BITS)
+
+
+@_part
+def _find_vertex(
+    room: Floats, cost: Floats, active: Indices, basis: Floats, z: Floats, multipliers: Floats
+) -> None:
     n = len(z)
     for slot in range(n):
-        work[_MULTIPLIER, slot] = 0.0
+        multipliers[slot] = 0.0
     for j in range(n):
         z[j] = 0.0
         if basis[n, j] != 0:
             for slot in range(n):
-                work[_MULTIPLIER, slot] -= basis[j, slot] * basis[n, j] * cost[j]
+                multipliers[slot] -= basis[j, slot] * basis[n, j] * cost[j]
                 if active[slot] >= n:
                     z[j] += basis[j, slot] * room[active[slot] - n]
 
 
 @_part
-def _most_violated(columns: Floats, room: Floats, basis: Floats, z: Floats, work: Floats) -> int:
+def _most_violated(columns: Floats, room: Floats, basis: Floats, z: Floats, slack: Floats) -> int:
     """A variable that has crossed zero, or else the worst row; -1 at the optimum."""
     n = len(z)
     for j in range(n):
         if basis[n, j] * z[j] < -FEASIBLE:
             return j
     for i in range(len(room)):
-        work[_SLACK, i] = room[i]
-    for j in range(n):
-        value = z[j]
-        if value != 0:
-            for i in range(len(room)):
-                work[_SLACK, i] -= columns[j, i] * value
-    worst, least = -1, -FEASIBLE
-    for i in range(len(room)):
-        if work[_SLACK, i] < least:
-            worst, least = n + i, work[_SLACK, i]
-    return worst
+        slack[i] = room[i]
+    _add_rows(slack, columns, z, -1.0)
+    worst = _most_negative(slack)
+    return n + worst if slack[worst] < -FEASIBLE else -1
+
+
+@_part
+def _find_rates(columns: Floats, basis: Floats, entering: int, rates: Floats) -> None:
+    """The entering constraint's normal, in terms of the active ones."""
+    n = len(rates)
+    for slot in range(n):
+        rates[slot] = basis[entering, slot] if entering < n else 0.0
+    if entering >= n:
+        _add_rows(rates, basis, columns[:, entering - n], 1.0)
 
 
 @_part
 def _first_to_leave(
-    columns: Floats, cost: Floats, active: Indices, basis: Floats, entering: int, way: float, work: Floats
+    cost: Floats, active: Indices, entering: int, way: float, multipliers: Floats, rates: Floats
 ) -> tuple[int, float]:
     """Move the entering multiplier until another reaches its bound: that one's slot or -1, and the step."""
     n = len(cost)
-    for slot in range(n):
-        work[_RATE, slot] = basis[entering, slot] if entering < n else 0.0
-    if entering >= n:
-        for j in range(n):
-            normal = columns[j, entering - n]
-            if normal != 0:
-                for slot in range(n):
-                    work[_RATE, slot] += basis[j, slot] * normal
     leaving, step = -1, 2 * cost[entering] if entering < n else np.inf
     for slot in range(n):
-        falls, left = way * work[_RATE, slot], work[_MULTIPLIER, slot]
+        falls, left = way * rates[slot], multipliers[slot]
         if active[slot] < n:
             falls, left = abs(falls), cost[active[slot]] + (left if falls > 0 else -left)
         if falls > SMALLEST_PIVOT and left < step * falls:
@@ -90,16 +112,16 @@ def _first_to_leave(
 
 @_part
 def _exchange(
-    active: Indices, basis: Floats, entering: int, leaving: int, gap: float, z: Floats, work: Floats
+    active: Indices, basis: Floats, entering: int, leaving: int, gap: float, z: Floats, rates: Floats
 ) -> None:
     """Put `entering` in the slot `leaving`, and move to the vertex that closes its `gap`."""
-    n, per_rate = len(z), 1 / work[_RATE, leaving]
+    n, per_rate = len(z), 1 / rates[leaving]
     active[leaving] = entering
     for j in range(n):
         share = basis[j, leaving] * per_rate
         if share != 0:
             for slot in range(n):
-                basis[j, slot] -= work[_RATE, slot] * share
+                basis[j, slot] -= rates[slot] * share
             basis[j, leaving] = share
         z[j] = z[j] + share * gap if basis[n, j] != 0 else 0.0
 
@@ -110,36 +132,37 @@ def repair(
 ) -> int:
     """Update `active` and `basis` and leave the optimum in `z`. `columns` is the rows, transposed."""
     n = len(cost)
-    work = np.empty((3, max(n, len(room))))
-    _find_vertex(room, cost, active, basis, z, work)
+    slack, multipliers, rates = np.empty(len(room)), np.empty(n), np.empty(n)
+    _find_vertex(room, cost, active, basis, z, multipliers)
     for _ in range(max_pivots):
-        entering = _most_violated(columns, room, basis, z, work)
+        entering = _most_violated(columns, room, basis, z, slack)
         drifted = False
         if not 0 <= entering < n:
             for slot in range(n):
-                drifted |= active[slot] >= n and not abs(work[_SLACK, active[slot] - n]) <= LARGEST_DRIFT
+                drifted |= active[slot] >= n and not abs(slack[active[slot] - n]) <= LARGEST_DRIFT
         if drifted:  # rounding has built up in the inverse
             basis[:] = 0
             for j in range(n):
                 active[j], basis[j, j] = j, 1
-            _find_vertex(room, cost, active, basis, z, work)
+            _find_vertex(room, cost, active, basis, z, multipliers)
             continue
         if entering < 0:
             return SOLVED
 
-        way, gap = (-basis[n, entering], -z[entering]) if entering < n else (1.0, work[_SLACK, entering - n])
-        leaving, step = _first_to_leave(columns, cost, active, basis, entering, way, work)
+        way, gap = (-basis[n, entering], -z[entering]) if entering < n else (1.0, slack[entering - n])
+        _find_rates(columns, basis, entering, rates)
+        leaving, step = _first_to_leave(cost, active, entering, way, multipliers, rates)
         if step == np.inf:
             return INFEASIBLE
         for slot in range(n):
-            work[_MULTIPLIER, slot] -= way * step * work[_RATE, slot]
+            multipliers[slot] -= way * step * rates[slot]
         if leaving < 0:  # the variable just changes sign
             basis[n, entering] = way
             continue
-        work[_MULTIPLIER, leaving] = way * step - (way * cost[entering] if entering < n else 0.0)
+        multipliers[leaving] = way * step - (way * cost[entering] if entering < n else 0.0)
         if entering < n:
             basis[n, entering] = 0
         if active[leaving] < n:
-            basis[n, active[leaving]] = -np.sign(way * work[_RATE, leaving])
-        _exchange(active, basis, entering, leaving, gap, z, work)
+            basis[n, active[leaving]] = -np.sign(way * rates[leaving])
+        _exchange(active, basis, entering, leaving, gap, z, rates)
     return UNSETTLED
