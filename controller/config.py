@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from controller.errors import InputError
+from controller.errors import InputError, did_you_mean
 from controller.settings import Places, Section, changed, merge, read_yaml, validate
 
 PRESETS = ("bench", "paper")
@@ -199,7 +199,8 @@ def load_config(source: str | Path | Config = "bench", **changes: Any) -> Config
 def _read(name: str, folder: Path, extends_left: int) -> tuple[dict[str, Any], Places]:
     path = shipped("configs", f"{name.lower()}.yaml") if name.lower() in PRESETS else folder / name
     if not path.is_file():
-        raise InputError(f"no config {name!r}: give a YAML file or one of {', '.join(PRESETS)}")
+        hint = did_you_mean(path, ".yaml")
+        raise InputError(f"no config {name!r}: give a YAML file or one of {', '.join(PRESETS)}{hint}")
     values, places = read_yaml(path)
     for key in ("policy", "road"):  # a file named by a config lies beside that config
         value = values.get(key)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from controller import budget
 from controller.arrays import Episodes, Floats
 from controller.config import Config, load_config, shipped
-from controller.errors import InputError
+from controller.errors import InputError, did_you_mean
 from controller.estimator import Estimator
 from controller.gate import Gate
 from controller.policy import Function, Policy, PythonPolicy, load_python_policy
@@ -36,9 +36,10 @@ from controller.status import (
 )
 
 FROM_CONFIG = "<the config's>"
+NO_POLICY = ("none", "lqr")
 _FOUR_NUMBERS = struct.Struct("4d")  # quicker than NumPy for so few, and it spreads no lone number over all
 
-PolicySource = str | Path | Function | None
+PolicySource = str | Path | Function | Policy | None
 PolicyOutput = Literal["adjustment", "total"]
 
 
@@ -187,8 +188,8 @@ def load(
 ) -> Supervisor:
     """The supervisor for a preset's name or a YAML file.
 
-    `policy` is an ONNX file, "file.py:Name", a callable from the state to newtons, None or "none" for gated
-    LQR, or "passive". `policy_output` says whether it adds to LQR or gives the total force.
+    `policy` is an ONNX file, "file.py:Name", a callable from the state to newtons, None, "none" or "lqr" for
+    gated LQR, or "passive". `policy_output` says whether it adds to LQR or gives the total force.
     """
     config = load_config(config)
     if isinstance(policy, str) and policy == FROM_CONFIG:
@@ -200,8 +201,10 @@ def load(
 
 
 def _load_policy(source: PolicySource, config: Config, episodes: int) -> Policy | None:
-    if source is None or str(source).lower() == "none":
+    if source is None or str(source).lower() in NO_POLICY:
         return None
+    if isinstance(source, Policy):
+        return source
     if not isinstance(source, str | Path):
         return PythonPolicy(source, episodes)
     file, python, name = f"{source}:".rpartition(".py:")
@@ -212,4 +215,5 @@ def _load_policy(source: PolicySource, config: Config, episodes: int) -> Policy 
             from controller.onnx_policy import OnnxPolicy  # onnxruntime loads only when it is needed
 
             return OnnxPolicy(path, config, episodes)
-    raise InputError(f"no policy {str(source)!r}: give an ONNX file, file.py:Name, none or passive")
+    hint = did_you_mean(Path(source), ".onnx")
+    raise InputError(f"no policy {str(source)!r}: give an ONNX file, file.py:Name, lqr or passive{hint}")

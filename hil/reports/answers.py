@@ -58,7 +58,7 @@ def _car(run: Run) -> str:
 
 
 def _lqr_for(ride: Ride, others: Sequence[Ride]) -> Ride:
-    """A like-for-like run of LQR, which beats a simulation of it."""
+    """The first like-for-like run of LQR, which beats a simulation of it."""
     for other in others:
         if other.run.info["policy"]["kind"] == "none" and not (other.is_baseline or cautions([ride, other])):
             return other
@@ -93,7 +93,8 @@ def _safe(run: Run) -> Answer:
 
 
 def _better(ride: Ride, lqr: Ride) -> Answer:
-    run, is_lqr = ride.run, ride.run.info["policy"]["kind"] == "none"
+    run = ride.run
+    is_lqr = run.info["policy"]["kind"] == "none" and run.config.lqr == lqr.run.config.lqr
     other, name = (Ride("", "", run, "passive"), "the passive car") if is_lqr else (lqr, "LQR")
     ours, theirs = ride.metrics, other.metrics
     source = ride.source if ride.source == other.source else f"{ride.source} against {other.source}"

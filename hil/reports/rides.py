@@ -43,6 +43,10 @@ def rides_of(runs: Sequence[Run]) -> list[Ride]:
             Ride("Passive car", GREY, runs[0], "passive"),
         )
         return [Ride(titles[0], COLOURS[0], runs[0]), *baselines]
+    titles = [
+        f"{title} ({run.folder.name})" if titles.count(title) > 1 else title
+        for run, title in zip(runs, titles, strict=True)
+    ]
     return [
         Ride(f"{number}. {title}", colour, run)
         for number, (run, title, colour) in enumerate(zip(runs, titles, cycle(COLOURS)), start=1)

@@ -38,7 +38,7 @@ def draw_sets(config: Config, sets: SafetySets, path: Path) -> None:
     shares.plot(np.arange(len(share)) * config.tick_s, 100 * share, label=OUTPUT_NAMES)
     shares.set(xlabel="look-ahead (s)", ylabel="% of the limit", ylim=(0, 100))
     shares.set_title("Set aside for the road and the unknown")
-    shares.legend(frameon=False, loc="lower right")
+    figure.legend(*shares.get_legend_handles_labels(), loc="outside lower right", ncols=4, frameon=False)
     figure.savefig(path, dpi=110)
 
 

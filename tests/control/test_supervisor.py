@@ -204,3 +204,16 @@ def test_controller_never_imports_hil_a_clock_or_a_terminal():
             if isinstance(node, ast.Import | ast.ImportFrom):
                 names = [getattr(node, "module", None) or alias.name for alias in node.names]
                 assert not forbidden & {name.partition(".")[0] for name in names}, path
+
+
+def test_lqr_is_another_name_for_no_policy():
+    supervisor = controller.load("paper", "LQR")
+    assert (supervisor.policy, supervisor.gated) == (None, True)
+
+
+@pytest.mark.parametrize(("option", "file"), [("policy", "policy.onnx"), ("config", "identified.yaml")])
+def test_a_folder_or_a_name_without_its_suffix_gets_a_hint(tmp_path, option, file):
+    (tmp_path / file).touch()
+    for given in (tmp_path, (tmp_path / file).with_suffix("")):
+        with pytest.raises(InputError, match=f"did you mean .*{file}"):
+            controller.load(**{option: given})

@@ -147,6 +147,13 @@ def test_a_run_of_lqr_on_the_same_road_replaces_the_simulated_one(wild_run):
     assert answers(rides[0], rides)[1].headline == "Yes, 75 % smoother"
 
 
+def test_other_weights_are_judged_against_the_first_lqr(lqr_run):
+    mine = altered(lqr_run, **riding(0.5, 0.5, config={"lqr": {"force_weight": 1.0}}))
+    rides = rides_of([altered(lqr_run, **riding(2, 2)), mine])
+    assert [answers(ride, rides)[1].headline for ride in rides] == ["This is LQR", "Yes, 75 % smoother"]
+    assert rides[1].title == f"2. Gated LQR ({lqr_run.folder.name})"
+
+
 def test_baselines_that_a_folder_lacks_are_simulated(wild_run, tmp_path):
     folder = shutil.copytree(wild_run.folder, tmp_path / "copy")
     (folder / "baselines.npy").unlink()
