@@ -51,7 +51,7 @@ def _most_negative(values: Floats) -> int:
     best = np.uint64(0)
     for i in range(len(values)):
         best = max(best, (np.float64(values[i]).view(np.uint64) | _INDEX_BITS) - np.uint64(i))
-    return np.int64(~best & _INDEX_BITS)
+    return int(np.int64(~best & _INDEX_BITS))
 
 
 @_part

@@ -63,7 +63,7 @@ def follow(command_m: Floats, config: Config, station: Station) -> Floats:
     if has_ideal_road(config):
         return command_m
     return _follow(
-        np.require(command_m, float, "CW"),
+        np.require(command_m, float, ["C", "W"]),
         servo_constants(station),
         drive_constants(station),
         station.wiring.road.m_per_count,

@@ -1,4 +1,4 @@
-"""Time the loop: `python scripts/benchmark_loop.py [tick] [lateness] [dry-run] [start-up] [soak]`.
+"""Time the loop: `python scripts/benchmark_loop.py [tick] [rates] [lateness] [dry-run] [start-up] [soak]`.
 
 Give `--size 0.02` for a quick look. At size 1, the soak takes ten minutes and its empty loop two.
 """
@@ -10,6 +10,7 @@ import sys
 import tempfile
 import threading
 import time
+from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from multiprocessing import get_context
@@ -78,6 +79,18 @@ def tick(size):
             print(f"{name} policy, {pace}: {spread(tick_us)}; the 99th percentile fills {fills_hz:.0f} Hz")
 
 
+def rates(size):
+    """Paced runs under a hostile policy, each faster than the last. The simulated station shares the tick."""
+    for rate_hz in (1000, 2000, 3000, 4000, 5000):
+        config = load_config(rate_hz=rate_hz)
+        policy = HOSTILE["pump-travel"](config, SEED)
+        run = hil.run(config, policy=policy, duration_s=20 * size, seed=SEED, realtime=True, report=False)
+        print(
+            f"{rate_hz} Hz: {run.summary['timing']['missed_ticks']} of {run.span_ticks} ticks missed; "
+            f"deciding {spread(run['compute_us'])}; {'ok' if run.ok else 'failed'}"
+        )
+
+
 def empty_loop(ticks, port):
     """The same clock and priority, with nothing to do. Returns its lateness and its missed ticks."""
     late_us, tick = np.zeros(ticks), -1
@@ -115,22 +128,27 @@ def lateness(size):
 
 @contextmanager
 def memory_watch():
-    """Prints how the resident memory of the loop and the recorder changed, from a quarter of the way in."""
-    megabytes, done = {"hil.loop": [], "hil.runs.recorder": []}, threading.Event()
+    """Prints how each process's resident memory changed while the loop ran, and the most that it ever had."""
+    running, peaks, done = defaultdict(list), defaultdict(float), threading.Event()
 
     def watch():
         while not done.wait(0.25):
+            now = {}
             for child in psutil.Process().children(recursive=True):
                 with suppress(psutil.Error):
-                    for name in megabytes.keys() & child.cmdline():
-                        megabytes[name].append(child.memory_info().rss / 1e6)
+                    for name in {"dry-run", "hil.loop", "hil.runs.recorder"}.intersection(child.cmdline()):
+                        now[name] = child.memory_info().rss / 1e6
+            for name, megabytes in now.items():
+                peaks[name] = max(peaks[name], megabytes)
+                if megabytes and now.get("hil.loop"):
+                    running[name].append(megabytes)
 
     threading.Thread(target=watch, daemon=True).start()
     yield
     done.set()
-    for name, samples in megabytes.items():
-        if later := [sample for sample in samples[len(samples) // 4 :] if sample]:
-            print(f"{name}: {later[0]:.1f} MB a quarter of the way in, {later[-1]:.1f} MB at the end")
+    for name, samples in running.items():
+        early, late = samples[len(samples) // 4], samples[len(samples) * 19 // 20]
+        print(f"{name}: {early:.0f} MB a quarter in, {late:.0f} near the end, {peaks[name]:.0f} at most")
 
 
 def timed(*arguments, **settings):
@@ -141,10 +159,12 @@ def timed(*arguments, **settings):
 
 def dry_run(size):
     """The whole command, report included, over an hour of rough road. Target: 25 times real time."""
-    duration_s = 3600 * size
-    with memory_watch():
-        wall_s, _ = timed("dry-run", "--road", "iso-c", "--seed", str(SEED), "--duration", str(duration_s))
-    print(f"{duration_s:g} s in {wall_s:.1f} s: {duration_s / wall_s:.1f} times real time")
+    for duration_s in (600 * size, 3600 * size):
+        with memory_watch():
+            wall_s, _ = timed(
+                "dry-run", "--road", "iso-c", "--seed", str(SEED), "--duration", str(duration_s)
+            )
+        print(f"{duration_s:g} s in {wall_s:.1f} s: {duration_s / wall_s:.1f} times real time")
 
 
 def start_up(size):
@@ -175,7 +195,9 @@ def soak(size):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__.replace("_", "-"): part for part in (tick, lateness, dry_run, start_up, soak)}
+    parts = {
+        part.__name__.replace("_", "-"): part for part in (tick, rates, lateness, dry_run, start_up, soak)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), metavar="|".join(parts))
     parser.add_argument("--size", type=float, default=1.0, help="a factor on every duration")

@@ -170,9 +170,7 @@ def test_an_hour_fits_in_ten_megabytes_and_keeps_a_one_tick_peak(wild_run, tmp_p
     table = pa.table({"tick": tick, "time_s": tick / 1000, "model_failed": 0 * tick, **columns, **words})
     pq.write_table(table, tmp_path / "run.parquet", row_group_size=ROWS_AT_ONCE)
     hour = Run(tmp_path, wild_run.info | {"road": wild_run.info["road"] | {"ticks": len(tick)}})
-    np.save(
-        tmp_path / "baselines.npy", np.resize(np.load(wild_run.folder / "baselines.npy"), (len(tick), 2, 4))
-    )
+    np.lib.format.open_memmap(tmp_path / "baselines.npy", "w+", float, (len(tick), 2, 4))  # all zero
 
     write_report([hour], tmp_path / "report.html")
     assert (tmp_path / "report.html").stat().st_size < 10e6
