@@ -41,7 +41,7 @@ def _parsed(block: bytes, layout: Layout, separator: str) -> pa.Table:
         block = _single_spaced(block)
     block = _without_comments(block)
     wanted = {str(index): pa.float64() for index in layout.numeric}
-    return pyarrow.csv.read_csv(
+    table = pyarrow.csv.read_csv(
         pa.BufferReader(block),
         pyarrow.csv.ReadOptions(
             column_names=list(map(str, range(len(layout.names)))),
@@ -56,6 +56,9 @@ def _parsed(block: bytes, layout: Layout, separator: str) -> pa.Table:
             decimal_point=layout.mark or ".",
         ),
     )
+    if b'"' in block and len(table) != len(list(filter(None, block.splitlines()))):
+        raise ValueError("a quoted cell spans lines")
+    return table
 
 
 def _without_comments(block: bytes) -> bytes:

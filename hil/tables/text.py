@@ -50,7 +50,7 @@ def _read_quickly(path: Path, layout: Layout, separator: str) -> list[Column]:
 
 
 def _read_slowly(lines: Iterable[str], layout: Layout, separator: str) -> list[Column]:
-    rows: Iterable[Row] = _rows(lines, separator)
+    rows: Iterable[Row] = _unswallowed(_rows(lines, separator), separator)
     if separator == " ":  # nothing shows which cell a short row lacks, so all of it is left out
         rows = (row for row in rows if len(row.cells) >= len(layout.names) or any(map(is_text, row.cells)))
     return read_rows(rows, layout)
@@ -61,6 +61,16 @@ def _rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
         lines = (line.replace("\t", " ").strip() for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     return (Row(reader.line_num, cells) for cells in reader)
+
+
+def _unswallowed(rows: Iterable[Row], separator: str) -> Iterator[Row]:
+    """A quoted cell may span lines, but one that holds lines of data has lost its closing quote."""
+    data_line, last_line = re.compile(rf"\n *[-+.,\d]*\d *{re.escape(separator)}"), 0
+    for row in rows:
+        if row.line > last_line + 1 and any(data_line.search(str(cell)) for cell in row.cells):
+            raise InputError(f"line {last_line + 1} opens a quote that takes in the rows after it; remove it")
+        last_line = row.line
+        yield row
 
 
 def _separator(lines: list[str]) -> str:

@@ -225,3 +225,12 @@ def test_columns_are_found_by_number_or_name(read):
     for wanted, cause in {"track": "several columns", "4": "no column", "0": "no column"}.items():
         with pytest.raises(InputError, match=f"{cause} .* 2 'Left track"):
             find_column(columns, wanted)
+
+
+def test_a_quote_may_span_lines_but_not_swallow_rows(read):
+    lines = ["x_m,z_m,note\n", *rows("{},{},ok\n").splitlines(keepends=True)]
+    lines[7] = lines[7].replace("ok", '"a hole,\nthen gravel"')
+    assert read("".join(lines))[1].numbers == pytest.approx(Z)
+    lines[7] = lines[7].replace('gravel"', "gravel")
+    with pytest.raises(InputError, match="line 8 opens a quote"):
+        read("".join(lines))
