@@ -6,8 +6,6 @@ A block whose first line is `# name.ext` is saved as that file. Otherwise `sh` a
 
 import re
 import shlex
-import subprocess
-import sys
 from pathlib import Path
 
 import command
@@ -18,6 +16,7 @@ from hil.cli.app import build_app
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+APP = typer.main.get_command(build_app())
 
 
 def commands(block):
@@ -28,10 +27,7 @@ def commands(block):
 
 def parse(words):
     if words[0] == "jounce":
-        known = typer.main.get_command(build_app()).commands[words[1]].params
-        assert {word for word in words if word.startswith("--")} <= {
-            flag for each in known for flag in each.opts
-        }
+        APP.commands[words[1]].make_context(words[1], words[2:])
     for word in words:
         assert not word.startswith("scripts/") or (ROOT / word).is_file()
 
@@ -43,7 +39,7 @@ def test_examples_work(page, tmp_path, monkeypatch, capfd):
         if named := re.match(r"# ([\w-]+\.\w+)\n", block):
             Path(named[1]).write_text(block, encoding="utf-8")
         elif language == "python":
-            subprocess.run([sys.executable, "-c", block], check=True)
+            exec(block, {"__name__": "__main__"})
         elif language == "shell":
             for words in commands(block):
                 parse(words)

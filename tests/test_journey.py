@@ -1,8 +1,10 @@
-"""A lab's whole day, through the installed command, on an emulated rig that is unlike its data sheet."""
+"""A lab's whole day, through the installed command, on an emulated rig that is unlike its data sheet.
+
+It imports nothing from the checkout, so that scripts/check_install.py can run it against a wheel.
+"""
 
 import csv
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -47,10 +49,18 @@ def jounce(command, status=0):
         return result_of(process, status)
 
 
-def test_a_labs_day(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("JOUNCE_HOME", os.fspath(tmp_path / "home"))
+def wait_for(process, pattern):
+    return next(filter(None, (re.search(pattern, line) for line in process.stderr)))
 
+
+def arm_from_the_page(process):
+    url, origin, token = wait_for(process, r"((http://127\.0\.0\.1:\d+)/\?token=(\S+))").groups()
+    browser = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    assert b"Arm" in browser.open(url).read()
+    browser.open(urllib.request.Request(f"{origin}/arm", b"", {"Origin": origin, "X-Token": token})).close()
+
+
+def try_it_in_simulation():
     first = jounce("dry-run --duration 3 --out first")
     assert first["ride"]["this"]["rms_body_accel_mps2"] < first["ride"]["lqr"]["rms_body_accel_mps2"]
 
@@ -60,28 +70,36 @@ def test_a_labs_day(tmp_path, monkeypatch):
     assert jounce("replay road.csv --speed 20 --out car-park")["ok"]
     jounce("verify car-park")
 
+
+def test_a_labs_day(tmp_path, monkeypatch):
+    """The rig takes real time and training one core, so other steps go on beside them."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("JOUNCE_HOME", str(tmp_path / "home"))
+
     Path("truth.yaml").write_text(RIG)
     with started("emulate --config truth.yaml --lock-step") as emulator:
-        rig = f"--driver serial --port {emulator.stdout.readline().strip()} --yes"
-        assert "jounce check" in jounce(f"run {rig}", status=2)["error"]
-        jounce(f"check {rig} --duration 0.3")
+        rig = f"--driver serial --port {emulator.stdout.readline().strip()}"
+        assert "jounce check" in jounce(f"run {rig} --yes", status=2)["error"]
+        with started(f"check {rig} --yes --duration 0.3 --json") as checking:
+            wait_for(checking, "timing")  # which judges the computer, and so goes alone
+            try_it_in_simulation()
+            data_sheet_gain = jounce("design")["gain"]
+            result_of(checking)
 
-        config = jounce(f"identify {rig} --duration 6 --out rig")["config"]
-        design = jounce(f"design --config {config}")
-        assert design["gain"] != jounce("design")["gain"]
-        policy = jounce(f"train --config {config} --updates 2 --out trained")["policy"]
-        evaluated = jounce(f"evaluate --config {config} --policy {policy} --baselines lqr --duration 3")
-        assert evaluated["controllers"][-1]["ratio_to_lqr"]["rms_body_accel_mps2"]["value"] < 1
+        config = jounce(f"identify {rig} --yes --duration 6 --out rig")["config"]
+        assert jounce(f"design --config {config}")["gain"] != data_sheet_gain
 
         drive = f"run {rig} --config {config} --road iso-c --duration 3"
-        with started(f"{drive} --policy {policy} --live --out learned --json") as running:
-            url = next(filter(None, (re.search(r"http://127\.0\.0\.1\S+", line) for line in running.stderr)))[
-                0
-            ]
-            assert b"Arm" in urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url).read()
-            learned = result_of(running)
-        lqr = jounce(f"{drive} --policy none --out lqr")
+        with started(f"train --config {config} --updates 2 --out trained --json") as training:
+            lqr = jounce(f"{drive} --policy none --yes --out lqr")
+            policy = result_of(training)["policy"]
 
+        with started(f"{drive} --policy {policy} --live --out learned --json") as running:
+            arm_from_the_page(running)
+            evaluated = jounce(f"evaluate --config {config} --policy {policy} --baselines lqr --duration 3")
+            learned = result_of(running)
+
+    assert evaluated["controllers"][-1]["ratio_to_lqr"]["rms_body_accel_mps2"]["value"] < 1
     assert learned["certificate"]["held"]
     assert learned["ride"]["this"]["rms_body_accel_mps2"] < lqr["ride"]["this"]["rms_body_accel_mps2"]
     jounce("report learned lqr --out comparison.html")
