@@ -4,12 +4,16 @@ import inspect
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import typer
 from command import call
 
 from hil.cli.app import COMMANDS, build_app
-from hil.roads import RoadOptions
+from hil.cli.operator import status_line
+from hil.loop.channel import Channel
+from hil.roads import Road, RoadOptions
+from hil.runs.columns import COLUMNS
 
 
 @pytest.fixture(autouse=True)
@@ -76,3 +80,14 @@ def test_a_comparison_prints_each_runs_figures_by_its_folder(capfd, tmp_path):
         ride = run["ride"]["this"]
         expected = ride["rms_body_accel_mps2"], 1000 * ride["peak_travel_m"], ride["rms_force_n"]
         assert [*map(float, rows[name][::2])] == pytest.approx(expected, rel=0.005)
+
+
+@pytest.mark.parametrize(
+    ("column", "shown"),
+    [("authority", "100 %"), ("policy_faults", "withdrawn"), ("model_failed", "withdrawn")],
+)
+def test_the_status_line_tells_a_withdrawn_policy(monkeypatch, column, shown):
+    with Channel.create(capacity=1) as channel:
+        channel.block.written = 1
+        monkeypatch.setattr(channel, "rows", lambda *_: 1.0 * (np.array([COLUMNS]) == column))
+        assert f"policy {shown}" in status_line(channel, Road("flat", np.zeros(10), rate_hz=1000))
