@@ -35,8 +35,8 @@ Policy = Annotated[
     str | None,
     option(
         "--policy",
-        "FILE|none|passive",
-        "An ONNX file, `file.py:Name`, `none` for gated LQR, or `passive`. Default: the config's.",
+        "FILE|lqr|passive",
+        "An ONNX file, `file.py:Name`, `lqr` (or `none`) for LQR alone, or `passive`. Default: the config's.",
     ),
 ]
 TotalForce = Annotated[
@@ -77,7 +77,7 @@ Live = Annotated[bool, option("--live", None, "Serve a live page on this machine
 Repeat = Annotated[int, option("--repeat", "N", "Trials of each controller.", _EXPERIMENT, min=1, max=1000)]
 Compare = Annotated[
     str | None,
-    option("--compare", "A,B,...", "Policies to interleave, such as `passive,none,my.onnx`.", _EXPERIMENT),
+    option("--compare", "A,B,...", "Policies to interleave, such as `passive,lqr,my.onnx`.", _EXPERIMENT),
 ]
 
 _FILES = "Road files"
