@@ -66,11 +66,21 @@ class Plants:
 
 
 def trajectory(
-    plant: Plant, friction_n: float, tick_s: float, start: Floats, force_n: Floats, road_m: Floats
+    plant: Plant,
+    friction_n: float,
+    tick_s: float,
+    start: Floats,
+    force_n: Floats,
+    road_m: Floats,
+    late_ticks: float = 0.0,
 ) -> Floats:
-    """One car's state [ticks, 4] as each tick begins, from `start`, with no end stops."""
+    """One car's state [ticks, 4] as each tick begins, from `start`, with no end stops.
+
+    Each force arrives `late_ticks`, under one, into its tick.
+    """
     substeps = _substeps(tick_s)
     cars = np.array([_car(plant, friction_n, None, tick_s / substeps)], dtype=_CAR)
+    cars["late_substeps"], cars["last_force_n"] = late_ticks * substeps, force_n[0]
     return _trajectory(cars, start.copy(), force_n, np.diff(road_m, append=road_m[-1]) / tick_s, substeps)
 
 
@@ -96,6 +106,13 @@ def _car(
 @njit(cache=True, inline="always")
 def _dot(row: Floats, x: Floats) -> float:
     return row[0] * x[0] + row[1] * x[1] + row[2] * x[2] + row[3] * x[3]
+
+
+@njit(cache=True, inline="always")
+def _acting_n(car: np.record, force_n: float, substep: int) -> float:
+    if substep < car.late_substeps:
+        force_n += min(car.late_substeps - substep, 1.0) * (car.last_force_n - force_n)
+    return force_n
 
 
 @njit(cache=True, inline="always")
@@ -136,10 +153,7 @@ def _advance(
         outputs[index, 0], outputs[index, 2], outputs[index, 3] = x[0], x[2], force_n[index]
         outputs[index, 1] = _dot(car.accel, x)
         for substep in range(substeps):
-            acting_n = force_n[index]
-            if substep < car.late_substeps:
-                acting_n += min(car.late_substeps - substep, 1.0) * (car.last_force_n - acting_n)
-            between_n = _substep(car, x, acting_n, road_mps, free)
+            between_n = _substep(car, x, _acting_n(car, force_n[index], substep), road_mps, free)
             if substep == 0:
                 outputs[index, 1] += car.accel[4] * between_n
         car["last_force_n"] = force_n[index]
@@ -149,10 +163,11 @@ def _advance(
 def _trajectory(
     cars: NDArray[np.void], x: Floats, force_n: Floats, road_mps: Floats, substeps: int
 ) -> Floats:
-    states, free = np.empty((len(force_n), 4)), np.empty(4)
+    car, states, free = cars[0], np.empty((len(force_n), 4)), np.empty(4)
     for tick in range(len(force_n)):
         for row in range(4):
             states[tick, row] = x[row]
-        for _ in range(substeps):
-            _substep(cars[0], x, force_n[tick], road_mps[tick], free)
+        for substep in range(substeps):
+            _substep(car, x, _acting_n(car, force_n[tick], substep), road_mps[tick], free)
+        car["last_force_n"] = force_n[tick]
     return states

@@ -29,14 +29,17 @@ def assert_recovered(plant, changes, share=0.02):
     assert plant == pytest.approx(BENCH.plant.model_dump() | changes, rel=share)
 
 
-def test_a_trajectory_is_what_the_simulated_plant_does():
+@pytest.mark.parametrize("late_ticks", [0, 0.4])
+def test_a_trajectory_is_what_the_simulated_plant_does(late_ticks):
     random = np.random.default_rng(0)
     force_n, road_m = random.normal(size=300), np.append(0, np.cumsum(random.normal(size=300) * 1e-5))
-    cars, states = Plants([BENCH]), []
+    force_n[0] = 0  # a trajectory takes its first force to have been on before
+    cars, states = Plants([load_config(simulation={"delay_ticks": late_ticks})]), []
     for tick in range(300):
         states.append(cars.state[0].copy())
         cars.advance(force_n[tick : tick + 1], road_m[tick + 1 : tick + 2])
-    whole = trajectory(BENCH.plant, BENCH.simulation.friction_n, 0.001, np.zeros(4), force_n, road_m[:-1])
+    friction_n = BENCH.simulation.friction_n
+    whole = trajectory(BENCH.plant, friction_n, 0.001, np.zeros(4), force_n, road_m[:-1], late_ticks)
     np.testing.assert_array_equal(whole, states)
 
 
