@@ -12,7 +12,6 @@ from controller.arrays import Floats
 from controller.config import Config
 from controller.errors import InputError
 from controller.model import OUTPUTS
-from controller.policy import Policy
 from controller.sets import SafetySets
 from controller.settings import changed
 from controller.status import CORRECTED, MODEL_FAILED, OFF, POLICY_FAULTS
@@ -65,22 +64,18 @@ class Course:
 
     def supervisor(
         self,
-        policy: PolicySource | Policy,
+        policy: PolicySource,
         episodes: int,
         gated: bool = True,
         policy_output: PolicyOutput = "adjustment",
     ) -> Supervisor:
-        source = None if isinstance(policy, Policy) else policy
-        supervisor = Supervisor(
-            self.config, self.sets, source, policy_output=policy_output, episodes=episodes, gated=gated
+        return Supervisor(
+            self.config, self.sets, policy, policy_output=policy_output, episodes=episodes, gated=gated
         )
-        if isinstance(policy, Policy):
-            supervisor.policy = policy
-        return supervisor
 
     def ride(
         self,
-        policy: PolicySource | Policy,
+        policy: PolicySource,
         episodes: Episodes,
         gated: bool = True,
         policy_output: PolicyOutput = "adjustment",

@@ -106,3 +106,11 @@ def test_a_teacher_that_proposes_nothing_still_gives_a_fence(small):
 def test_a_flat_road_is_refused(small):
     with pytest.raises(InputError, match="teaches nothing"):
         curriculum("flat")
+
+
+def test_all_of_a_road_file_is_practised(small, tmp_path):
+    time_s = np.arange(2000) / 100
+    height_m = 1e-4 * np.sin(2 * np.pi * time_s) * (time_s > 14)
+    np.savetxt(tmp_path / "late.csv", np.c_[time_s, height_m], delimiter=",", header="t_s,z_m", comments="")
+    [lesson] = curriculum(str(tmp_path / "late.csv")).lessons
+    assert np.abs(lesson.pool_mps).max(axis=1) == pytest.approx([0, 0, 2e-4 * np.pi, 2e-4 * np.pi], rel=0.01)

@@ -1,5 +1,6 @@
 """What gradient descent practises on, and how the real supervisor marks the result."""
 
+import math
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,7 +11,6 @@ import numpy as np
 from controller.arrays import Floats
 from controller.config import Config
 from controller.errors import InputError
-from controller.policy import Policy
 from controller.sets import SafetySets
 from controller.settings import changed
 from controller.status import PROPOSED
@@ -18,7 +18,16 @@ from controller.supervisor import PolicySource
 from hil.learning.baselines import BREACH_COST
 from hil.learning.descent.loss import Loss, fence
 from hil.learning.descent.surrogate import Cars, cars_of
-from hil.learning.episodes import SCATTER, TRAINING_SEED, TUNING_SEED, Course, Episodes, Measures, scattered
+from hil.learning.episodes import (
+    SCATTER,
+    TRAINING_SEED,
+    TUNING_SEED,
+    Course,
+    Episodes,
+    Measures,
+    is_generated,
+    scattered,
+)
 from hil.learning.export import export_policy
 from hil.learning.network import Actor
 from hil.simulation.rollout import Rollout
@@ -46,6 +55,13 @@ def _means(measures: Measures) -> dict[str, float]:
     return {name: float(values.mean()) for name, values in measures.items()}
 
 
+def _laps(road_m: Floats, ticks: int) -> Floats:
+    """A whole road as laps [laps, ticks] that each start at zero. They overlap just enough to be full."""
+    ticks = min(ticks, len(road_m))
+    starts = np.linspace(0, len(road_m) - ticks, math.ceil(len(road_m) / ticks)).astype(int)
+    return np.array([road_m[start : start + ticks] - road_m[start] for start in starts])
+
+
 class Curriculum:
     """On `road`, or else on the usual roads for this kind of config."""
 
@@ -61,7 +77,10 @@ class Curriculum:
         self._stretch_ticks = min(STRETCH_TICKS, self._lap_ticks)
         per_share = TICKS_PER_UPDATE / self._stretch_ticks / sum(shares.values())
         self.lessons = [
-            self._lesson(Course(self.config, sets, station, name, LAP_S), max(1, round(share * per_share)))
+            self._lesson(
+                Course(self.config, sets, station, name, LAP_S if is_generated(name) else None),
+                max(1, round(share * per_share)),
+            )
             for name, share in shares.items()
         ]
 
@@ -76,7 +95,7 @@ class Curriculum:
             for first in range(0, len(road_mps) - self._stretch_ticks + 1, self._stretch_ticks):
                 yield cars, road_mps[first : first + self._stretch_ticks], first == 0
 
-    def visit(self, teacher: PolicySource | Policy) -> Floats:
+    def visit(self, teacher: PolicySource) -> Floats:
         """A teacher's states and proposals, [ticks, 5]."""
         visited = []
         for lesson in self.lessons:
@@ -117,17 +136,21 @@ class Curriculum:
         return float(np.average(marks, weights=[lesson.episodes for lesson in self.lessons]))
 
     def _lesson(self, course: Course, episodes: int) -> Lesson:
-        ticks = self._lap_ticks
-        first = TRAINING_SEED + int(self._random.integers(2**32))
-        pool_m = course.episodes(range(first, first + (POOL_TICKS // ticks if course.varies else 1))).road_m
+        ticks, marks = self._lap_ticks, max(1, MARKING_TICKS // self._lap_ticks)
+        if is_generated(course.road):
+            first = TRAINING_SEED + int(self._random.integers(2**32))
+            pool_m = course.episodes(
+                range(first, first + (POOL_TICKS // ticks if course.varies else 1))
+            ).road_m
+            marking_m, _, judged = course.episodes(range(TUNING_SEED, TUNING_SEED + marks))
+        else:
+            pool_m = _laps(course.episodes([0]).road_m[0], ticks)
+            marking_m, judged = pool_m[np.arange(marks) * len(pool_m) // marks], slice(None)
         pool_m = np.pad(pool_m, [(0, 0), (0, ticks + 1 - pool_m.shape[1])], mode="edge")
-        marking = course.episodes(range(TUNING_SEED, TUNING_SEED + max(1, MARKING_TICKS // ticks)))
-        marking = marking._replace(rigs=[self._rig() for _ in marking.rigs])
+        marking = Episodes(marking_m, [self._rig() for _ in marking_m], judged)
         lqr = _means(course.ride(None, marking))
         if not lqr["rms_force_rate_n_per_s"]:
-            raise InputError(
-                f"the first {LAP_S:g} s of {course.name} do not move the car, so it teaches nothing"
-            )
+            raise InputError(f"{course.name} does not move the car, so it teaches nothing")
         return Lesson(course, episodes, np.diff(pool_m) * self.config.rate_hz, marking, lqr)
 
     def _rig(self) -> Config:

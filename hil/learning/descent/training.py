@@ -77,7 +77,7 @@ def _descent(
     actor: Actor, surrogate: Surrogate, loss_on: Loss, updates: int, seed: int
 ) -> tuple[_Learner, Callable[..., tuple[_Learner, jax.Array]]]:
     """The learner at the start, and the update that takes it over one stretch of road."""
-    rate = optax.warmup_cosine_decay_schedule(0, LEARNING_RATE, updates // 20, updates + 1)
+    rate = optax.warmup_cosine_decay_schedule(0, LEARNING_RATE, max(updates // 20, 1), updates + 1)
     adam = optax.apply_if_finite(optax.chain(optax.clip_by_global_norm(1.0), optax.adam(rate)), updates)
 
     def loss_of(layers: Layers, cars: Cars, motion: Motion, road_mps: Any, key: Any) -> Any:
