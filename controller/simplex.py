@@ -56,18 +56,19 @@ def _most_negative(values: Floats) -> int:
 
 @_part
 def _find_vertex(
-    room: Floats, cost: Floats, active: Indices, basis: Floats, z: Floats, multipliers: Floats
+    room: Floats, cost: Floats, active: Indices, basis: Floats, z: Floats, multipliers: Floats, spare: Floats
 ) -> None:
     n = len(z)
-    for slot in range(n):
-        multipliers[slot] = 0.0
     for j in range(n):
-        z[j] = 0.0
-        if basis[n, j] != 0:
-            for slot in range(n):
-                multipliers[slot] -= basis[j, slot] * basis[n, j] * cost[j]
-                if active[slot] >= n:
-                    z[j] += basis[j, slot] * room[active[slot] - n]
+        multipliers[j], spare[j] = 0.0, basis[n, j] * cost[j]
+    _add_rows(multipliers, basis, spare, -1.0)
+    for slot in range(n):
+        spare[slot] = room[active[slot] - n] if active[slot] >= n else 0.0
+    for j in range(n):
+        value = 0.0
+        for slot in range(n):
+            value += basis[j, slot] * spare[slot]
+        z[j] = value if basis[n, j] != 0 else 0.0
 
 
 @_part
@@ -119,10 +120,9 @@ def _exchange(
     active[leaving] = entering
     for j in range(n):
         share = basis[j, leaving] * per_rate
-        if share != 0:
-            for slot in range(n):
-                basis[j, slot] -= rates[slot] * share
-            basis[j, leaving] = share
+        for slot in range(n):
+            basis[j, slot] -= rates[slot] * share
+        basis[j, leaving] = share
         z[j] = z[j] + share * gap if basis[n, j] != 0 else 0.0
 
 
@@ -132,8 +132,9 @@ def repair(
 ) -> int:
     """Update `active` and `basis` and leave the optimum in `z`. `columns` is the rows, transposed."""
     n = len(cost)
-    slack, multipliers, rates = np.empty(len(room)), np.empty(n), np.empty(n)
-    _find_vertex(room, cost, active, basis, z, multipliers)
+    work = np.empty(2 * n + len(room))
+    multipliers, rates, slack = work[:n], work[n : 2 * n], work[2 * n :]
+    _find_vertex(room, cost, active, basis, z, multipliers, rates)
     for _ in range(max_pivots):
         entering = _most_violated(columns, room, basis, z, slack)
         drifted = False
@@ -144,7 +145,7 @@ def repair(
             basis[:] = 0
             for j in range(n):
                 active[j], basis[j, j] = j, 1
-            _find_vertex(room, cost, active, basis, z, multipliers)
+            _find_vertex(room, cost, active, basis, z, multipliers, rates)
             continue
         if entering < 0:
             return SOLVED
