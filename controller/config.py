@@ -129,6 +129,7 @@ class Identified(Section):
     wiring: str  # the station's wiring hash, or a word for where else the data came from
     wheel_fit_percent: float
     body_fit_percent: float
+    delay_s: NonNegative | None = None  # as measured, before it was rounded to ticks
 
 
 class Config(Section):

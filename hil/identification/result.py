@@ -136,6 +136,7 @@ def _configure(result: Identification, config: Config) -> None:
         "identified": {
             "date": date.today().isoformat(),
             "wiring": wiring,
+            "delay_s": round(measured_ticks * config.tick_s, 8),
             **{f"{plate}_fit_percent": round(percent, 2) for plate, percent in found.fit_percent.items()},
         },
     }

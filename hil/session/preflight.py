@@ -29,6 +29,7 @@ from hil.station import (
 )
 
 UNCERTIFIED_SHARE = 0.5  # of the force ceiling, the stroke and the envelope
+DELAY_ROUNDING_TICKS = 0.01  # `identify` writes hundredths
 
 
 @dataclass(frozen=True)
@@ -162,6 +163,11 @@ def why_uncertified(config: Config, station: Station) -> str | None:
         return "the model has not been identified on this rig"
     if config.identified.wiring != wiring_hash(station):
         return "the model was identified elsewhere, or with other wiring"
+    sensing, delay_s = config.sensing, config.identified.delay_s
+    if delay_s is None:
+        return "the model was identified without measuring its delay to a fraction of a tick"
+    if abs(delay_s * config.rate_hz - sensing.delay_ticks) > sensing.delay_error_ticks + DELAY_ROUNDING_TICKS:
+        return f"`sensing` does not allow for the measured delay of {delay_s * 1e3:.3g} ms"
     return None
 
 

@@ -31,7 +31,7 @@ class Layout:
     names: list[str]
     numeric: list[int]  # the columns that are not text
     mark: str
-    examples: Sequence[Cell]  # one row, to show what a column of text holds
+    examples: Sequence[Cell]  # for each column, a cell that is text
 
     def columns(self, numbers: dict[int, np.ndarray], flaws: dict[int, str] | None = None) -> list[Column]:
         return [
@@ -60,7 +60,8 @@ def find_layout(sample: Sequence[Row], separator: str | None = None) -> Layout:
         sample = sample[1:]
     start = _first_data_row(sample, filled_columns or numeric)
     names = column_names(sample[:start], filled_columns or numeric, width, spaced=separator == " ")
-    return Layout(sample[start].line, names, numeric, decimal_mark(sample[start:], separator), body[-1].cells)
+    examples = [next(filter(is_text, cells), "") for cells in by_column]
+    return Layout(sample[start].line, names, numeric, decimal_mark(sample[start:], separator), examples)
 
 
 def read_rows(rows: Iterable[Row], layout: Layout) -> list[Column]:

@@ -12,9 +12,10 @@ from controller.status import MODEL_FAILED, RECOVER
 from hil.identification import identify
 from hil.road_plate import follow
 from hil.roads import prepare_road
+from hil.session.preflight import why_uncertified
 from hil.simulation.plant import Plants
 from hil.simulation.rollout import simulate
-from hil.station import load_station
+from hil.station import load_station, wiring_hash
 
 STATION = load_station()
 ATTACKS = ("pump-body", "pump-wheel", "pump-travel", "random")
@@ -56,6 +57,8 @@ def test_the_config_allows_for_the_rest_of_the_delay(identified, delay_ticks):
     rest_ticks = abs(delay_ticks - config.sensing.delay_ticks)
     assert rest_ticks <= config.sensing.delay_error_ticks <= rest_ticks + 0.02
     assert config.envelope.jump_mps > 0.19
+    on_this_rig = load_config(config, identified={"wiring": wiring_hash(load_station())})
+    assert why_uncertified(on_this_rig, load_station()) is None
 
 
 def test_no_policy_breaks_a_limit_or_trips_the_monitor(identified, delay_ticks):

@@ -147,6 +147,7 @@ def test_an_emulated_rig_is_explored_through_gated_runs(train, monkeypatch):
     identified = {
         "date": "today",
         "wiring": wiring_hash(load_station()),
+        "delay_s": 0.001,
         "wheel_fit_percent": 99,
         "body_fit_percent": 99,
     }

@@ -21,11 +21,12 @@ def _checked():
     record_check(DRIVER.__name__, STATION, "q8_usb 0", passed=True)
 
 
-def plan(wiring=..., policy=..., driver=DRIVER, road="square", scale=None, **changes):
+def plan(wiring=..., policy=..., driver=DRIVER, road="square", scale=None, delay_s=0.001, **changes):
     if wiring is not ...:
         changes["identified"] = {
             "date": "",
             "wiring": wiring,
+            "delay_s": delay_s,
             "wheel_fit_percent": 90,
             "body_fit_percent": 90,
         }
@@ -43,6 +44,8 @@ def plan(wiring=..., policy=..., driver=DRIVER, road="square", scale=None, **cha
         ({"scale": 0.75}, True, False, 0.015, 19.15),
         ({"policy": "bench.onnx"}, True, True, 0.02, 38.3),
         ({"wiring": wiring_hash(STATION)}, False, True, 0.02, 38.3),
+        ({"wiring": wiring_hash(STATION), "delay_s": None}, True, False, 0.01, 19.15),
+        ({"wiring": wiring_hash(STATION), "delay_s": 0.00125}, True, False, 0.01, 19.15),
         ({"driver": "sim"}, False, True, 0.02, 38.3),
     ],
 )

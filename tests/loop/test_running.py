@@ -12,9 +12,8 @@ from scipy.linalg import solve_discrete_are
 
 import controller
 import hil
-from controller.model import OUTPUTS
 from controller.errors import InputError
-from controller.model import discretise
+from controller.model import OUTPUTS, discretise
 from hil.drivers import DriverError
 from hil.runs.verify import verify
 from hil.simulation.rollout import simulate
@@ -60,8 +59,8 @@ def test_the_summary_is_that_of_the_true_values(bench_run):
 
 def test_the_loop_rides_as_the_batch_simulation_does(bench_run):
     ride = simulate(controller.load(), bench_run["true_road_m"], authority=bench_run["offered_authority"])
-    assert ride.outputs[0, :, :3].T == pytest.approx(
-        np.array([*map(bench_run.output, OUTPUTS[:3])]), abs=1e-6
+    assert (
+        pytest.approx(np.array([*map(bench_run.output, OUTPUTS[:3])]), abs=1e-6) == ride.outputs[0, :, :3].T
     )
 
 
