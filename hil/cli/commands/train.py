@@ -143,15 +143,11 @@ def _refuse_unused(context: typer.Context, method: Method, on_rig: bool, resumin
 
 def _train(settings: "Settings", folder: Path, port: str | None, yes: bool) -> "Curves":
     from hil.cli.operator import TerminalOperator
-    from hil.learning.descent.curriculum import LAP_S
-    from hil.learning.episodes import is_generated
     from hil.learning.folder import has_begun
     from hil.learning.training import train
 
     if settings.start:
         terminal.note(f"Adapting {Path(settings.start).name}.")
-    if settings.method is Method.DESCENT and settings.road and not is_generated(settings.road):
-        terminal.note(f"Descent practises on the first {LAP_S:g} s of {Path(settings.road).name}.")
     try:
         if settings.driver:  # each run has a status line of its own
             return train(settings, folder, operator=TerminalOperator(), port=port, yes=yes)
