@@ -38,7 +38,9 @@ def cautions(rides: Sequence[Ride]) -> list[str]:
     """Every way in which the runs are not like for like."""
     aspects: dict[str, Callable[[Run], object]] = {
         "The roads differ": lambda run: run.info["road"]["sha256"],
-        "Some ended before their road did": lambda run: run.summary["ended"] == "completed" or len(run),
+        "Some ended before their road did": lambda run: (
+            None if run.summary["ended"] == "completed" else len(run)
+        ),
         "The cars or their limits differ": _car,
         "Measured runs are set beside simulated ones": lambda run: run.simulated,
     }

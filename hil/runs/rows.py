@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tokenize import TokenError
 from typing import TYPE_CHECKING
 from zipfile import BadZipFile
 
@@ -27,7 +28,7 @@ THIS = "this"  # the run's own ride, beside its baselines
 def reading(path: Path) -> Iterator[None]:
     try:
         yield
-    except (OSError, ValueError, IndexError, EOFError, BadZipFile, pa.ArrowException) as error:
+    except (OSError, ValueError, TokenError, EOFError, BadZipFile, pa.ArrowException) as error:
         raise InputError(f"{path} is missing or damaged: {error}") from None
 
 

@@ -137,10 +137,18 @@ class Run(Rows):
 
     def baseline(self, name: str, ticks: Indices) -> Floats:
         """The outputs [ticks, 4] of `lqr` or `passive`, simulated on the plate's recorded motion."""
-        path = self.folder / files.BASELINES
-        with reading(path):
-            both = np.load(path, mmap_mode="r") if path.exists() else self._simulated_baselines
-            return both[ticks, files.BASELINE_NAMES.index(name)]
+        path, car = self.folder / files.BASELINES, files.BASELINE_NAMES.index(name)
+        if self._baselines_sha256 != self.info.get("baselines_sha256"):
+            return self._simulated_baselines[ticks, car]
+        with reading(path):  # a map that was kept would fill the memory, and on Windows lock the folder
+            return np.load(path, mmap_mode="r")[ticks, car]
+
+    @cached_property
+    def _baselines_sha256(self) -> str:
+        try:
+            return files.sha256(self.folder / files.BASELINES)
+        except OSError:
+            return "unreadable"
 
     @cached_property
     def _simulated_baselines(self) -> Floats:
@@ -190,6 +198,7 @@ def finish(folder: Path, report: bool = True, head_start: "Baselines | None" = N
         run = Run(folder, info)
         if "summary" not in info:
             (head_start or run.new_baselines()).save(run)
+            info["baselines_sha256"] = run._baselines_sha256
             info["summary"] = summarise(run)
             files.write_info(folder, info)
     if report:

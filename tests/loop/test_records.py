@@ -108,6 +108,12 @@ def test_an_altered_road_is_neither_verified_nor_replayed(jounce, copied_run):
         assert (status, "not the road that the run used" in out + err) == (refusal, True)
 
 
+def test_a_road_with_a_damaged_header_is_named(jounce, copied_run):
+    (copied_run / "road.npy").write_bytes((copied_run / "road.npy").read_bytes().replace(b"}", b" ", 1))
+    status, _, err = jounce("replay", copied_run)
+    assert (status, "road.npy" in err) == (2, True)
+
+
 @pytest.mark.parametrize(
     ("change", "expected", "words"),
     [

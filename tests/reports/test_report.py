@@ -1,6 +1,7 @@
 import base64
 import copy
 import json
+import os
 import re
 import shutil
 from pathlib import Path
@@ -19,6 +20,7 @@ from hil.reports.answers import answers, cautions
 from hil.reports.report import write_report
 from hil.reports.rides import rides_of
 from hil.runs import Run, load_run
+from hil.runs.folder import sha256
 from hil.runs.metrics import METRICS
 from hil.runs.run import ROWS_AT_ONCE
 
@@ -104,6 +106,12 @@ def test_other_unfair_matches_are_flagged(lqr_run, change, caution):
     assert found.startswith(caution)
 
 
+def test_a_run_of_one_row_is_not_taken_for_a_whole_one(lqr_run):
+    brief = altered(lqr_run, summary={"ended": "killed"})
+    brief._rows = 1
+    assert cautions(rides_of([lqr_run, brief]))
+
+
 def riding(rms, peak, **info):
     rides = {"this": (rms, peak), "lqr": (1, 1)}
     keys = ("rms_body_accel_mps2", "peak_body_accel_mps2")
@@ -154,9 +162,14 @@ def test_other_weights_are_judged_against_the_first_lqr(lqr_run):
     assert rides[1].title == f"2. Gated LQR ({lqr_run.folder.name})"
 
 
-def test_baselines_that_a_folder_lacks_are_simulated(wild_run, tmp_path):
+@pytest.mark.parametrize(
+    "damage",
+    [Path.unlink, lambda path: os.truncate(path, 1000), lambda path: np.save(path, 0 * np.load(path))],
+    ids=["lost", "cut", "zeroed"],
+)
+def test_baselines_that_are_not_whole_are_simulated(wild_run, tmp_path, damage):
     folder = shutil.copytree(wild_run.folder, tmp_path / "copy")
-    (folder / "baselines.npy").unlink()
+    damage(folder / "baselines.npy")
     write_report([load_run(folder)], folder / "report.html")
     assert charts_in(folder / "report.html") == charts_in(wild_run.folder / "report.html")
 
@@ -169,8 +182,9 @@ def test_an_hour_fits_in_ten_megabytes_and_keeps_a_one_tick_peak(wild_run, tmp_p
     words = {name: wild_run.table[name].take(tick % 2500) for name in ("phase", "verdict")}
     table = pa.table({"tick": tick, "time_s": tick / 1000, "model_failed": 0 * tick, **columns, **words})
     pq.write_table(table, tmp_path / "run.parquet", row_group_size=ROWS_AT_ONCE)
-    hour = Run(tmp_path, wild_run.info | {"road": wild_run.info["road"] | {"ticks": len(tick)}})
     np.lib.format.open_memmap(tmp_path / "baselines.npy", "w+", float, (len(tick), 2, 4))  # all zero
+    info = wild_run.info | {"baselines_sha256": sha256(tmp_path / "baselines.npy")}
+    hour = Run(tmp_path, info | {"road": info["road"] | {"ticks": len(tick)}})
 
     write_report([hour], tmp_path / "report.html")
     assert (tmp_path / "report.html").stat().st_size < 10e6
