@@ -1,5 +1,6 @@
 """Break the gate and the lifecycle in one small way at a time, and list the breaks that no test notices."""
 
+import _thread
 import ast
 import contextlib
 import copy
@@ -7,6 +8,7 @@ import io
 import os
 import re
 import sys
+import threading
 import types
 from pathlib import Path
 
@@ -15,6 +17,7 @@ os.environ["NUMBA_DISABLE_JIT"] = "1"  # so that a mutant needs no compiling, an
 import pytest
 
 ROOT = Path(__file__).parents[1]
+ENDLESS_S = 15  # a mutant that takes this long is in a loop, which any test run would show
 TARGETS = {
     "controller.gate": "tests/control/test_gate.py",
     "hil.loop.lifecycle": "tests/loop/test_lifecycle.py",
@@ -39,10 +42,9 @@ EXPLAINED = {
     r"→ (breaches|stray) -=": "only its size is used",
     r"→ (1000001|10001)\.0$": "any large number serves",
     r"^1 → 2$": "any negative age means no plan",
-    r"^4 → 5$": "only the length of an error message",
+    r"^4 → 5$": "only which values an error names",
     r"→ sets.margins \+ LEAST_GIVE": "that variable takes either sign",
     r"→ .* (<|>|>=) .*(tolerance_n|SAME_ACTION_N|ROW_TOLERANCE)$": "differs only at the tolerance itself",
-    r"→ now\[0\].* - now": "only whether the sum is finite is used",
     r"→ index <= _ACTION": "the action is written again just after",
 }
 
@@ -100,7 +102,11 @@ def passes(name, tree, tests):
         except Exception:
             return False
         options = ["-x", "--tb=no", "-p", "no:cacheprovider", "--noconftest", "--disable-plugin-autoload"]
-        return pytest.main([*options, str(ROOT / tests)]) == 0
+        patience = threading.Timer(ENDLESS_S, _thread.interrupt_main)
+        patience.start()
+        passed = pytest.main([*options, str(ROOT / tests)]) == 0
+        patience.cancel()
+        return passed
 
 
 def main():
