@@ -81,7 +81,7 @@ def tick(size):
 
 def rates(size):
     """Paced runs under a hostile policy, each faster than the last. The simulated station shares the tick."""
-    for rate_hz in (1000, 2000, 3000, 4000, 5000):
+    for rate_hz in (1000, 2000, 4000, 5000, 6000, 8000, 10_000):
         config = load_config(rate_hz=rate_hz)
         policy = HOSTILE["pump-travel"](config, SEED)
         run = hil.run(config, policy=policy, duration_s=20 * size, seed=SEED, realtime=True, report=False)
