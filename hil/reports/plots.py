@@ -118,7 +118,7 @@ class _Plots:
 
 
 def _road_and_accel(ride: Ride, piece: Piece) -> Floats:
-    return np.column_stack([piece.truest("road_m"), ride.output("body_accel_mps2", piece)])[piece.ride]
+    return np.column_stack([piece.output("road_m"), ride.output("body_accel_mps2", piece)])[piece.ride]
 
 
 def _source(ride: Ride, signal: str) -> str:

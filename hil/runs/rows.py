@@ -50,13 +50,11 @@ class Rows(ABC):
         """Which rows have one of these words in `phase` or `verdict`."""
         return np.asarray(pc.is_in(self.read([column])[0], pa.array(labels)), dtype=bool)
 
-    def truest(self, column: str) -> Floats:
-        """The plant's own values where they exist, and otherwise the sensors'."""
-        return self[f"true_{column}" if f"true_{column}" in self else column]
-
     def output(self, name: str) -> Floats:
-        """A signal as the limits judge it, and as reports show it."""
-        return self["applied_force_n"] if name == "force_n" else self.truest(name)
+        """A signal as the limits judge it: the plant's own values where they exist, or else the sensors'."""
+        if name == "force_n":
+            return self["applied_force_n"]
+        return self[f"true_{name}" if f"true_{name}" in self else name]
 
 
 class Piece(Rows):

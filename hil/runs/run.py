@@ -132,7 +132,7 @@ class Run(Rows):
         tick, height_m = np.array([-1]), np.zeros(1)
         for piece in self.pieces():
             tick = np.append(tick[-1], piece["tick"])
-            height_m = np.append(height_m[-1], piece.truest("road_m"))
+            height_m = np.append(height_m[-1], piece.output("road_m"))
             yield np.interp(np.arange(tick[0], tick[-1]) + 1, tick, height_m)
 
     def baseline(self, name: str, ticks: Indices) -> Floats:

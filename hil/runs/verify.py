@@ -88,7 +88,7 @@ def verify(run: Run, policy: Any = None, progress: Progress | None = None) -> Ve
 def _inadmissible(run: Run, states: Floats) -> np.ndarray:
     """The rows whose force the gate was said to admit, and does not when it is asked again."""
     gate, force_n = Supervisor(run.config, run.sets).gate, run["force_n"]
-    wrong = np.isin(run["verdict"], ["pass", "admitted", "corrected"])
+    wrong = run.labelled("verdict", "pass", "admitted", "corrected")
     for row in np.flatnonzero(wrong):
         wrong[row] = not gate.admits(states[row], force_n[row], TOLERANCE_N)
     return wrong
