@@ -120,6 +120,26 @@ def largest_file_bytes() -> float:
     return math.inf
 
 
+def name_without_replacing(file: Path, name: Path) -> None:
+    """Give `file` a name in one step, or raise FileExistsError. It may keep its old name too."""
+    if sys.platform == "win32":
+        file.rename(name)  # which replaces nothing here
+    else:
+        import fcntl
+
+        try:
+            os.link(file, name)
+        except OSError:  # the name is taken, or there are no hard links, as on a memory stick
+            folder = os.open(name.parent, os.O_RDONLY)
+            try:
+                fcntl.flock(folder, fcntl.LOCK_EX)
+                if os.path.lexists(name):
+                    raise FileExistsError(name) from None
+                file.rename(name)
+            finally:
+                os.close(folder)
+
+
 def enter_pressed() -> bool:
     """Has the operator pressed Enter in the terminal since we last asked? Never waits."""
     if not (sys.stdin and sys.stdin.isatty()):

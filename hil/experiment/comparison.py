@@ -14,7 +14,7 @@ from hil.reports.answers import why_withdrawn
 from hil.reports.charts import policy_title
 from hil.runs import Run
 from hil.runs.metrics import METRICS
-from hil.runs.saving import creating
+from hil.runs.saving import saving
 
 FORMAT = 1
 RESULTS = "experiment.json"
@@ -150,11 +150,11 @@ class Comparison:
         }
 
     def save(self) -> None:
-        with creating(self.folder / RESULTS) as path:
+        with saving(self.folder / RESULTS) as path:
             path.write_text(json.dumps(self.facts(), indent=2) + "\n", encoding="utf-8")
         if self.rounds:
             _write_csv(self.folder / "results.csv", self.results())
-            with creating(self.folder / "results.tex") as path:
+            with saving(self.folder / "results.tex") as path:
                 path.write_text(self._latex(), encoding="utf-8", errors="replace")
 
     def _latex(self) -> str:
@@ -180,5 +180,5 @@ def _write_csv(path: Path, rows: list[dict[str, Any]]) -> None:
     def inert(cell: Any) -> Any:  # a spreadsheet would run a name that starts as a formula does
         return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
 
-    with creating(path) as partial, partial.open("w", encoding="utf-8", errors="replace", newline="") as file:
+    with saving(path) as partial, partial.open("w", encoding="utf-8", errors="replace", newline="") as file:
         csv.writer(file).writerows([list(rows[0]), *(map(inert, row.values()) for row in rows)])

@@ -1,6 +1,7 @@
 """Several controllers on the same roads, in interleaved trials."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -39,8 +40,8 @@ def run_experiment(
     files.require_unused(out)
     names = _names(config, compare, operator, settings)
     order = [(turn, (turn + place) % len(names)) for turn in range(repeat) for place in range(len(names))]
-    folder_existed = out is not None and Path(out).is_dir()
-    result = Comparison(files.new_folder(out, "experiment"), names)
+    owned = ExitStack()
+    result = Comparison(owned.enter_context(files.owning_new(out, "experiment")), names)
     address = live and Address(lasting=True)
     operator.tell("The trials follow one another by themselves, until one faults or is stopped.")
     try:
@@ -69,10 +70,9 @@ def run_experiment(
         if not result.trials or isinstance(error, KeyboardInterrupt):
             raise
     finally:
-        if result.trials:
-            result.save()
-        elif not (folder_existed or any(result.folder.iterdir())):
-            result.folder.rmdir()
+        with owned:
+            if result.trials:
+                result.save()
     return result
 
 

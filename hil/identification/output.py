@@ -4,6 +4,8 @@ import json
 import os
 import re
 from contextlib import suppress
+from functools import partial
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
@@ -11,10 +13,10 @@ import yaml
 from matplotlib.figure import Figure
 
 from controller.config import PRESETS
-from controller.errors import InputError
 from hil.identification.fit import Fit, held_out
 from hil.identification.log import PLATES
 from hil.identification.result import Identification
+from hil.runs.saving import create
 
 SUMMARY, PLOT, CONFIG = "identified.json", "identified.png", "identified.yaml"
 CLOSE_UP_S = 1.5
@@ -29,18 +31,17 @@ _Dumper.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[-+.\de]+$
 
 def save(result: Identification, folder: Path, extends: str | Path) -> dict[str, Path | None]:
     """Write into `folder`, overwriting nothing. `extends` names the config that `result` started from."""
-    try:
-        with (folder / SUMMARY).open("x", encoding="utf-8") as file:
-            json.dump(result.summary(), file, indent=2)
-        if result.changes:
-            with (folder / CONFIG).open("x", encoding="utf-8") as file:
-                file.write(f"# Measured by `jounce identify`; {SUMMARY} has the intervals.\n")
-                values = {"format": 1, "extends": _seen_from(folder, extends), **result.changes}
-                yaml.dump(values, file, _Dumper, sort_keys=False, allow_unicode=True)
-        with (folder / PLOT).open("xb") as image:
-            _figure(result.fit).savefig(image, format="png", dpi=120)
-    except OSError as error:
-        raise InputError(f"cannot write {error.filename or folder}: {error.strerror}") from None
+    contents = {SUMMARY: json.dumps(result.summary(), indent=2).encode()}
+    if result.changes:
+        values = {"format": 1, "extends": _seen_from(folder, extends), **result.changes}
+        heading = f"# Measured by `jounce identify`; {SUMMARY} has the intervals.\n"
+        contents[CONFIG] = (
+            heading + yaml.dump(values, None, _Dumper, sort_keys=False, allow_unicode=True)
+        ).encode()
+    image = BytesIO()  # drawn first, so that a kill meanwhile leaves the folder free
+    _figure(result.fit).savefig(image, format="png", dpi=120)
+    contents[PLOT] = image.getvalue()
+    create({folder / name: partial(Path.write_bytes, data=data) for name, data in contents.items()})
     return {"config": folder / CONFIG if result.changes else None, "plot": folder / PLOT}
 
 

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from hil.runs.saving import saving
+
 Row = dict[str, Any]  # its first value says how far the training was
 Curves = dict[str, list[Row]]  # by learner
 
@@ -22,7 +24,7 @@ PLOTTED = {
 
 def write_table(curves: Curves, path: Path) -> None:
     rows = [{"learner": name, **row} for name, curve in curves.items() for row in curve]
-    with path.open("w", newline="", encoding="utf-8") as file:
+    with saving(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
         writer = csv.DictWriter(file, rows[0])
         writer.writeheader()
         writer.writerows(rows)
@@ -46,4 +48,5 @@ def draw(curves: Curves, path: Path) -> None:
             axes.set_ylim(-0.05, max(axes.get_ylim()[1], 1))
         axes.spines[["top", "right"]].set_visible(False)
     figure.axes[0].legend(frameon=False)
-    figure.savefig(path, dpi=110)
+    with saving(path) as draft:
+        figure.savefig(draft, format="png", dpi=110)

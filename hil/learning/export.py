@@ -22,7 +22,7 @@ from controller.model import STATES
 from controller.onnx_policy import OnnxPolicy, policy_metadata
 from controller.status import COLUMNS, POLICY_INPUTS
 from hil.learning.network import Actor
-from hil.runs.folder import replacing
+from hil.runs.saving import replacing
 
 IR_VERSION, OPSET = 8, 17  # the onnx package's own defaults run ahead of what onnxruntime loads
 PROBES = 2048

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from controller.errors import InputError
 from hil.learning.settings import Settings
-from hil.runs.folder import new_folder, replacing
+from hil.runs.folder import owning_new
+from hil.runs.saving import replacing
 
 SETTINGS = "training.json"
 START = "start.onnx"  # a copy of the policy to adapt, which may have changed or gone by the time of a resume
@@ -19,18 +20,15 @@ RUNS = "runs"  # on a rig
 @contextmanager
 def new_training(out: Path | None) -> Iterator[Path]:
     """A new folder. It is cleared again if nothing came of it, which leaves `out` free for the next try."""
-    folder = new_folder(out, "train")
-    try:
-        yield folder
-    finally:
-        if not has_begun(folder):
-            with suppress(OSError):
-                for name in (SETTINGS, START):
-                    (folder / name).unlink(missing_ok=True)
-                if (folder / RUNS).exists():
+    with owning_new(out, "train") as folder:
+        try:
+            yield folder
+        finally:
+            if not has_begun(folder):
+                with suppress(OSError):
+                    for name in (SETTINGS, START):
+                        (folder / name).unlink(missing_ok=True)
                     (folder / RUNS).rmdir()
-                if out is None:
-                    folder.rmdir()
 
 
 def has_begun(folder: Path) -> bool:

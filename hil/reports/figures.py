@@ -1,6 +1,7 @@
 """A report's charts as files for a paper."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from hil.reports.charts import LIMIT_REACH, Chart
 from hil.reports.plots import charts_of
 from hil.reports.rides import rides_of
 from hil.runs.run import Run
-from hil.runs.saving import creating, require_new
+from hil.runs.saving import Writer
 
 STYLE: dict[Any, Any] = {
     "font.size": 9,
@@ -27,19 +28,21 @@ STYLE: dict[Any, Any] = {
     "legend.fontsize": 8,
     "pdf.fonttype": 42,  # journals refuse Type 3
     "savefig.dpi": 300,
+    "svg.hashsalt": "jounce",  # with no date either, the same chart is the same file
 }
+NO_DATE: dict[str, dict[str, Any]] = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
 WIDTH_IN = 6.5
 
 
-def save_figures(runs: Sequence[Run], folder: str | Path, kind: str = "png") -> list[Path]:
-    """A `png`, `svg` or `pdf` file for each chart. None is written if any would replace a file."""
-    sections = charts_of(rides_of(runs)).values()
-    charts = {Path(folder, f"{chart.name}.{kind}"): chart for section in sections for chart in section}
-    require_new(*charts)
-    for path, chart in charts.items():
-        with matplotlib.rc_context(STYLE), creating(path) as partial:
-            draw(chart).savefig(partial, format=kind)
-    return list(charts)
+def figure_writers(runs: Sequence[Run], folder: Path, kind: str) -> dict[Path, Writer]:
+    """A `png`, `svg` or `pdf` file for each chart, to be created."""
+    charts = (chart for section in charts_of(rides_of(runs)).values() for chart in section)
+    return {folder / f"{chart.name}.{kind}": partial(_write, chart, kind) for chart in charts}
+
+
+def _write(chart: Chart, kind: str, path: Path) -> None:
+    with matplotlib.rc_context(STYLE):
+        draw(chart).savefig(path, format=kind, metadata=NO_DATE[kind])
 
 
 def draw(chart: Chart) -> Figure:

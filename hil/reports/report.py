@@ -8,9 +8,9 @@ from hil.reports.answers import QUESTIONS, answers, cautions, shares_of_limits
 from hil.reports.charts import SIGNALS, digits
 from hil.reports.plots import charts_of
 from hil.reports.rides import rides_of
-from hil.runs.folder import replacing
 from hil.runs.metrics import METRICS
 from hil.runs.run import Run
+from hil.runs.saving import replacing
 
 VERDICT_MEANINGS = {
     "pass": "safe with no later effort",
@@ -23,10 +23,15 @@ VERDICT_MEANINGS = {
 
 
 def write_report(runs: Sequence[Run], path: Path) -> None:
+    with replacing(Path(path)) as draft:
+        draft.write_bytes(report_page(runs))
+
+
+def report_page(runs: Sequence[Run]) -> bytes:
     """One self-contained file, whose size does not grow with the length of the runs."""
     rides = rides_of(runs)
     driven, charts = rides[: len(runs)], charts_of(rides)
-    page = render(
+    return render(
         "report.html",
         title=f"{len(runs)} runs compared"
         if runs[1:]
@@ -44,5 +49,3 @@ def write_report(runs: Sequence[Run], path: Path) -> None:
         verdict_meanings=VERDICT_MEANINGS,
         digits=digits,
     )
-    with replacing(Path(path)) as partial:
-        partial.write_bytes(page)

@@ -39,7 +39,7 @@ def draw_sets(config: Config, sets: SafetySets, path: Path) -> None:
     shares.set(xlabel="look-ahead (s)", ylabel="% of the limit", ylim=(0, 100))
     shares.set_title("Set aside for the road and the unknown")
     figure.legend(*shares.get_legend_handles_labels(), loc="outside lower right", ncols=4, frameon=False)
-    figure.savefig(path, dpi=110)
+    figure.savefig(path, format="png", dpi=110)
 
 
 def slice_edges(config: Config, sets: SafetySets, states: list[int]) -> tuple[Floats, Floats]:

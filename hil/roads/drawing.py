@@ -13,7 +13,7 @@ from hil.reports.charts import extremes, thinned
 from hil.roads.generate import ISO_CLASS_A_M3, ISO_CLASSES, ISO_N0_PER_M
 from hil.roads.grade import Spectrum
 from hil.roads.survey import Survey
-from hil.runs.saving import creating, require_new
+from hil.runs.saving import create, require_new
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -38,7 +38,7 @@ def save_figure(survey: Survey, path: Path) -> None:
 
     if path.suffix.lower() not in FIGURE_KINDS:
         raise InputError(f"--out {path} must end in one of {', '.join(FIGURE_KINDS)}")
-    require_new(path)
+    require_new([path])
     figure = Figure(figsize=(9, 8 if survey.spectrum else 5.5), layout="constrained")
     figure.suptitle(survey.before.name.encode(errors="replace").decode(), parse_math=False)
     before, after, *rest = figure.subplots(3 if survey.spectrum else 2)
@@ -52,8 +52,7 @@ def save_figure(survey: Survey, path: Path) -> None:
     after.set(title=f"On the rig: {survey.coverage.reason}", xlabel="time (s)", ylabel="height (mm)")
     if survey.spectrum:
         _draw_spectrum(rest[0], survey.spectrum)
-    with creating(path) as partial:
-        figure.savefig(partial, format=path.suffix[1:].lower(), dpi=130)
+    create({path: lambda draft: figure.savefig(draft, format=path.suffix[1:].lower(), dpi=130)})
 
 
 def _draw_spectrum(axes: Axes, spectrum: Spectrum) -> None:

@@ -17,6 +17,7 @@ from controller.supervisor import Supervisor
 from hil.loop.channel import ROW
 from hil.runs import folder as files
 from hil.runs.columns import COLUMNS, INDEX
+from hil.runs.saving import replacing
 from hil.simulation.rollout import Rollout
 from hil.station import Station
 
@@ -79,7 +80,7 @@ class Baselines:
 
     def save(self, run: "Run") -> None:
         header = {"descr": "<f8", "fortran_order": False, "shape": (run.span_ticks, len(self._cars), 4)}
-        with files.replacing(run.folder / files.BASELINES) as path, path.open("wb") as file:
+        with replacing(run.folder / files.BASELINES) as path, path.open("wb") as file:
             np.lib.format.write_array_header_1_0(file, header)
             self._spool.seek(0)
             shutil.copyfileobj(self._spool, file)

@@ -1,6 +1,7 @@
 """A run's table for programs that do not read Parquet."""
 
 import json
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,11 @@ from scipy.io import savemat
 
 from controller.errors import InputError
 from hil.runs.run import Run
-from hil.runs.saving import creating, require_new
+from hil.runs.saving import create
+
+MAT_TITLE = b"MATLAB 5.0 MAT-file, written by Jounce".ljust(
+    116
+)  # SciPy's has the time, so no two would match
 
 
 def export(run: Run, *paths: Path) -> None:
@@ -19,10 +24,7 @@ def export(run: Run, *paths: Path) -> None:
     for path in paths:
         if path.suffix.lower() not in WRITERS:
             raise InputError(f"cannot export {path}: the name must end in {' or '.join(WRITERS)}")
-    require_new(*paths)
-    for path in paths:
-        with creating(path) as partial:
-            WRITERS[path.suffix.lower()](run, partial)
+    create({path: partial(WRITERS[path.suffix.lower()], run) for path in paths})
 
 
 def _write_csv(run: Run, path: Path) -> None:
@@ -44,6 +46,8 @@ def _write_mat(run: Run, path: Path) -> None:
             if column in labels:
                 values = pc.add(pc.index_in(values, pa.array(labels[column])), 1)
             savemat(file, {column: np.asarray(values, dtype=float)}, oned_as="column")
+        file.seek(0)
+        file.write(MAT_TITLE)
 
 
 WRITERS = {".csv": _write_csv, ".mat": _write_mat}

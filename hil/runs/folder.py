@@ -3,14 +3,16 @@
 import hashlib
 import itertools
 import json
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from filelock import FileLock, Timeout
+
 from controller.errors import InputError
+from hil.runs.saving import DRAFT_NAME, replacing
 
 if TYPE_CHECKING:
     from controller.arrays import Floats
@@ -32,8 +34,12 @@ BEFORE_FIRST_TICK = (INFO, EVENTS, SETS, ROAD, JOURNAL, *POLICY.values())
 
 
 def require_unused(folder: str | Path | None) -> None:
+    def counts(file: Path) -> bool:  # a command that was killed before it stored anything leaves these
+        return not (file.name == OWNER_LOCK or DRAFT_NAME.fullmatch(file.name))
+
     with suppress(OSError):  # `new_folder` tells why
-        if folder is not None and Path(folder).exists() and (Path(folder).is_file() or os.listdir(folder)):  # noqa: PTH208
+        path = None if folder is None else Path(folder)
+        if path and (path.is_file() or (path.is_dir() and any(map(counts, path.iterdir())))):
             raise InputError(
                 f"{folder} is not an empty folder, and nothing is overwritten; give another --out"
             )
@@ -59,16 +65,34 @@ def new_folder(out: str | Path | None, label: str = "") -> Path:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yields a name to write to. The file takes its real name only once it is whole and on the disk."""
-    partial = path.with_name(f"{path.name}.partial")
+def owning(folder: Path) -> Iterator[Path]:
+    """Keep every other command from recording in `folder`, until the block or this process ends."""
     try:
-        yield partial
-        with partial.open("r+b") as file:
-            os.fsync(file.fileno())
-        partial.replace(path)
+        lock = FileLock(folder / OWNER_LOCK).acquire(blocking=False)
+    except Timeout:
+        raise InputError(f"another run is being recorded in {folder}; give another --out") from None
+    except OSError as error:
+        raise InputError(f"cannot write in {folder}: {error.strerror}; give another --out") from None
+    try:
+        with lock:
+            yield folder
     finally:
-        partial.unlink(missing_ok=True)
+        remove_locks(folder)
+
+
+@contextmanager
+def owning_new(out: str | Path | None, label: str) -> Iterator[Path]:
+    """Own a `new_folder`. If it was made here and stays empty, it is removed again."""
+    existed = out is not None and Path(out).is_dir()
+    folder = new_folder(out, label)
+    try:
+        with owning(folder):
+            require_unused(folder)  # another command may have come and gone meanwhile
+            yield folder
+    finally:
+        if not existed:
+            with suppress(OSError):
+                folder.rmdir()
 
 
 def write_info(folder: Path, info: dict[str, Any]) -> None:

@@ -18,14 +18,15 @@ from controller.errors import InputError
 from controller.settings import validate
 from hil.roads.road import Road
 from hil.runs import folder as files
+from hil.runs import journal
 from hil.runs.rows import Piece, Rows, reading
+from hil.runs.saving import remove_drafts
 from hil.station import Station
 
 if TYPE_CHECKING:
     from controller.sets import SafetySets
     from hil.runs.baselines import Baselines
 
-ROWS_AT_ONCE = 32_768
 LOCK_WAIT_S = 3.0  # a killed run's recorder needs a moment to save its last rows
 
 
@@ -174,8 +175,8 @@ def load_run(folder: str | Path) -> Run:
     folder = folder.parent if folder.is_file() else folder
     try:
         info = files.read_info(folder)
-        if "summary" in info:
-            return Run(folder, info)
+        if "summary" in info and not _has_grown(run := Run(folder, info)):
+            return run
         with FileLock(folder / files.OWNER_LOCK, timeout=LOCK_WAIT_S):
             run = finish(folder)
         files.remove_locks(folder)
@@ -192,10 +193,19 @@ def finish(folder: Path, report: bool = True, head_start: "Baselines | None" = N
 
     with FileLock(folder / files.RECORDER_LOCK, timeout=LOCK_WAIT_S):
         info = files.read_info(folder)
+        for name in (files.INFO, files.TABLE, files.BASELINES):
+            remove_drafts(folder / name)
         if not (folder / files.TABLE).exists():
-            _write_table(folder, info)
-        (folder / files.JOURNAL).unlink(missing_ok=True)
+            journal.write_table(folder, info)
+        elif _has_grown(Run(folder, info)):
+            info.pop("summary", None)
+            files.write_info(folder, info)  # first, so that no kill leaves it beside another table
+            if journal.is_longer(folder, info, len(Run(folder, info))):
+                journal.write_table(folder, info)
         run = Run(folder, info)
+        # Only the recorder's last word shows the journal to be whole. Else more may yet be copied in.
+        if any(event.get("event") == "ended" and event.get("rows") == len(run) for event in run.events):
+            (folder / files.JOURNAL).unlink(missing_ok=True)
         if "summary" not in info:
             (head_start or run.new_baselines()).save(run)
             info["baselines_sha256"] = run._baselines_sha256
@@ -208,33 +218,10 @@ def finish(folder: Path, report: bool = True, head_start: "Baselines | None" = N
     return run
 
 
-def _write_table(folder: Path, info: dict[str, Any]) -> None:
-    layout, rate_hz = info["journal"], info["config"]["rate_hz"]
-    names = layout["columns"]
-
-    def convert(rows: Floats) -> pa.Table:
-        columns: dict[str, Any] = dict(zip(names, rows.T.copy(), strict=True))
-        for name in layout["whole"]:
-            columns[name] = columns[name].astype(np.int64)
-        for name, labels in layout["labels"].items():
-            columns[name] = pa.array(labels).take(columns[name].astype(np.int8))
-        kept = {name: column for name, column in columns.items() if name not in layout["unknown"]}
-        return pa.table({"time_s": columns["tick"] / rate_hz, **kept})
-
-    (folder / files.JOURNAL).touch()
-    with (
-        (folder / files.JOURNAL).open("rb") as journal,
-        files.replacing(folder / files.TABLE) as path,
-        pa.OSFile(bytes(path), "wb") as sink,
-        pq.ParquetWriter(
-            sink,
-            convert(np.zeros((0, len(names)))).schema,
-            use_dictionary=list(layout["labels"]),
-            write_statistics=["time_s"],
-            write_page_checksum=True,
-        ) as writer,
-    ):
-        while (values := np.fromfile(journal, count=ROWS_AT_ONCE * len(names))).size >= len(names):
-            rows = values[: values.size - values.size % len(names)].reshape(-1, len(names))
-            # A power cut can leave zeros where rows were never synced.
-            writer.write_table(convert(rows[rows[:, names.index("elapsed_ticks")] > 0]))
+def _has_grown(run: Run) -> bool:
+    """Whether more of its record has arrived since the table was made, as when it was opened in mid-copy."""
+    if not (run.folder / files.JOURNAL).exists():
+        return False
+    taken_for_killed = run.info.get("summary", {}).get("ended") == "killed"
+    has_ending = any(event.get("event") == "ended" for event in run.events)
+    return (taken_for_killed and has_ending) or journal.is_longer(run.folder, run.info, len(run))

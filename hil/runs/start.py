@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from filelock import FileLock, Timeout
 
 import controller
 from controller.errors import InputError
@@ -28,26 +27,15 @@ DECIDING_PACKAGES = ("jounce", "numpy", "scipy", "numba", "onnxruntime", "daqp",
 @contextmanager
 def own_folder(out: str | Path | None, label: str) -> Iterator[Path]:
     """A new folder that no other run can take. It is cleared again if no tick was ever recorded in it."""
-    existed = out is not None and Path(out).is_dir()
-    folder = files.new_folder(out, label)
-    try:
-        lock = FileLock(folder / files.OWNER_LOCK).acquire(blocking=False)
-    except Timeout:
-        raise InputError(f"another run is being recorded in {folder}; give another --out") from None
-    except OSError as error:
-        raise InputError(f"cannot write in {folder}: {error.strerror}; give another --out") from None
-    try:
-        with lock:
+    with files.owning_new(out, label) as folder:
+        try:
             yield folder
-    finally:
-        files.remove_locks(folder)
-        journal = folder / files.JOURNAL
-        if not ((folder / files.TABLE).exists() or (journal.exists() and journal.stat().st_size)):
-            with suppress(OSError):
-                for name in files.BEFORE_FIRST_TICK:
-                    (folder / name).unlink(missing_ok=True)
-                if not existed:
-                    folder.rmdir()
+        finally:
+            journal = folder / files.JOURNAL
+            if not ((folder / files.TABLE).exists() or (journal.exists() and journal.stat().st_size)):
+                with suppress(OSError):
+                    for name in files.BEFORE_FIRST_TICK:
+                        (folder / name).unlink(missing_ok=True)
 
 
 def describe(folder: Path, plan: "Plan", config_name: str) -> dict[str, Any]:
@@ -56,6 +44,7 @@ def describe(folder: Path, plan: "Plan", config_name: str) -> dict[str, Any]:
     try:
         plan.supervisor.sets.save(folder / files.SETS)
         np.save(folder / files.ROAD, road.height_m)
+        (folder / files.JOURNAL).touch()  # so a run without one has lost it
         info = {
             "format": files.FORMAT,
             "started": datetime.now().astimezone().isoformat(timespec="seconds"),

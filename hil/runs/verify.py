@@ -13,7 +13,8 @@ from controller.supervisor import Supervisor
 from hil.road_plate import has_ideal_road
 from hil.runs import columns
 from hil.runs import folder as files
-from hil.runs.run import ROWS_AT_ONCE, Run
+from hil.runs.journal import ROWS_AT_ONCE
+from hil.runs.run import Run
 from hil.runs.start import versions
 from hil.runs.summary import safety_figures
 
@@ -168,6 +169,8 @@ def _inconsistent_columns(run: Run) -> list[str]:
         if not has_ideal_road(run.config):
             expected[f"{role}_m"] = run[f"{role}_count"] * getattr(wiring, role).m_per_count
     problems = [] if len(run) == run.summary["ticks"] else [f"{files.TABLE} has lost or gained rows"]
+    if not len(run):
+        problems.append(f"{files.TABLE} holds no decision to verify")
     for name, values in expected.items():
         problems += _problem(run, run[name] != values, f"{name} does not follow from the other columns")
     return problems

@@ -51,23 +51,54 @@ def unfinish(run, folder):
 
 @pytest.mark.parametrize(
     ("rows", "tail"),
-    [(0, None), (0, b"\1"), (1, b""), (2, b"\1" * 12), (700, b"\1" * 160), (700, bytes(4096))],
+    [(0, b"\1"), (1, b""), (2, b"\1" * 12), (700, b"\1" * 160), (700, bytes(4096))],
 )
 def test_a_killed_run_opens_with_every_whole_row(bench_run, copied_run, rows, tail):
     journal = unfinish(bench_run, copied_run)
-    if tail is not None:
-        (copied_run / "run.journal").write_bytes(journal[: rows * len(journal) // len(bench_run)] + tail)
+    (copied_run / "run.journal").write_bytes(journal[: rows * len(journal) // len(bench_run)] + tail)
     run = hil.load_run(copied_run)
     assert run.table.equals(bench_run.table.slice(0, rows))
     assert (run.summary["ended"], run.ok) == ("killed", False)
-    assert verify(run).exact
-    assert not [*copied_run.glob("*.lock"), *copied_run.glob("*.journal")]
+    assert verify(run).exact == verify(run).ok == (rows > 0)
+    assert not [*copied_run.glob("*.lock")]
+
+
+def test_a_killed_run_without_its_journal_is_refused_until_that_arrives(jounce, bench_run, copied_run):
+    journal = unfinish(bench_run, copied_run)
+    status, _, err = jounce("verify", copied_run)
+    assert (status, "run.journal" in err) == (2, True)
+    (copied_run / "run.journal").write_bytes(journal)
+    assert hil.load_run(copied_run).table.equals(bench_run.table)
+
+
+@pytest.mark.parametrize("preallocated", [False, True])
+def test_a_run_opened_in_mid_copy_takes_in_the_rest(bench_run, copied_run, preallocated):
+    journal = unfinish(bench_run, copied_run)
+    half = len(journal) // len(bench_run) * 500
+    with (copied_run / "run.journal").open("wb", buffering=0) as copy:
+        copy.truncate(len(journal) * preallocated)
+        assert len(hil.load_run(copied_run)) == 0
+        copy.write(journal[:half])
+        assert hil.load_run(copied_run).summary["ticks"] == 500
+        copy.write(journal[half:])
+    assert hil.load_run(copied_run).table.equals(bench_run.table)
+    shutil.copy(bench_run.folder / "events.jsonl", copied_run)
+    assert hil.load_run(copied_run).summary == bench_run.summary
+    assert not (copied_run / "run.journal").exists()
+
+
+def test_a_shorter_journal_never_replaces_the_table(bench_run, copied_run):
+    journal = unfinish(bench_run, copied_run)
+    shutil.copy(bench_run.folder / "run.parquet", copied_run)
+    (copied_run / "run.journal").write_bytes(journal[:5000])
+    assert hil.load_run(copied_run).table.equals(bench_run.table)
 
 
 def test_a_kill_while_finishing_loses_nothing(bench_run, copied_run):
     edit_info(copied_run, lambda info: info.pop("summary"))
-    (copied_run / "run.json.partial").write_text("{")
+    (copied_run / "run.json.0123abcd.partial").write_text("{")
     assert hil.load_run(copied_run / "run.parquet").summary == bench_run.summary
+    assert not [*copied_run.glob("*.partial")]
 
 
 def test_a_record_that_is_short_of_what_the_loop_wrote_is_not_ok(bench_run, copied_run):

@@ -21,8 +21,8 @@ from hil.reports.report import write_report
 from hil.reports.rides import rides_of
 from hil.runs import Run, load_run
 from hil.runs.folder import sha256
+from hil.runs.journal import ROWS_AT_ONCE
 from hil.runs.metrics import METRICS
-from hil.runs.run import ROWS_AT_ONCE
 
 INK = """(canvas, [red, green, blue]) => {
     const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);

@@ -3,7 +3,6 @@ from typing import Annotated
 
 import typer
 
-from controller.errors import InputError
 from hil.cli import options, terminal
 
 GAINS = ("N/m on travel", "N s/m on body velocity", "N/m on tyre deflection", "N s/m on wheel velocity")
@@ -23,18 +22,17 @@ def command(
     from controller.set_store import remember
     from controller.sets import build_sets
     from hil.reports.set_picture import draw_sets
+    from hil.runs.saving import saving
 
     settings = load_config(config)
     with terminal.progress() as report:
         sets = build_sets(settings, report)
     remember(sets)
     picture, copy = (out / f"{Path(config).stem}{suffix}" for suffix in ("-sets.png", ".npz"))
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-        sets.save(copy)
-        draw_sets(settings, sets, picture)
-    except OSError as error:
-        raise InputError(f"cannot write to {out}: {error.strerror}") from None
+    with saving(copy) as draft:
+        sets.save(draft)
+    with saving(picture) as draft:
+        draw_sets(settings, sets, draft)
 
     margin = margins(settings)
     road, other = margin.road.max(axis=0), margin.other.max(axis=0)

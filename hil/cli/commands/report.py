@@ -35,27 +35,33 @@ def command(
 ) -> None:
     """Write a run's report again, or one that compares several runs."""
     from hil.reports.answers import QUESTIONS, answers, cautions
-    from hil.reports.report import write_report
+    from hil.reports.report import report_page
     from hil.reports.rides import rides_of
     from hil.runs import folder as files
     from hil.runs import load_run
-    from hil.runs.saving import creating, require_new
+    from hil.runs.saving import create, require_new, saving
 
     if out and out.suffix.lower() not in ("", ".html", ".htm") and not out.is_dir():
         raise InputError(f"--out {out} must be a folder or end in .html; for pictures, add --figures")
     runs = [load_run(each) for folder in folders for each in files.trials_in(folder) or [folder]]
     if out:
         path = out if out.suffix and not out.is_dir() else out / files.REPORT
-        require_new(path)
     else:
         path = (files.new_folder(None, "comparison") if runs[1:] else runs[0].folder) / files.REPORT
-    saved = []
+    pictures = {}
     if figures:
-        from hil.reports.figures import save_figures
+        from hil.reports.figures import figure_writers
 
-        saved = save_figures(runs, path.parent / "figures", figures)
-    with creating(path) as partial:
-        write_report(runs, partial)
+        pictures = figure_writers(runs, path.parent / "figures", figures)
+        require_new(pictures)
+    # The figures come last: while one of them is missing, the same command may run again.
+    if out:
+        create({path: lambda draft: draft.write_bytes(report_page(runs)), **pictures})
+    else:
+        with saving(path) as draft:
+            draft.write_bytes(report_page(runs))
+        create(pictures)
+    saved = list(pictures)
 
     rides = rides_of(runs)[: len(runs)]
     if as_json:

@@ -1,6 +1,5 @@
 """`jounce train`."""
 
-from contextlib import nullcontext
 from importlib.util import find_spec
 from operator import itemgetter
 from pathlib import Path
@@ -84,6 +83,7 @@ def command(
     from hil.learning.folder import load_settings, new_training
     from hil.learning.settings import Settings
     from hil.learning.training import policy_to_adapt
+    from hil.runs.folder import owning
     from hil.station import load_station
 
     if resume:
@@ -110,7 +110,7 @@ def command(
             "driver": driver.lower() or None,
         }
         settings = validate(Settings, values)
-    with nullcontext(resume) if resume else new_training(out) as folder:
+    with owning(resume) if resume else new_training(out) as folder:
         curves = _train(settings, folder, port, yes)
     _show(settings, folder, curves, "YOUR_CONFIG" if resume else config, as_json)
 

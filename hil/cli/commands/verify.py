@@ -24,7 +24,8 @@ def command(
     from hil.runs.verify import TOLERANCE_N, verify
 
     with terminal.progress() as progress, redirect_stdout(sys.stderr):
-        result = verify(load_run(run), policy, progress)
+        loaded = load_run(run)
+        result = verify(loaded, policy, progress)
     if as_json:
         terminal.print_json({"ok": result.ok, **asdict(result)})
     elif not result.ok:
@@ -39,6 +40,8 @@ def command(
             f"reproduce within {result.largest_difference_n:.1e} N (tolerance {TOLERANCE_N:g} N).",
             "green",
         )
+    if loaded.summary["fault"]:
+        terminal.note(f"Only the ticks on record were checked: {loaded.summary['fault']}.")
     if not result.policy_rerun:
         terminal.note(
             "The policy is Python code, so its recorded proposals were used; --policy runs it again."
