@@ -120,6 +120,7 @@ class Plot {
         inked = Number.isFinite(pixel);
       });
       Object.assign(pen, { strokeStyle: line.colour, lineWidth: line === chart.lines[0] ? 1.6 : 1.1 }).stroke();
+      if (chart.dotted) line.y.forEach((value, index) => fill(line.colour, x.pixel(line.x[index]) - 1.25, y.pixel(value) - 1.25, 2.5, 2.5));
     }
     for (const limit of chart.limits) {
       for (let dash = left; dash < right; dash += 9) fill(INK.limit, dash, Math.round(y.pixel(limit)), 5, 1);

@@ -63,6 +63,7 @@ class Chart:
     limits: list[float] = field(default_factory=list)
     marks: list[Mark] = field(default_factory=list)
     spectral: bool = False  # against frequency, on logarithmic axes; otherwise against time
+    dotted: bool = False  # each value has a dot, since it may stand alone between gaps
 
 
 def extremes(values: Floats, bins: int) -> tuple[Indices, Floats, Floats]:

@@ -52,6 +52,8 @@ def draw(chart: Chart) -> Figure:
     keys: list[tuple[Artist, str]] = []
     for rank, line in enumerate(chart.lines):
         [drawn] = axes.plot(line.x, line.y, color=line.colour, linewidth=0.9, zorder=3 + 1 / (1 + rank))
+        if chart.dotted:
+            drawn.set(marker=".", markersize=2)
         keys.append((drawn, line.label))
     for mark in chart.marks:
         spans = [(start, end - start) for start, end in mark.spans]
@@ -73,5 +75,7 @@ def draw(chart: Chart) -> Figure:
         xlabel="Frequency [Hz]" if chart.spectral else "Time [s]", ylabel=f"{chart.title}\n[{chart.unit}]"
     )
     axes.margins(x=0)
+    if chart.spectral:  # the whole band, however little of it has values
+        axes.set_xlim(chart.lines[0].x[0], chart.lines[0].x[-1])
     figure.legend(*zip(*keys, strict=True), loc="outside upper center", ncols=2)
     return figure

@@ -21,7 +21,8 @@ from hil.reports.charts import (
     thinned,
 )
 from hil.reports.rides import Ride
-from hil.reports.spectra import SHORTEST_S, spectra
+from hil.reports.spectra import density
+from hil.runs.response import SHORTEST_S, frequencies_hz
 from hil.runs.rows import Piece
 
 BINS_A_CHART = 15_000  # shared among its lines, which bounds a report's size whatever the runs' length
@@ -82,12 +83,19 @@ class _Plots:
         for ride in self._rides:
             run, label = ride.run, f"{ride.title} ({ride.source})"
             if (ticks := run.ride.stop - run.ride.start) >= run.config.ticks(SHORTEST_S):
-                found = spectra(map(partial(_road_and_accel, ride), run.pieces()), ticks, run.config.rate_hz)
-                densities.append(Line(label, ride.colour, found.frequency_hz, found.density))
-                ratios.append(Line(label, ride.colour, found.frequency_hz, found.transmissibility))
+                accel_mps2 = (ride.output("body_accel_mps2", piece)[piece.ride] for piece in run.pieces())
+                densities.append(Line(label, ride.colour, *density(accel_mps2, ticks, run.config.rate_hz)))
+                ratios.append(_transmissibility(ride, label))
         charts = (
             Chart("spectrum", "Estimated acceleration density", "(m/s²)²/Hz", densities, spectral=True),
-            Chart("transmissibility", "Estimated transmissibility", "body / road", ratios, spectral=True),
+            Chart(
+                "transmissibility",
+                "Estimated transmissibility",
+                "body / road",
+                ratios,
+                spectral=True,
+                dotted=True,
+            ),
         )
         return [chart for chart in charts if any((line.y > 0).any() for line in chart.lines)]
 
@@ -117,8 +125,12 @@ class _Plots:
         return marks
 
 
-def _road_and_accel(ride: Ride, piece: Piece) -> Floats:
-    return np.column_stack([piece.output("road_m"), ride.output("body_accel_mps2", piece)])[piece.ride]
+def _transmissibility(ride: Ride, label: str) -> Line:
+    supported_hz, ratio = ride.run.frequency_response(ride.key)
+    frequency_hz = frequencies_hz(ride.run.config.rate_hz)
+    size = np.full(len(frequency_hz), np.nan)
+    size[np.searchsorted(frequency_hz, supported_hz)] = np.abs(ratio)
+    return Line(label if len(ratio) else f"{label}: no estimate", ride.colour, frequency_hz, size)
 
 
 def _source(ride: Ride, signal: str) -> str:

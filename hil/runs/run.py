@@ -15,11 +15,13 @@ from filelock import FileLock, Timeout
 from controller.arrays import Floats, Indices
 from controller.config import Config
 from controller.errors import InputError
+from controller.model import OUTPUTS
 from controller.settings import validate
 from hil.roads.road import Road
 from hil.runs import folder as files
 from hil.runs import journal
-from hil.runs.rows import Piece, Rows, reading
+from hil.runs.response import FrequencyResponse, frequency_response
+from hil.runs.rows import THIS, Piece, Rows, reading
 from hil.runs.saving import remove_drafts
 from hil.station import Station
 
@@ -135,6 +137,16 @@ class Run(Rows):
             tick = np.append(tick[-1], piece["tick"])
             height_m = np.append(height_m[-1], piece.output("road_m"))
             yield np.interp(np.arange(tick[0], tick[-1]) + 1, tick, height_m)
+
+    def frequency_response(self, of: str = THIS) -> FrequencyResponse:
+        """Body motion over road motion, where the run supports an estimate; or that of `lqr` or `passive`."""
+
+        def heights(piece: Piece) -> Floats:
+            road_m, outputs = piece.output("road_m"), dict(zip(OUTPUTS, piece.outputs(of).T, strict=True))
+            body_m = road_m + outputs["tyre_m"] + outputs["travel_m"]
+            return np.column_stack([piece["tick"], road_m, body_m])[piece.labelled("phase", "running")]
+
+        return frequency_response(map(heights, self.pieces()), self.config.rate_hz)
 
     def baseline(self, name: str, ticks: Indices) -> Floats:
         """The outputs [ticks, 4] of `lqr` or `passive`, simulated on the plate's recorded motion."""

@@ -6,7 +6,7 @@ from scipy import signal, stats
 
 from hil.intervals import Interval, mean_interval, ratio_interval
 from hil.reports.charts import spans, thinned
-from hil.reports.spectra import spectra
+from hil.reports.spectra import density
 from hil.runs.metrics import ride_metrics, wk, wk_weighted
 
 WK_TIMES_1000 = {
@@ -97,26 +97,11 @@ def test_one_tick_has_metrics():
     assert np.isfinite(list(ride_metrics(np.ones((1, 4)), 1000, 2500).values())).all()
 
 
-def test_spectra_match_welch_and_a_closed_form():
-    time_s = np.arange(200_000) / 1000
-    road_m = np.cumsum(np.random.default_rng(1).normal(size=len(time_s))) * 1e-5
-    sprung_mass = signal.lti([15, 360], [1, 15, 360])
-    body_m = sprung_mass.output(road_m, time_s)[1]
-    accel_mps2 = np.pad(np.diff(body_m, 2), 1) * 1e6
-    found = spectra(np.array_split(np.c_[road_m, accel_mps2], 7), len(time_s), 1000)
-    assert found.transmissibility == pytest.approx(
-        abs(sprung_mass.freqresp(2 * np.pi * found.frequency_hz)[1]), rel=0.05
-    )
+def test_the_density_is_welchs():
+    accel_mps2 = np.random.default_rng(1).normal(size=200_000)
+    frequency_hz, found = density(np.array_split(accel_mps2, 7), len(accel_mps2), 1000)
     welch = signal.welch(accel_mps2, 1000, np.hanning(8000), nfft=16_384)
-    assert found.density == pytest.approx(np.interp(found.frequency_hz, *welch))
-
-
-def test_transmissibility_is_left_out_where_the_road_is_quiet():
-    sine = np.sin(2 * np.pi * 5 * np.arange(20_000) / 1000)
-    found = spectra(np.c_[sine, 2 * (10 * np.pi) ** 2 * sine], len(sine), 1000)
-    assert found.frequency_hz[np.isfinite(found.transmissibility)] == pytest.approx(5, abs=1)
-    assert np.interp(5, found.frequency_hz, found.transmissibility) == pytest.approx(2, rel=0.01)
-    assert np.isnan(spectra(np.c_[0 * sine, sine], len(sine), 1000).transmissibility).all()
+    assert found == pytest.approx(np.interp(frequency_hz, *welch))
 
 
 def test_the_interval_of_a_mean_is_students():

@@ -63,11 +63,13 @@ def test_the_report_answers_and_draws_with_no_network(page, wild_run):
         "road",
         "budget",
         "spectrum",
-        "transmissibility",
         "compute",
     ):
         assert page.locator(f"#chart-{name} canvas").evaluate(INK, BLUE) > 100, name
         expect(page.locator(f"#chart-{name}")).to_contain_text(re.compile("simulated|measured|computed"))
+    # A policy that flips its force has no linear response, but the baselines have.
+    expect(page.locator("#chart-transmissibility .key").first).to_contain_text("no estimate")
+    assert page.locator("#chart-transmissibility canvas").evaluate(INK, (170, 178, 189)) > 100
     travel = page.locator("#chart-travel canvas")
     assert min(travel.evaluate(INK, AMBER), travel.evaluate(INK, RED)) > 100  # corrections and limits
     assert (requests, page.locator("img").count()) == ([page.url], 0)
