@@ -122,6 +122,17 @@ class Simulation(Section):
     accel_bias_mps2: float = 0.0
 
 
+class Measured(Section):
+    """What an identification vouches for. A config that departs from it is no longer certified."""
+
+    rate_hz: Positive
+    plant: Plant
+    sensing: Sensing
+    uncertainty: Uncertainty
+    travel_m: Bounds  # the limits that the bounds were stretched to
+    force_n: Bounds
+
+
 class Identified(Section):
     """Which rig the plant and its uncertainty were measured on."""
 
@@ -130,6 +141,7 @@ class Identified(Section):
     wheel_fit_percent: float
     body_fit_percent: float
     delay_s: NonNegative | None = None  # as measured, before it was rounded to ticks
+    measured: Measured | None = None
 
 
 class Config(Section):
@@ -175,6 +187,11 @@ class Config(Section):
         """The whole ticks. What is left of the delay lies inside the simulated plant."""
         delay_ticks = self.simulation.delay_ticks
         return self.sensing.delay_ticks if delay_ticks is None else int(delay_ticks)
+
+    def as_measured(self) -> dict[str, Any]:
+        """The values for `identified.measured` that vouch for this very config."""
+        limits = self.limits.model_dump(include={"travel_m", "force_n"}, mode="json")
+        return self.model_dump(include={"rate_hz", "plant", "sensing", "uncertainty"}, mode="json") | limits
 
     def ticks(self, duration_s: float) -> int:
         """The whole ticks that cover a duration."""

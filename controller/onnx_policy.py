@@ -7,14 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
-from controller.arrays import Floats, Indices
+from controller.arrays import Floats
 from controller.config import Config
 from controller.errors import InputError
 from controller.model import STATES
-from controller.policy import Policy
+from controller.policy import Policy, checked_output
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, at import
 import onnxruntime
@@ -22,6 +21,7 @@ import onnxruntime
 onnxruntime.disable_telemetry_events()  # Windows ignores the variable
 
 FORMAT = 1
+ADJUSTMENT = "adjustment_n"  # a graph whose output has this name says that it adds to LQR
 MAX_BYTES = 100_000_000
 WARM_UP_RUNS = 20
 SAME_PLANT = 0.02  # relative
@@ -44,11 +44,15 @@ class OnnxPolicy(Policy):
         self._session = _open_session(path)
         self.metadata = dict(self._session.get_modelmeta().custom_metadata_map)
         names = self.metadata.get("inputs", ",".join(STATES))
-        self._declare_inputs([name.strip() for name in names.split(",")])
+        self.inputs = tuple(name.strip() for name in names.split(","))
         self._check_metadata(config)
         self._input = np.zeros((episodes, len(self.inputs)), dtype=np.float32)
-        self.output = np.zeros(episodes, dtype=np.float32)
+        self._force_n = np.zeros(episodes, dtype=np.float32)
         batch = self._check_shapes() or episodes
+        if "output" in self.metadata:
+            self.output = checked_output(self.metadata["output"])
+        elif self._session.get_outputs()[0].name == ADJUSTMENT:
+            self.output = "adjustment"
         self._bindings = [self._bind(slice(first, first + batch)) for first in range(0, episodes, batch)]
         # The Python wrapper builds new run options on every call, which doubles a small network's time.
         self._run, self._run_options = self._session._sess.run_with_iobinding, onnxruntime.RunOptions()
@@ -60,13 +64,11 @@ class OnnxPolicy(Policy):
                 f"{path} does not map [batch, {len(self.inputs)}] to [batch, 1]: {error}"
             ) from None
 
-    def propose(self, status: Floats) -> None:
-        _gather(status, self._columns, self._input)
-        try:
-            for binding in self._bindings:
-                self._run(binding, self._run_options)
-        except Exception as error:
-            self.output[:], self.last_error = np.nan, repr(error)
+    def propose(self, inputs: Floats) -> NDArray[np.float32]:
+        self._input[:] = inputs
+        for binding in self._bindings:
+            self._run(binding, self._run_options)
+        return self._force_n
 
     def _check_metadata(self, config: Config) -> None:
         try:
@@ -112,7 +114,11 @@ class OnnxPolicy(Policy):
         return 1 if self._session.get_inputs()[0].shape[0] == 1 else None
 
     def _bind(self, episodes: slice) -> Any:
-        binding, given, taken = self._session.io_binding(), self._input[episodes], self.output[episodes, None]
+        binding, given, taken = (
+            self._session.io_binding(),
+            self._input[episodes],
+            self._force_n[episodes, None],
+        )
         (source,), (result,) = self._session.get_inputs(), self._session.get_outputs()
         binding.bind_input(source.name, "cpu", 0, np.float32, given.shape, given.ctypes.data)
         binding.bind_output(result.name, "cpu", 0, np.float32, taken.shape, taken.ctypes.data)
@@ -134,10 +140,3 @@ def _open_session(path: Path) -> onnxruntime.InferenceSession:
         return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
     except Exception as error:
         raise InputError(f"cannot load {path} as an ONNX model: {error}") from None
-
-
-@njit("void(f8[:, ::1], i8[::1], f4[:, ::1])", cache=True)
-def _gather(status: Floats, columns: Indices, inputs: NDArray[np.float32]) -> None:
-    for episode in range(len(status)):
-        for index in range(len(columns)):
-            inputs[episode, index] = status[episode, columns[index]]

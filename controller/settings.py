@@ -80,6 +80,8 @@ def read_yaml(path: Path) -> tuple[dict[str, Any], Places]:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     except (yaml.YAMLError, ValueError, KeyError) as error:
         raise InputError(f"{path} is not valid YAML: {error}") from None
+    if not values:
+        raise InputError(f"{path} holds no settings; it may not have been saved")
     if not isinstance(values, dict):
         raise InputError(f"{path} must hold `key: value` lines")
     return values, places

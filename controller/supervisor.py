@@ -3,7 +3,7 @@
 import struct
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numba import njit
@@ -15,7 +15,16 @@ from controller.config import Config, load_config, shipped
 from controller.errors import InputError, did_you_mean
 from controller.estimator import Estimator
 from controller.gate import Gate
-from controller.policy import Function, Policy, PythonPolicy, load_python_policy
+from controller.policy import (
+    Function,
+    Policy,
+    PolicyOutput,
+    PythonPolicy,
+    checked_output,
+    input_columns,
+    load_python_policy,
+    with_place,
+)
 from controller.set_store import sets_for
 from controller.sets import Progress, SafetySets
 from controller.status import (
@@ -37,10 +46,11 @@ from controller.status import (
 
 FROM_CONFIG = "<the config's>"
 NO_POLICY = ("none", "lqr")
+TOTAL = "total:"  # before a policy's name: it gives the whole force
+NOT_FINITE = "its output was not a finite number"
 _FOUR_NUMBERS = struct.Struct("4d")  # quicker than NumPy for so few, and it spreads no lone number over all
 
 PolicySource = str | Path | Function | Policy | None
-PolicyOutput = Literal["adjustment", "total"]
 
 
 class Supervisor:
@@ -61,12 +71,13 @@ class Supervisor:
         episodes: int = 1,
         gated: bool = True,
     ) -> None:
-        if policy_output not in ("adjustment", "total"):
-            raise InputError(f"a policy's output is `adjustment` or `total`, not {policy_output!r}")
         self.config, self.sets = config, sets
         self.passive = isinstance(policy, str) and policy.lower() == "passive"
         self.gated = gated and not self.passive
-        self.policy = None if self.passive else _load_policy(policy, config, episodes)
+        self.policy = None if self.passive else load_policy(policy, config, episodes)
+        self.policy_output = (self.policy and self.policy.output) or checked_output(policy_output)
+        self._policy_columns = input_columns(self.policy) if self.policy else np.zeros(0, int)
+        self._proposals_n = np.zeros(episodes)
         self.status = np.zeros((episodes, len(COLUMNS)))
         self.gate = Gate(config, sets, self.status)
         self._estimator = Estimator(config, self.status)
@@ -74,7 +85,7 @@ class Supervisor:
         self._monitor_model = config.gate.withdraw_on_model_error
         self._budgeted = config.budget.force_rms_n is not None
         self._window_ticks = config.budget.window_s * config.rate_hz
-        self._undo_lqr = sets.gain * (policy_output == "total" and self.policy is not None)
+        self._undo_lqr = sets.gain * (self.policy_output == "total" and self.policy is not None)
         self._readings = np.zeros((episodes, 4))
         self._nothing = np.zeros(episodes)
         self._first_reading = self._readings[0].data
@@ -88,7 +99,7 @@ class Supervisor:
     @property
     def last_policy_error(self) -> str | None:
         if self.policy and self.status[:, POLICY_FAULTS].any():
-            return self.policy.last_error or "its output was not a finite number"
+            return self.policy.last_error or NOT_FINITE
         return None
 
     def reset(self, episodes: Episodes = slice(None)) -> None:
@@ -139,8 +150,17 @@ class Supervisor:
         """The policy's output for each episode; zero without a policy."""
         if self.policy is None:
             return self._nothing
-        self.policy.propose(self.status)
-        return self.policy.output
+        try:
+            self._proposals_n[:] = self.policy.propose(self.status.take(self._policy_columns, axis=1))
+        except (Exception, SystemExit) as error:
+            self._proposals_n[:], self.policy.last_error = np.nan, with_place(error)
+        return self._proposals_n
+
+    def require_working_policy(self) -> None:
+        """Refuse a policy that fails on its first call, at rest. That uses it up, so try a copy."""
+        if self.policy and not np.isfinite(self.propose()).all():
+            cause = self.policy.last_error or NOT_FINITE
+            raise InputError(f"the policy {self.policy.name} fails on its first call: {cause}")
 
     def act(self, proposals: NDArray[Any], authority: float = 1.0, elapsed_ticks: int = 1) -> None:
         """Leave each episode's force, verdict and effort in `status`."""
@@ -189,7 +209,8 @@ def load(
     """The supervisor for a preset's name or a YAML file.
 
     `policy` is an ONNX file, "file.py:Name", a callable from the state to newtons, None, "none" or "lqr" for
-    gated LQR, or "passive". `policy_output` says whether it adds to LQR or gives the total force.
+    gated LQR, or "passive". `policy_output` says whether it adds to LQR or gives the total force, unless
+    the policy declares that itself or is named as "total:NAME".
     """
     config = load_config(config)
     if isinstance(policy, str) and policy == FROM_CONFIG:
@@ -200,7 +221,11 @@ def load(
     return Supervisor(config, sets, policy, policy_output=policy_output, episodes=episodes, gated=gated)
 
 
-def _load_policy(source: PolicySource, config: Config, episodes: int) -> Policy | None:
+def load_policy(source: PolicySource, config: Config, episodes: int = 1) -> Policy | None:
+    if isinstance(source, str) and source.lower().startswith(TOTAL):
+        if policy := load_policy(source[len(TOTAL) :], config, episodes):
+            policy.output = "total"
+        return policy
     if source is None or str(source).lower() in NO_POLICY:
         return None
     if isinstance(source, Policy):

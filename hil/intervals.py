@@ -30,7 +30,8 @@ class Interval(NamedTuple):
 def mean_interval(values: ArrayLike) -> Interval:
     """The mean of independent trials, by Student's t."""
     values = np.asarray(values, dtype=float)
-    mean, count = float(values.mean()), len(values)
+    count = len(values)
+    mean = float(values.mean()) if count else math.nan
     if count < 2:
         return Interval(mean, math.nan, math.nan)
     half_width = float(stdtrit(count - 1, (1 + CONFIDENCE) / 2) * values.std(ddof=1) / math.sqrt(count))
@@ -43,7 +44,7 @@ def ratio_interval(values: ArrayLike, reference: ArrayLike) -> Interval:
     By the delta method: what a pair has in common cancels in values - ratio × reference.
     """
     values, reference = np.asarray(values, dtype=float), np.asarray(reference, dtype=float)
-    if not reference.mean():
+    if not reference.sum():
         return Interval(math.nan, math.nan, math.nan)
     ratio = values.mean() / reference.mean()
     return mean_interval(ratio + (values - ratio * reference) / reference.mean())

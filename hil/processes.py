@@ -8,14 +8,17 @@ import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
-from typing import Any, BinaryIO, NoReturn, Self
+from typing import Any, BinaryIO, NoReturn, Self, TypeVar
 
 import cloudpickle
 
+from controller.errors import InputError
 from hil import system
 
 PATIENCE_S = 5.0
 _REPLY_MARK = b"\0reply "
+
+Work = TypeVar("Work")
 
 
 class Child:
@@ -29,7 +32,7 @@ class Child:
 
     def send(self, work: Any) -> None:
         """Hand over one object, with our import path, so that the child finds the modules that we do."""
-        message = pickle.dumps((sys.path, cloudpickle.dumps(work)))
+        message = pickle.dumps((sys.path, _packed(work)))
         self._has_work = True
         with suppress(OSError):  # a dead child shows in `reply`
             self._out.write(message)
@@ -63,6 +66,26 @@ class Child:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def copy_as_sent(work: Work) -> Work:
+    """A copy such as a child would get. Trying it leaves the original as it was, closures and all."""
+    packed = _packed(work)
+    try:
+        copy: Work = pickle.loads(packed)
+    except Exception as error:
+        raise InputError(f"the policy cannot be copied to the loop's process: {error!r}") from None
+    return copy
+
+
+def _packed(work: Any) -> bytes:
+    try:
+        return bytes(cloudpickle.dumps(work))
+    except (pickle.PicklingError, TypeError) as error:
+        raise InputError(
+            f"the policy or driver cannot be sent to the loop's process ({error}); "
+            "let it open its files and sessions on first use, or give it as file.py:Name"
+        ) from None
 
 
 @cache

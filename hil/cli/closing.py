@@ -3,7 +3,8 @@
 from typing import TYPE_CHECKING, Any
 
 from hil.cli import terminal
-from hil.reports.charts import SIGNALS, digits, policy_title
+from hil.reports.caveats import not_its_own, title_of, unseen
+from hil.reports.charts import SIGNALS, digits
 from hil.runs.folder import REPORT
 from hil.runs.metrics import METRICS
 
@@ -52,8 +53,7 @@ def show_run(run: "Run", as_json: bool) -> None:
 
 
 def _show_ride(run: "Run", summary: dict[str, Any]) -> None:
-    policy, source = run.info["policy"], summary["source"]
-    title = policy_title(policy["name"])
+    title, source = title_of(run), summary["source"]
     stopped = ", stopped early" if summary["ended"] == "stopped" else ""
     terminal.say(
         f"{title} on {run.info['road']['name']}: {summary['duration_s']:g} s, {source}{stopped}", "bold"
@@ -73,6 +73,10 @@ def _show_facts(run: "Run", summary: dict[str, Any]) -> None:
         for key, name in LIMITS.items()
     )
     _fact("Margins", ", ".join(margins))
+    if caveat := unseen(run):
+        _fact("", caveat, "yellow")
+    if caveat := not_its_own(run):
+        _fact("Policy", caveat, "yellow")
     _fact("Verdicts", ", ".join(f"{name} {count}" for name, count in summary["verdicts"].items() if count))
     if budget_n := run.config.budget.force_rms_n:
         _fact(
@@ -87,7 +91,7 @@ def _show_facts(run: "Run", summary: dict[str, Any]) -> None:
     if certificate["held"]:
         _fact("Guarantee", "its assumptions held", "green")
     else:
-        unharmed = "no limit was broken, but " if run.ok else ""
+        unharmed = f"no limit was {'seen ' if unseen(run) else ''}broken, but " if run.ok else ""
         _fact("Guarantee", f"{unharmed}the certificate did not hold:", "yellow")
         for reason in certificate["reasons"]:
             _fact("", reason, "yellow")

@@ -27,6 +27,7 @@ def _shared_options(
     out: options.Out = None,
     station: options.Station = None,
     yes: options.Yes = False,
+    lift_uncertified_limits: options.Lift = False,
     live: options.Live = False,
     repeat: options.Repeat = 1,
     compare: options.Compare = None,
@@ -54,6 +55,7 @@ def _shared_options(
         out=out,
         station=station,
         yes=yes,
+        lift_uncertified_limits=lift_uncertified_limits,
         live=live,
     )
 

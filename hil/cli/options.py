@@ -40,7 +40,12 @@ Policy = Annotated[
     ),
 ]
 TotalForce = Annotated[
-    bool, option("--total-force", None, "The policy returns the whole force, not an adjustment to LQR.")
+    bool,
+    option(
+        "--total-force",
+        None,
+        "Your policy returns the whole force, not an adjustment to LQR. Among several, write `total:NAME`.",
+    ),
 ]
 Budget = Annotated[
     float | None,
@@ -71,6 +76,15 @@ Station = Annotated[
     Path | None, option("--station", "FILE", "This rig's wiring, stroke and ceilings, in YAML.", _RIG)
 ]
 Yes = Annotated[bool, option("--yes", None, "Arm without the prompt.", _RIG)]
+Lift = Annotated[
+    bool,
+    option(
+        "--lift-uncertified-limits",
+        None,
+        "Give full force and the full road to a rig that is not identified.",
+        _RIG,
+    ),
+]
 
 _EXPERIMENT = "Watching and comparing"
 Live = Annotated[bool, option("--live", None, "Serve a live page on this machine.", _EXPERIMENT)]

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from hil.intervals import CONFIDENCE, Interval, mean_interval, ratio_interval
-from hil.reports.answers import why_withdrawn
+from hil.reports.caveats import interferences, overridden_ticks
 from hil.reports.charts import policy_title
 from hil.runs import Run
 from hil.runs.metrics import METRICS
@@ -36,13 +36,21 @@ class Trial:
     ok: bool
     cautions: list[str]
     metrics: dict[str, float]
+    policy_time: dict[str, float] | None
+    counted: bool  # false where LQR drove part of the road in the policy's place
+    plain_lqr: dict[str, float] | None  # for a simulated trial of LQR that the gate overrode
 
     @classmethod
     def of(cls, run: Run, policy: str, round_number: int) -> Self:
-        summary = run.summary
+        summary, overridden = run.summary, policy == "none" and overridden_ticks(run)
+        left_out = ", and so left out of the means,"
         cautions = {
             "a limit was broken": summary["broke_limit"],
-            f"the policy was withdrawn ({summary['policy_error'] or 'model error'})": why_withdrawn(run),
+            **{f"the policy was {cause}{left_out}": True for cause in interferences(run)},
+            f"the policy failed ({summary['policy_error']})": summary["policy_faults"],
+            "the gate overrode it, so ratios are to plain LQR on the same road,": overridden
+            and run.simulated,
+            "the gate overrode it, which flatters the others,": overridden and not run.simulated,
             "the guarantee did not apply": not (summary["certificate"]["held"] or policy == "passive"),
         }
         return cls(
@@ -54,6 +62,9 @@ class Trial:
             ok=run.ok,
             cautions=[text for text, applies in cautions.items() if applies],
             metrics=summary["ride"].get("this", {}),
+            policy_time=summary["policy_time"],
+            counted=not interferences(run),
+            plain_lqr=summary["ride"].get("lqr") if overridden and run.simulated else None,
         )
 
 
@@ -79,16 +90,23 @@ class Comparison:
         """Only whole rounds count, since only they are paired."""
         return sum(trial.completed for trial in self.trials) // len(self.policies)
 
-    def values(self, policy: str, metric: str) -> np.ndarray:
-        """One for each whole round."""
+    def counted(self, policy: str) -> dict[int, Trial]:
+        """By round: its trials in whole rounds that nothing interfered with."""
         trials = [trial for trial in self.trials if trial.policy == policy][: self.rounds]
-        return np.array([trial.metrics[metric] for trial in trials])
+        return {trial.round: trial for trial in trials if trial.counted}
+
+    def values(self, policy: str, metric: str) -> np.ndarray:
+        """One for each trial that counts."""
+        return np.array([trial.metrics[metric] for trial in self.counted(policy).values()])
 
     def intervals(self, policy: str, metric: str) -> dict[str, Interval]:
-        """The `mean`, and against the reference the paired `difference` and `ratio`."""
-        values, reference = self.values(policy, metric), self.values(self.reference, metric)
+        """The `mean`, and against the reference the `difference` and `ratio`, in rounds where both count."""
+        ours, theirs = self.counted(policy), self.counted(self.reference)
+        paired = [turn for turn in ours if turn in theirs]
+        values = np.array([ours[turn].metrics[metric] for turn in paired])
+        reference = np.array([(theirs[turn].plain_lqr or theirs[turn].metrics)[metric] for turn in paired])
         return {
-            "mean": mean_interval(values),
+            "mean": mean_interval(self.values(policy, metric)),
             "difference": mean_interval(values - reference),
             "ratio": ratio_interval(values, reference),
         }
@@ -99,7 +117,7 @@ class Comparison:
         for policy in self.policies if self.rounds else ():
             for metric in METRICS:
                 row: dict[str, Any] = {"policy": policy, "metric": metric, "source": self.trials[0].source}
-                row |= {"rounds": self.rounds, "reference": self.reference}
+                row |= {"rounds": len(self.counted(policy)), "reference": self.reference}
                 for name, interval in self.intervals(policy, metric).items():
                     numbers = (None if math.isnan(number) else number for number in interval)
                     row |= dict(zip((name, f"{name}_low", f"{name}_high"), numbers, strict=True))
@@ -108,9 +126,13 @@ class Comparison:
 
     def tables(self) -> list[list[list[str]]]:
         """For people: the means, then the ratios to the reference. Each starts with its headings."""
-        others = [policy for policy in self.policies if policy != self.reference]
+        to_plain = any(trial.plain_lqr for trial in self.trials)
+        others = [policy for policy in self.policies if policy != self.reference or to_plain]
         means = [["Mean", *map(policy_title, self.policies)]]
-        ratios = [[f"Ratio to {policy_title(self.reference)}", *map(policy_title, others)]]
+        reference = "plain LQR" if to_plain else policy_title(self.reference)
+        ratios = [[f"Ratio to {reference}", *map(policy_title, others)]]
+        if not all(trial.counted for trial in self.trials):
+            means.append(["Trials counted", *(str(len(self.counted(policy))) for policy in self.policies)])
         for key, (title, unit, factor) in METRICS.items():
             found = {policy: self.intervals(policy, key) for policy in self.policies}
             means.append([f"{title}, {unit}", *(found[policy]["mean"].text(factor) for policy in found)])
@@ -133,6 +155,9 @@ class Comparison:
                 found.append(
                     f"{policy_title(policy)}: {text} in {texts.count(text)} of {len(trials)} trials."
                 )
+            if times_s := [trial.policy_time for trial in trials if trial.policy_time and not trial.counted]:
+                acted_s, road_s = np.sum([(each["acted_s"], sum(each.values())) for each in times_s], axis=0)
+                found.append(f"{policy_title(policy)} acted for {acted_s:g} of {road_s:g} s in those trials.")
         return found
 
     def facts(self) -> dict[str, Any]:

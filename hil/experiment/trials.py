@@ -9,9 +9,11 @@ import controller
 import hil
 from controller.config import Config, load_config
 from controller.errors import InputError
+from controller.policy import require_one_total
 from hil.drivers.base import DriverError
 from hil.experiment.comparison import Comparison, Trial
 from hil.live import Address
+from hil.processes import copy_as_sent
 from hil.runs import folder as files
 from hil.session.operator import Operator
 
@@ -79,19 +81,22 @@ def run_experiment(
 def _names(
     config: str | Path | Config, policies: Sequence[Any], operator: Operator, settings: dict[str, Any]
 ) -> list[str]:
-    """Loads every policy, so that a misspelt one is refused before anything moves."""
-    budget_n, names = settings.get("budget_n"), []
+    """Tries every policy, so that a misspelt or broken one is refused before anything moves."""
+    budget_n, names, loaded = settings.get("budget_n"), [], []
     config = load_config(config, **({} if budget_n is None else {"budget": {"force_rms_n": budget_n}}))
     for policy in policies:
         if policy is ...:
             names.append(Path(config.policy or "none").name)
             continue
         with operator.progress() as progress:
-            supervisor = controller.load(config, policy, progress=progress)
+            supervisor = controller.load(config, copy_as_sent(policy), progress=progress)
+        supervisor.require_working_policy()
+        loaded.append(supervisor.policy)
         if supervisor.policy is None:
             names.append("passive" if supervisor.passive else "none")
         else:
-            names.append(supervisor.policy.name if callable(policy) else str(policy))
+            names.append(str(policy) if isinstance(policy, str | Path) else supervisor.policy.name)
+    require_one_total(loaded, settings.get("policy_output", "adjustment"))
     if twice := [name for name in names if names.count(name) > 1]:
         raise InputError(f"{twice[0]} is to be compared twice; name each policy once, and use --repeat")
     return names

@@ -141,7 +141,8 @@ def _configure(result: Identification, config: Config) -> None:
         },
     }
     try:
-        jump_mps = float(largest_envelope(load_config(config, **changes)).envelope.jump_mps)
+        identified = load_config(config, **changes)
+        jump_mps = float(largest_envelope(identified).envelope.jump_mps)
     except InputError as error:
         result.objections.append(
             f"With a delay of {delay_ticks} ± {error_ticks:g} ticks, {uncertainty.friction_n:g} N of "
@@ -158,4 +159,5 @@ def _configure(result: Identification, config: Config) -> None:
         result.notes.append(
             "Jounce did not record this on hardware, so hardware runs with the config stay uncertified."
         )
+    changes["identified"]["measured"] = identified.as_measured()
     result.changes = changes | {"envelope": {"jump_mps": jump_mps}}

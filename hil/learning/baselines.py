@@ -32,13 +32,13 @@ TOLERANCE = 1e-4
 class Gains(Policy):
     """A fixed gain as an adjustment: the state times `extra`, which is [4] or [episodes, 4]."""
 
-    name, inputs = "gain", STATES
+    name = "gain"
 
     def __init__(self, extra: Floats) -> None:
-        self._extra, self.metadata = extra, {}
+        self._extra = extra
 
-    def propose(self, status: Floats) -> None:
-        self.output = np.vecdot(status[:, :4], self._extra)
+    def propose(self, inputs: Floats) -> Floats:
+        return np.vecdot(inputs, self._extra)
 
 
 def comfort_gain(config: Config, travel: float, velocity: float, tyre: float) -> Floats:
@@ -78,7 +78,7 @@ class Mpc(Policy):
     name, inputs = "mpc", (*STATES, "road_velocity_mps")
 
     def __init__(self, config: Config, gain: Floats) -> None:
-        model, self.metadata = discretise(config.plant, config.tick_s), {}
+        model = discretise(config.plant, config.tick_s)
         self._extra = lqr_gain(config) - gain
         self._unit_n = np.abs(config.limits.force_n).min()
         self.weights = np.array(config.move_ticks) / sum(config.move_ticks)
@@ -113,11 +113,12 @@ class Mpc(Policy):
             verbose=False,
         )
 
-    def propose(self, status: Floats) -> None:
-        self.output = status[:, :4] @ self._extra
-        room = 1 - status[:, :5] @ self.known.T
-        for episode in np.flatnonzero(room.min(axis=1) < 0):
-            self.output[episode] += self._unit_n * self._first_move(room[episode])
+    def propose(self, inputs: Floats) -> Floats:
+        adjustment_n = inputs[:, : len(STATES)] @ self._extra
+        slack = 1 - inputs @ self.known.T
+        for episode in np.flatnonzero(slack.min(axis=1) < 0):
+            adjustment_n[episode] += self._unit_n * self._first_move(slack[episode])
+        return adjustment_n
 
     def _first_move(self, room: Floats) -> float:
         from osqp import SolverStatus as Status

@@ -12,10 +12,11 @@ from controller.arrays import Floats
 from controller.config import Config
 from controller.errors import InputError
 from controller.model import OUTPUTS
+from controller.policy import PolicyOutput
 from controller.sets import SafetySets
 from controller.settings import changed
 from controller.status import CORRECTED, MODEL_FAILED, OFF, POLICY_FAULTS
-from controller.supervisor import PolicyOutput, PolicySource, Supervisor
+from controller.supervisor import PolicySource, Supervisor
 from hil.road_plate import follow
 from hil.roads import Road, RoadOptions, prepare_road
 from hil.roads.generate import GENERATORS
@@ -27,7 +28,8 @@ TUNING_SEED, TRAINING_SEED = 2**33, 2**34
 SCATTER = {"body_mass_kg": 0.1, "wheel_mass_kg": 0.1, "spring_n_per_m": 0.2, "tyre_spring_n_per_m": 0.2}
 
 Measures = dict[str, NDArray[Any]]  # a value for each episode
-EVENTS = ("broke_limit", "policy_failed", "withdrawn")  # the measures that are true or false
+EVENTS = ("broke_limit", "policy_failed", "withdrawn", "held_back")  # the measures that are true or false
+SHARES = ("overridden", "acted")  # of an episode's ticks
 
 
 class Episodes(NamedTuple):
@@ -92,6 +94,8 @@ class Course:
             **_named("peak", sizes.max(axis=1)),
             "rms_force_rate_n_per_s": np.sqrt(np.mean(force_rate**2, axis=1)),
             "overridden": ((verdicts >= CORRECTED) & (verdicts != OFF)).mean(axis=1),
+            "acted": ride.acted[:, episodes.judged].mean(axis=1),
+            "held_back": ride.held_back,
             "broke_limit": ride.broke_limit,
             "policy_failed": supervisor.status[:, POLICY_FAULTS] > 0,
             "withdrawn": supervisor.status[:, MODEL_FAILED] > 0,

@@ -16,12 +16,13 @@ from scipy.special import betaincinv
 
 from controller.config import Config, load_config
 from controller.errors import InputError
+from controller.policy import PolicyOutput, require_one_total
 from controller.set_store import sets_for
 from controller.sets import Progress
-from controller.supervisor import FROM_CONFIG, PolicyOutput, PolicySource, load
+from controller.supervisor import FROM_CONFIG, NO_POLICY, TOTAL, PolicySource, load
 from hil.intervals import CONFIDENCE, Interval, mean_interval, ratio_interval
 from hil.learning.baselines import Gains, Mpc, retuned_gain
-from hil.learning.episodes import EVENTS, Course, Measures, is_generated
+from hil.learning.episodes import EVENTS, SHARES, Course, Measures, is_generated
 from hil.roads import Road, RoadOptions
 from hil.station import Station, load_station
 
@@ -35,7 +36,7 @@ CONNECT_S = 10
 
 @dataclass(frozen=True)
 class Result:
-    """One controller's measures, and those of the config's LQR under the same gate."""
+    """One controller's measures, and those of the config's LQR with no gate, which could only spoil it."""
 
     name: str
     gated: bool
@@ -49,7 +50,7 @@ class Result:
         return ratio_interval(self.measures[measure], self.lqr[measure])
 
     def facts(self) -> dict[str, Any]:
-        sizes = [name for name in self.measures if name not in (*EVENTS, "overridden")]
+        sizes = [name for name in self.measures if name not in (*EVENTS, *SHARES)]
         return {
             "name": self.name,
             "gate": self.gated,
@@ -87,6 +88,7 @@ class _File(NamedTuple):
     name: str
     suffix: str  # ":Name" for Python
     contents: bytes
+    total: bool
 
     def source(self, scratch: Path) -> str:
         """The file itself where it is at hand, since Python may read what lies beside it; else a copy."""
@@ -94,7 +96,7 @@ class _File(NamedTuple):
         if not path.is_file() or path.read_bytes() != self.contents:
             path = scratch / self.name
             path.write_bytes(self.contents)
-        return f"{path}{self.suffix}"
+        return f"{TOTAL * self.total}{path}{self.suffix}"
 
 
 class _Entry(NamedTuple):
@@ -141,10 +143,13 @@ def evaluate(
         episodes = 1
         notes.append("One episode was run, since all would be alike. A random road or --scatter varies them.")
 
-    named = _load(course, policies, notes)
+    named = _load(course, policies, policy_output, notes)
     asked_for = [str(each).lower() for each in (*baselines, *policies)]
     entries = [_Entry("passive", False, "passive")] if "passive" in asked_for else []
+    entries.append(_Entry("lqr", False, None))
     for gated in gates:
+        if gated and (len(gates) > 1 or set(NO_POLICY) & {str(each).lower() for each in policies}):
+            entries.append(_Entry("lqr", True, None))
         entries += _baselines(course, baselines, gated, notes, report)
         entries += [_Entry(name, gated, policy, policy_output) for name, policy in named.items()]
 
@@ -161,8 +166,7 @@ def evaluate(
         for entry, *parts in zip(entries, *done, strict=True)
     }
     results = [
-        Result(name, gated, measures, joined["lqr", gates[0] if name == "passive" else gated])
-        for (name, gated), measures in joined.items()
+        Result(name, gated, measures, joined["lqr", False]) for (name, gated), measures in joined.items()
     ]
     return Evaluation(course, seeds, results, notes + _cautions(results))
 
@@ -177,33 +181,39 @@ def share_interval(happened: Any) -> Interval:
     return Interval(count / total, float(low), float(high))
 
 
-def _load(course: Course, sources: Sequence[PolicySource], notes: list[str]) -> dict[str, Any]:
-    """Each policy by a name of its own, loaded once here so that a bad one is refused before any work."""
+def _load(
+    course: Course, sources: Sequence[PolicySource], output: PolicyOutput, notes: list[str]
+) -> dict[str, Any]:
+    """Each policy by a name of its own, tried once here so that a bad one is refused before any work."""
     named: dict[str, Any] = {}
-    for source in sources:
-        if policy := load(course.config, source, sets=course.sets).policy:  # the others are baselines
+    tried = [load(course.config, copy.deepcopy(source), sets=course.sets) for source in sources]
+    require_one_total([supervisor.policy for supervisor in tried], output)
+    for source, supervisor in zip(sources, tried, strict=True):
+        with redirect_stdout(sys.stderr):
+            supervisor.require_working_policy()
+        if policy := supervisor.policy:  # the others are baselines
             notes += policy.notes
-            name = policy.name if callable(source) or source == FROM_CONFIG else str(source)
+            name = str(source) if isinstance(source, str | Path) and source != FROM_CONFIG else policy.name
             if name in (*named, *BASELINES):
                 raise InputError(f"{name} is to be compared twice; give each policy once, by its own name")
             named[name] = source
             if path := policy.path:
-                suffix = policy.name.removeprefix(path.name)
-                named[name] = _File(str(path.absolute()), path.name, suffix, path.read_bytes())
+                suffix, total = policy.name.removeprefix(path.name), policy.output == "total"
+                named[name] = _File(str(path.absolute()), path.name, suffix, path.read_bytes(), total)
     return named
 
 
 def _baselines(
     course: Course, names: Sequence[str], gated: bool, notes: list[str], report: Progress
 ) -> list[_Entry]:
-    policies: dict[str, Any] = {"lqr": None}
+    policies: dict[str, Any] = {}
     if {"retuned", "mpc"} & set(names):
         report("Retuning LQR", 0, 1)
         gain = retuned_gain(course, gated)
         listed = ", ".join(f"{each:.4g}" for each in gain)
         notes.append(f"With the gate {'on' if gated else 'off'}, the retuned gain is [{listed}].")
         policies |= {"retuned": Gains(course.sets.gain - gain), "mpc": Mpc(course.config, gain)}
-    return [_Entry(name, gated, policy) for name, policy in policies.items() if name in ("lqr", *names)]
+    return [_Entry(name, gated, policy) for name, policy in policies.items() if name in names]
 
 
 def _spread(
@@ -245,12 +255,14 @@ def _ride(seeds: range, course: Course, entries: list[_Entry]) -> list[Measures]
 
 def _cautions(results: list[Result]) -> list[str]:
     what = {
-        "policy_failed": "raised an error or gave no finite number, and LQR alone took those ticks",
+        "policy_failed": "raised an error or gave no finite number",
         "withdrawn": "was withdrawn by the model monitor, which --no-monitor turns off",
+        "held_back": "was held back by its budget",
     }
     return [
         f"In {count:.0f} of {len(result.measures[event])} episodes"
-        f"{'' if result.gated else ' with the gate off'}, {result.name} {text}."
+        f"{'' if result.gated else ' with the gate off'}, {result.name} {text}. "
+        f"It acted on {100 * result.measures['acted'].mean():.1f} % of all ticks, and the rest are LQR's."
         for result in results
         for event, text in what.items()
         if result.name not in ("passive", "lqr") and (count := result.measures[event].sum())

@@ -19,8 +19,7 @@ from controller.arrays import Floats
 from controller.config import Config
 from controller.errors import InputError
 from controller.model import STATES
-from controller.onnx_policy import OnnxPolicy, policy_metadata
-from controller.status import COLUMNS, POLICY_INPUTS
+from controller.onnx_policy import ADJUSTMENT, OnnxPolicy, policy_metadata
 from hil.learning.network import Actor
 from hil.runs.saving import replacing
 
@@ -69,13 +68,9 @@ def export_policy(
         raise InputError(f"cannot write {path}: {error.strerror}") from None
 
 
-def run_policy(path: Path, config: Config, values: Floats, inputs: Sequence[str] = STATES) -> Floats:
+def run_policy(path: Path, config: Config, values: Floats) -> Floats:
     """What the loop would get from a file for each row of `values` [rows, inputs], in newtons."""
-    status = np.zeros((len(values), len(COLUMNS)))
-    status[:, _places(inputs, POLICY_INPUTS)] = values
-    policy = OnnxPolicy(path, config, len(values))
-    policy.propose(status)
-    return policy.output.astype(float)
+    return OnnxPolicy(path, config, len(values)).propose(values).astype(float)
 
 
 def probes(actor: Actor) -> Floats:
@@ -90,7 +85,7 @@ def _acts_as(policy: Actor | Switch, path: Path, config: Config, inputs: Sequenc
         values = np.random.default_rng(0).integers(0, 2, (PROBES, len(inputs))).astype(float)  # flags
         values[:, _places(seen, inputs)] = probes(actor)
         trained_n = np.asarray(policy(values) if isinstance(policy, Actor) else policy(values, inputs))
-        miss_n = np.abs(run_policy(path, config, values, inputs) - trained_n)
+        miss_n = np.abs(run_policy(path, config, values) - trained_n)
         if not (miss_n <= TOLERANCE * np.maximum(np.ptp(actor.range_n), np.abs(trained_n))).all():
             return False
     return True
@@ -142,12 +137,12 @@ class _Graph:
 
     def model(self, width: int, output: str) -> onnx.ModelProto:
         (last,) = (node for node in self._nodes if node.output[0] == output)
-        last.output[0] = "adjustment_n"
+        last.output[0] = ADJUSTMENT
         graph = helper.make_graph(
             self._nodes,
             "policy",
             [helper.make_tensor_value_info("input", TensorProto.FLOAT, ["batch", width])],
-            [helper.make_tensor_value_info("adjustment_n", TensorProto.FLOAT, ["batch", 1])],
+            [helper.make_tensor_value_info(ADJUSTMENT, TensorProto.FLOAT, ["batch", 1])],
             self._constants,
         )
         opsets = [helper.make_opsetid("", OPSET)]

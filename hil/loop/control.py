@@ -133,7 +133,7 @@ class Loop:
             self._compute_ns = perf_counter_ns() - read_ns
             driver.write(*volts)
 
-            after = truth.body_accel_mps2(), block.phase, authority, force_n, self._compute_ns / 1000
+            after = *truth.after_write(), block.phase, authority, force_n, self._compute_ns / 1000
             channel.append((tick, elapsed) + rig.read + rig.written + true + after, decided)  # noqa: RUF005
             if decided[POLICY_FAULTS] != policy_faults:
                 policy_faults, authority, block.policy_on = decided[POLICY_FAULTS], 0.0, 0

@@ -40,12 +40,20 @@ class Truth:
         return (
             (*self._state.tolist(), self._road_m[0])
             if self._plants
-            else (math.nan,) * (len(columns.TRUE) - 1)
+            else (math.nan,) * (len(columns.TRUE_STATE) + 1)
         )
 
     def body_accel_mps2(self) -> float:
         """After a write: the acceleration that it caused."""
         return float(self._outputs[1]) if self._plants else math.nan
+
+    def after_write(self) -> Row:
+        """That acceleration, and the outputs' extremes since the last row: on missed ticks too."""
+        if not self._plants:
+            return (math.nan,) * (1 + len(columns.TRUE_EXTREMES))
+        extremes = self._plants.extremes.ravel().tolist()
+        self._plants.forget_extremes()
+        return (self.body_accel_mps2(), *extremes)
 
 
 class Bench:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
+from hil.reports.caveats import lqr_baseline_title, not_its_own, overridden_ticks, unseen
 from hil.reports.charts import INTERVENTIONS, SIGNALS
 from hil.reports.rides import Ride
 from hil.runs.run import Run
@@ -60,11 +61,16 @@ def _car(run: Run) -> str:
 
 
 def _lqr_for(ride: Ride, others: Sequence[Ride]) -> Ride:
-    """The first like-for-like run of LQR, which beats a simulation of it."""
+    """The first like-for-like run of LQR. Where the gate overrode a simulated one, its plain twin."""
     for other in others:
-        if other.run.info["policy"]["kind"] == "none" and not (other.is_baseline or cautions([ride, other])):
-            return other
-    return Ride("LQR alone", "", ride.run, "lqr")
+        run = other.run
+        if run.info["policy"]["kind"] == "none" and not (other.is_baseline or cautions([ride, other])):
+            return (
+                Ride(lqr_baseline_title(run), "", run, "lqr")
+                if run.simulated and overridden_ticks(run)
+                else other
+            )
+    return Ride(lqr_baseline_title(ride.run), "", ride.run, "lqr")
 
 
 def _safe(run: Run) -> Answer:
@@ -74,6 +80,7 @@ def _safe(run: Run) -> Answer:
     if not len(run):
         return Answer("bad", "No record", fault, source)
     doubts = [f"The guarantee did not apply ({'; '.join(reasons)})."] if reasons else []
+    doubts += filter(None, [unseen(run)])
     if summary["broke_limit"]:
         broken = [
             f"{SIGNALS[name].title} went {-limit['margin'] * SIGNALS[name].factor:.3g} {SIGNALS[name].unit} "
@@ -84,9 +91,9 @@ def _safe(run: Run) -> Answer:
         return Answer("bad", "No, a limit was broken", [*broken, *fault, *doubts], source)
     nearest = max(shares, key=shares.__getitem__)
     used = f"{SIGNALS[nearest].title} came nearest, using {100 * shares[nearest]:.1f} % of its limit."
-    held = f"No limit was broken. {used}"
+    held = f"No limit was {'seen ' if unseen(run) else ''}broken. {used}"
     if fault:
-        return Answer("bad", "Cut short by a fault", [*fault, held], source)
+        return Answer("bad", "Cut short by a fault", [*fault, held, *filter(None, [unseen(run)])], source)
     if doubts:
         return Answer("doubtful", "Yes, without the guarantee", [held, *doubts], source)
     stepped_in = sum(summary["verdicts"][verdict] for verdict in INTERVENTIONS)
@@ -109,8 +116,14 @@ def _better(ride: Ride, lqr: Ride) -> Answer:
     ]
     if is_lqr:
         return Answer("neutral", "This is LQR", details, source)
-    if withdrawn := why_withdrawn(run):
-        return Answer("doubtful", "The policy was withdrawn", [withdrawn, *details], source)
+    if not lqr.is_baseline and (ticks := overridden_ticks(lqr.run)):
+        details.append(f"The gate overrode that LQR on {ticks:,} ticks, which flatters this comparison.")
+    if lqr.is_baseline and lqr.run.info.get("lqr_baseline") == "gated":
+        details.append("That LQR was simulated behind the gate; `jounce replay` gives the plain one.")
+    withdrawn = why_withdrawn(run)
+    if withdrawn or not_its_own(run):
+        headline = "The policy was withdrawn" if withdrawn else "Not the policy's own result"
+        return Answer("doubtful", headline, [*filter(None, (withdrawn, not_its_own(run))), *details], source)
     yes, no = ("Yes", "No") if ride.source == other.source else ("Probably", "Probably not")
     if ride.source != other.source:
         details.append("To measure LQR on the rig too, use --compare.")

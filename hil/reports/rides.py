@@ -6,7 +6,8 @@ from itertools import cycle
 
 from controller.arrays import Floats
 from controller.model import OUTPUTS
-from hil.reports.charts import COLOURS, GREY, policy_title
+from hil.reports.caveats import lqr_baseline_title, title_of
+from hil.reports.charts import COLOURS, GREY
 from hil.runs.rows import THIS, Piece
 from hil.runs.run import Run
 
@@ -36,10 +37,10 @@ class Ride:
 
 
 def rides_of(runs: Sequence[Run]) -> list[Ride]:
-    titles = [policy_title(run.info["policy"]["name"]) for run in runs]
+    titles = [title_of(run) for run in runs]
     if len(runs) == 1:
         baselines = (
-            Ride("LQR alone", COLOURS[1], runs[0], "lqr"),
+            Ride(lqr_baseline_title(runs[0]), COLOURS[1], runs[0], "lqr"),
             Ride("Passive car", GREY, runs[0], "passive"),
         )
         return [Ride(titles[0], COLOURS[0], runs[0]), *baselines]

@@ -1,4 +1,4 @@
-"""Gated LQR alone and the passive car, simulated on the motion that a run's road plate really made."""
+"""LQR with no gate, and the passive car, simulated on the motion that a run's road plate really made."""
 
 import shutil
 from array import array
@@ -48,7 +48,11 @@ class Baselines:
     """They can keep up with a run in progress, in the file `spool`, which spares it a wait at its end."""
 
     def __init__(
-        self, config: Config, sets: SafetySets, station: Station, spool: IO[bytes] | None = None
+        self,
+        config: Config,
+        sets: SafetySets,
+        station: Station,
+        spool: IO[bytes] | None = None,
     ) -> None:
         self._config, self._sets, self._station, self._spool = config, sets, station, spool or BytesIO()
         self._restart()
@@ -88,7 +92,9 @@ class Baselines:
                 file.write(outputs.tobytes())
 
     def _restart(self) -> None:
-        supervisors = (Supervisor(self._config, self._sets, policy) for policy in (None, "passive"))
+        supervisors = (
+            Supervisor(self._config, self._sets, policy, gated=False) for policy in (None, "passive")
+        )
         self._cars = [_Car(supervisor, self._station) for supervisor in supervisors]
         self._ticks_known = 1  # the road starts at zero
         self._spool.truncate(self._spool.seek(0))

@@ -1,6 +1,7 @@
 """What is recorded on every tick, in the order that the loop writes it. docs/runs.md explains each."""
 
 from controller import status
+from controller.model import OUTPUTS
 from hil.loop.lifecycle import PHASES
 
 LOOP = ("phase", "offered_authority", "applied_force_n", "compute_us")
@@ -20,7 +21,8 @@ READ = (
 )
 WRITTEN = ("road_command_m", "road_current_a", "road_v", "suspension_v")
 TRUE_STATE = ("true_travel_m", "true_body_velocity_mps", "true_tyre_m", "true_wheel_velocity_mps")
-TRUE = (*TRUE_STATE, "true_road_m", "true_body_accel_mps2")  # only a simulation knows these
+TRUE_EXTREMES = tuple(f"true_{side}_{name}" for side in ("lowest", "highest") for name in OUTPUTS[:3])
+TRUE = (*TRUE_STATE, "true_road_m", "true_body_accel_mps2", *TRUE_EXTREMES)  # only a simulation knows these
 
 COLUMNS = (*READ, *WRITTEN, *TRUE, *LOOP, *status.COLUMNS)
 INDEX = {name: index for index, name in enumerate(COLUMNS)}

@@ -17,7 +17,7 @@ from hil.runs.saving import DRAFT_NAME, replacing
 if TYPE_CHECKING:
     from controller.arrays import Floats
 
-FORMAT = 1
+FORMAT = 2
 
 INFO = "run.json"
 TABLE = "run.parquet"
@@ -132,7 +132,7 @@ def read_info(folder: Path) -> dict[str, Any]:
         stored_format = info["format"]
     except (OSError, ValueError, TypeError, KeyError, RecursionError) as error:
         raise InputError(f"{folder / INFO} is damaged: {error!r}") from None
-    if stored_format != FORMAT:
+    if stored_format not in range(1, FORMAT + 1):
         raise InputError(f"{folder} has format {stored_format!r} and this Jounce reads {FORMAT}; upgrade it")
     return info
 

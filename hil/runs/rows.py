@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from hil.runs.run import Run
 
 THIS = "this"  # the run's own ride, beside its baselines
+SIDES = ("lowest", "highest")
 
 
 @contextmanager
@@ -55,6 +56,12 @@ class Rows(ABC):
         if name == "force_n":
             return self["applied_force_n"]
         return self[f"true_{name}" if f"true_{name}" in self else name]
+
+    def extremes(self, name: str) -> tuple[float, float]:
+        """An output's lowest and highest. A simulation knows them through missed ticks too."""
+        known = f"true_lowest_{name}" in self
+        lowest, highest = (self[f"true_{side}_{name}"] if known else self.output(name) for side in SIDES)
+        return lowest.min(), highest.max()
 
 
 class Piece(Rows):

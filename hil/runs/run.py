@@ -151,13 +151,13 @@ class Run(Rows):
     def baseline(self, name: str, ticks: Indices) -> Floats:
         """The outputs [ticks, 4] of `lqr` or `passive`, simulated on the plate's recorded motion."""
         path, car = self.folder / files.BASELINES, files.BASELINE_NAMES.index(name)
-        if self._baselines_sha256 != self.info.get("baselines_sha256"):
+        if self.baselines_sha256 != self.info.get("baselines_sha256"):
             return self._simulated_baselines[ticks, car]
         with reading(path):  # a map that was kept would fill the memory, and on Windows lock the folder
             return np.load(path, mmap_mode="r")[ticks, car]
 
     @cached_property
-    def _baselines_sha256(self) -> str:
+    def baselines_sha256(self) -> str:
         try:
             return files.sha256(self.folder / files.BASELINES)
         except OSError:
@@ -183,11 +183,14 @@ class Run(Rows):
 
 def load_run(folder: str | Path) -> Run:
     """Open a run's folder, or any file in it. A run that was killed is recovered."""
+    from hil.runs.migrations import upgrade
+
     folder = Path(folder).absolute()
     folder = folder.parent if folder.is_file() else folder
     try:
         info = files.read_info(folder)
         if "summary" in info and not _has_grown(run := Run(folder, info)):
+            upgrade(run)
             return run
         with FileLock(folder / files.OWNER_LOCK, timeout=LOCK_WAIT_S):
             run = finish(folder)
@@ -220,8 +223,9 @@ def finish(folder: Path, report: bool = True, head_start: "Baselines | None" = N
             (folder / files.JOURNAL).unlink(missing_ok=True)
         if "summary" not in info:
             (head_start or run.new_baselines()).save(run)
-            info["baselines_sha256"] = run._baselines_sha256
+            info["baselines_sha256"] = run.baselines_sha256
             info["summary"] = summarise(run)
+            info["format"] = files.FORMAT
             files.write_info(folder, info)
     if report:
         from hil.reports.report import write_report

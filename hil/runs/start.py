@@ -116,6 +116,6 @@ def _copy_policy(folder: Path, plan: "Plan") -> dict[str, Any]:
         "kind": kind,
         "file": copy and copy.name,
         "sha256": copy and files.sha256(copy),
-        "output": plan.controller["policy_output"],
-        "metadata": policy.metadata,
+        "output": plan.supervisor.policy_output,
+        "metadata": dict(policy.metadata),
     }

@@ -8,8 +8,10 @@ import numpy as np
 
 from controller.envelope import envelope_ratio
 from controller.model import OUTPUTS, output_bounds
+from hil.loop.lifecycle import FADE_S
 from hil.road_plate import has_ideal_road
 from hil.roads import coverage
+from hil.runs.assumptions import broken_assumptions
 from hil.runs.folder import BASELINE_NAMES
 from hil.runs.metrics import ride_metrics
 from hil.runs.rows import THIS, Piece
@@ -17,6 +19,7 @@ from hil.runs.rows import THIS, Piece
 if TYPE_CHECKING:
     from hil.runs.run import Run
 
+POLICY_STATES = ("acted_s", "turned_off_s", "withdrawn_s", "held_back_s")
 KILLED: dict[str, Any] = {"ended": "killed", "fault": "the run was killed; its record was recovered"}
 
 
@@ -43,7 +46,9 @@ def summarise(run: "Run") -> dict[str, Any]:
         "policy_faults": int(_highest(run, "policy_faults")),
         "policy_error": ending.get("policy_error"),
         "over_budget_ticks": _tally(run, lambda piece: piece["over_budget"]).ticks,
-        "ride": {name: _ride(run, name) for name in (THIS, *BASELINE_NAMES) if run.ride.stop},
+        "policy_time": policy_time(run),
+        "unseen": unseen(run),
+        "ride": {name: ride_of(run, name) for name in (THIS, *BASELINE_NAMES) if run.ride.stop},
         "timing": {
             "missed_ticks": missed.ticks,
             "compute_us": _spread(run, "compute_us"),
@@ -66,12 +71,41 @@ def safety_figures(run: "Run") -> dict[str, Any]:
     }
 
 
+def policy_time(run: "Run") -> dict[str, float] | None:
+    """For how much of the road the policy acted, and why not for the rest. None without a policy."""
+    if not run.info["policy"]["output"]:
+        return None
+    ticks = Counter[str]()
+    for piece in run.pieces():
+        faded_in = piece["time_s"] >= FADE_S
+        causes = {
+            "withdrawn_s": (piece["policy_faults"] > 0) | (piece["model_failed"] > 0),
+            "turned_off_s": (piece["offered_authority"] < 1) & faded_in,
+            "held_back_s": piece["over_budget"] > 0,
+        }
+        states = np.select(list(causes.values()), list(causes), "acted_s")
+        on_road = piece["elapsed_ticks"] * piece.labelled("phase", "running")
+        ticks.update({state: int(on_road[states == state].sum()) for state in POLICY_STATES})
+    return {state: ticks[state] / run.config.rate_hz for state in POLICY_STATES}
+
+
+def unseen(run: "Run") -> dict[str, int]:
+    """The ticks on which no limit could be judged, and the most in a row."""
+    if "true_lowest_travel_m" in run:
+        return {"ticks": 0, "longest_gap": 0}
+    return {
+        "ticks": run.span_ticks - len(run),
+        "longest_gap": int(max(_highest(run, "elapsed_ticks") - 1, 0)),
+    }
+
+
 def _limits(run: "Run") -> dict[str, dict[str, float]]:
     """Each output's extremes, and its least distance to a limit: negative where one was broken."""
     low, high = output_bounds(run.config.limits)
     lowest = highest = np.zeros(len(OUTPUTS))
-    for outputs in map(Piece.outputs, run.pieces()):
-        lowest, highest = np.minimum(lowest, outputs.min(axis=0)), np.maximum(highest, outputs.max(axis=0))
+    for piece in run.pieces():
+        lows, highs = zip(*map(piece.extremes, OUTPUTS), strict=True)
+        lowest, highest = np.minimum(lowest, lows), np.maximum(highest, highs)
     margins = np.minimum(lowest - low, high - highest)
     return {
         name: {
@@ -83,7 +117,7 @@ def _limits(run: "Run") -> dict[str, dict[str, float]]:
     }
 
 
-def _ride(run: "Run", name: str) -> dict[str, float]:
+def ride_of(run: "Run", name: str) -> dict[str, float]:
     outputs = (piece.outputs(name)[piece.ride] for piece in run.pieces())
     return ride_metrics(outputs, run.config.rate_hz, run.config.plant.tyre_spring_n_per_m)
 
@@ -136,6 +170,8 @@ def _certificate(run: "Run", summary: dict[str, Any], missed: _Tally) -> dict[st
     if not inside:
         reasons.append(outside)
 
+    if "true_travel_m" in run:
+        reasons += broken_assumptions(run)
     if missed.ticks:
         reasons.append(f"ticks were missed: {missed.ticks}, the first at {missed.first_s:.3f} s")
     if late_ticks := run.info.get("late_ticks"):

@@ -9,7 +9,7 @@ from controller import status
 from controller.arrays import Floats
 from controller.errors import InputError
 from controller.sets import Progress, sets_key
-from controller.supervisor import Supervisor
+from controller.supervisor import Supervisor, load_policy
 from hil.road_plate import has_ideal_road
 from hil.runs import columns
 from hil.runs import folder as files
@@ -53,9 +53,10 @@ def verify(run: Run, policy: Any = None, progress: Progress | None = None) -> Ve
 
     if rerun:
         own = run.folder / files.POLICY["onnx"] if stored["kind"] == "onnx" else stored["kind"]
-        supervisor = Supervisor(
-            run.config, run.sets, policy or own, policy_output=stored["output"] or "adjustment"
-        )
+        source = policy or own
+        if stored["output"] and (loaded := load_policy(source, run.config)):
+            source, loaded.output = loaded, stored["output"]
+        supervisor = Supervisor(run.config, run.sets, source)
     else:
         supervisor = Supervisor(run.config, run.sets, _Recorded(run["proposed_n"]))
     recomputed = _recompute(

@@ -16,20 +16,18 @@ from hil.drivers import Driver, Setup, create_driver
 from hil.loop.channel import Channel
 from hil.loop.job import Job
 from hil.loop.monitors import stroke_limits_m
+from hil.processes import copy_as_sent
 from hil.road_plate import follow, has_ideal_road
 from hil.roads import Road, RoadOptions, coverage, prepare_road
 from hil.session.operator import Operator
+from hil.session.standing import LIFT, derated, lowered, why_uncertified
 from hil.station import (
     LONGEST_WATCHDOG_S,
     Station,
     max_missed_ticks,
     require_within_ceilings,
     watchdog_s,
-    wiring_hash,
 )
-
-UNCERTIFIED_SHARE = 0.5  # of the force ceiling, the stroke and the envelope
-DELAY_ROUNDING_TICKS = 0.01  # `identify` writes hundredths
 
 
 @dataclass(frozen=True)
@@ -47,6 +45,7 @@ class Request:
     road: str | Path | Road
     road_options: RoadOptions
     duration_s: float | None
+    lift_uncertified_limits: bool = False
 
     def __post_init__(self) -> None:
         if self.duration_s is not None and not 0 < self.duration_s < math.inf:
@@ -98,22 +97,24 @@ def preflight(request: Request, operator: Operator) -> Plan:
     arguments: dict[str, Any] = {"policy_output": request.policy_output}
     if request.policy is not ...:
         arguments["policy"] = request.policy
-    force_limit_n, notes = max(map(abs, config.limits.force_n)), []
+    notes = []
 
     if uncertified := why_uncertified(config, station) if driver.hardware else None:
         notes.append(f"Uncertified: {uncertified}. `jounce identify` measures it.")
         if "policy" not in arguments:
             arguments["policy"] = None
-            force_limit_n = min(force_limit_n, UNCERTIFIED_SHARE * station.ceilings.force_n)
-            notes.append(
-                f"Until then the default is LQR alone, within {force_limit_n:.1f} N; --policy overrides it."
-            )
-            if request.road_options.scale is None:
-                road = _lowered(road, config, station)
+            notes.append("Until then the default is LQR alone; --policy chooses another.")
+        if not request.lift_uncertified_limits:
+            config = derated(config, station)
+            driver = type(driver)(replace(driver.setup, config=config))
+            road = lowered(road, config, station, pinned=request.road_options.scale is not None)
+            notes.append(f"Force and road are held to half of what the rig can take; {LIFT} lifts that.")
+    force_limit_n = max(map(abs, config.limits.force_n))
     notes += [*road.notes, *_rehearse(road, config, station, driver.hardware)]
 
     with operator.progress() as progress:
-        supervisor = controller.load(config, progress=progress, **arguments)
+        supervisor = controller.load(config, progress=progress, **copy_as_sent(arguments))
+    supervisor.require_working_policy()
     if supervisor.policy:
         notes += supervisor.policy.notes
     missed_ticks = None
@@ -156,30 +157,6 @@ def _choose_driver(request: Request) -> tuple[str, Driver]:
     elif request.port:
         raise InputError(f"--port is for a rig, but the driver is {name}; add --driver serial")
     return name, driver
-
-
-def why_uncertified(config: Config, station: Station) -> str | None:
-    if config.identified is None:
-        return "the model has not been identified on this rig"
-    if config.identified.wiring != wiring_hash(station):
-        return "the model was identified elsewhere, or with other wiring"
-    sensing, delay_s = config.sensing, config.identified.delay_s
-    if delay_s is None:
-        return "the model was identified without measuring its delay to a fraction of a tick"
-    if abs(delay_s * config.rate_hz - sensing.delay_ticks) > sensing.delay_error_ticks + DELAY_ROUNDING_TICKS:
-        return f"`sensing` does not allow for the measured delay of {delay_s * 1e3:.3g} ms"
-    return None
-
-
-def _lowered(road: Road, config: Config, station: Station) -> Road:
-    """The road within an uncertified run's share of the stroke and the envelope. A mild one is unchanged."""
-    lowest_m, highest_m = station.road_plate.usable_m
-    stroke = max(road.height_m.min() / lowest_m, road.height_m.max() / highest_m)
-    share = max(stroke, coverage(road, config, station).ratio or 0)
-    if share <= UNCERTIFIED_SHARE:
-        return road
-    percent = max(int(99 * UNCERTIFIED_SHARE / share), 1)
-    return road.reshaped(road.height_m * percent / 100, f"The road is lowered to {percent} % of its height.")
 
 
 def _rehearse(road: Road, config: Config, station: Station, hardware: bool) -> list[str]:

@@ -1,6 +1,5 @@
 """One run, from the parent's side: start the helpers, pass pre-flight, arm, watch, and finish the folder."""
 
-import pickle
 import signal
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -47,6 +46,7 @@ def run(
     port: str | None = None,
     station: str | Path | Station | None = None,
     yes: bool = False,
+    lift_uncertified_limits: bool = False,
     live: bool | Address = False,
     report: bool = True,
     operator: Operator | None = None,
@@ -56,6 +56,7 @@ def run(
     `policy` is as for `controller.load`; left out, it is the config's. A callable runs in the loop's own
     process, so read what it did from the run. `road` is a name, a file, a run folder or a Road. `out` is
     the run folder, new or empty. `yes` arms a rig without asking. `live` serves the page, and paces the run.
+    A rig that is not certified gets half its force and a lowered road, unless `lift_uncertified_limits`.
 
     Bad input raises InputError, and a rig that cannot be started DriverError. A fault after the first tick
     raises nothing: see `run.ok` and `run.summary["fault"]`.
@@ -90,21 +91,22 @@ def run(
             road=config.road if road is None else road,
             road_options=road_options or RoadOptions(),
             duration_s=duration_s,
+            lift_uncertified_limits=lift_uncertified_limits,
         )
         plan = preflight(request, operator)
         rig = stack.enter_context(claim_rig(plan.driver)) if plan.driver.hardware else None
         folder = stack.enter_context(own_folder(out, plan.driver_name))
         for child in (recorder, loop):  # they let go before the folder and the rig are given up
             stack.callback(child.close)
-        _hand_over(loop, plan.job(channel))
+        loop.send(plan.job(channel))
         info = describe(folder, plan, config_name)
-        _hand_over(recorder, (folder, channel, config.tick_s))
+        recorder.send((folder, channel, config.tick_s))
         for note in plan.notes:
             operator.note(note)
         for child in (loop, recorder):
             _await_ready(child)
         spool = stack.enter_context(TemporaryFile(buffering=0, dir=folder))
-        baselines = Baselines(config, plan.supervisor.sets, station, spool)
+        baselines = Baselines(plan.supervisor.config, plan.supervisor.sets, station, spool)
 
         def spare_time() -> bool:  # a paced run must have the machine to itself
             return not info["realtime"] and baselines.follow(folder / files.JOURNAL)
@@ -140,16 +142,6 @@ def run(
         operator.tell(f"The run had already ended, and is saved in {folder}")
         signal.raise_signal(signals[0])
     return finished
-
-
-def _hand_over(child: Child, work: Any) -> None:
-    try:
-        child.send(work)
-    except (pickle.PicklingError, TypeError) as error:
-        raise InputError(
-            f"the policy or driver cannot be sent to the loop's process ({error}); "
-            "let it open its files and sessions on first use, or give it as file.py:Name"
-        ) from None
 
 
 def _await_ready(child: Child) -> None:

@@ -14,6 +14,7 @@ LONGEST_SUBSTEP_S = 0.00025  # short against the end stop's 17 ms period
 END_STOP_N_PER_M = 1e5
 END_STOP_NS_PER_M = 100.0
 
+_NO_EXTREMES = np.array([[np.inf], [-np.inf]])
 _CAR = np.dtype(
     [
         ("step", "f8", (4, 6)),  # next state from the state, the force between the plates and road velocity
@@ -32,6 +33,7 @@ class Plants:
 
     `state` is [cars, 4]. After `advance`, `outputs` [cars, 4] holds travel, body acceleration, tyre
     deflection and commanded force as they were when that tick began: what the limits are judged on.
+    `extremes` [cars, 2, 3] gathers the lowest and highest of the first three, until `forget_extremes`.
     """
 
     def __init__(self, configs: Sequence[Config]) -> None:
@@ -50,6 +52,11 @@ class Plants:
         self.state = np.zeros((len(configs), 4))
         self.outputs = np.zeros((len(configs), 4))
         self.road_m = np.zeros(len(configs))
+        self.extremes = np.empty((len(configs), 2, 3))
+        self.forget_extremes()
+
+    def forget_extremes(self) -> None:
+        self.extremes[:] = _NO_EXTREMES
 
     def advance(self, force_n: Floats, next_road_m: Floats) -> None:
         """Hold `force_n` [cars] for a tick while the road moves steadily to `next_road_m` [cars]."""
@@ -57,6 +64,7 @@ class Plants:
             self._cars,
             self.state,
             self.outputs,
+            self.extremes,
             self.road_m,
             force_n,
             next_road_m,
@@ -139,6 +147,7 @@ def _advance(
     cars: NDArray[np.void],
     states: Floats,
     outputs: Floats,
+    extremes: Floats,
     road_m: Floats,
     force_n: Floats,
     next_road_m: Floats,
@@ -157,6 +166,9 @@ def _advance(
             if substep == 0:
                 outputs[index, 1] += car.accel[4] * between_n
         car["last_force_n"] = force_n[index]
+        for output in range(extremes.shape[2]):
+            extremes[index, 0, output] = min(extremes[index, 0, output], outputs[index, output])
+            extremes[index, 1, output] = max(extremes[index, 1, output], outputs[index, output])
 
 
 @njit(cache=True)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from controller.arrays import Floats
 from controller.config import Config, Limits
 from controller.model import output_bounds
-from controller.status import FORCE, VERDICT
+from controller.status import FORCE, MODEL_FAILED, OVER_BUDGET, POLICY_FAULTS, VERDICT
 from controller.supervisor import Supervisor
 from hil.simulation.plant import Plants
 from hil.station import Station, load_station
@@ -66,6 +66,8 @@ class Rollout:
 class Ride:
     outputs: Floats  # [episodes, ticks, 4]: true values, as model.OUTPUTS
     verdicts: NDArray[np.uint8]  # [episodes, ticks]: indices into status.VERDICTS
+    acted: NDArray[np.bool_]  # [episodes, ticks]: the policy had not failed, nor been withdrawn or held back
+    held_back: NDArray[np.bool_]  # [episodes]: by the budget, on any tick
     limits: Limits
 
     @property
@@ -85,13 +87,16 @@ def simulate(
     """A whole Rollout under the supervisor's own policy, faded by `authority` [ticks]."""
     rollout = Rollout(supervisor, road_m, rigs, station)
     outputs = np.empty((rollout.ticks, len(supervisor.status), 4))
-    verdicts = np.empty(outputs.shape[:2], dtype=np.uint8)
-    verdict = supervisor.status[:, VERDICT]
+    flags = np.empty((*outputs.shape[:2], 4), dtype=np.float32)
+    columns = np.array([VERDICT, OVER_BUDGET, MODEL_FAILED, POLICY_FAULTS])
     for tick in range(rollout.ticks):
         rollout.observe()
         supervisor.act(supervisor.propose(), 1.0 if authority is None else authority[tick])
-        outputs[tick], verdicts[tick] = rollout.advance(), verdict
-    return Ride(outputs.transpose(1, 0, 2), verdicts.T, supervisor.config.limits)
+        outputs[tick], flags[tick] = rollout.advance(), supervisor.status.take(columns, axis=1)
+    verdicts, over_budget, withdrawn, faults = flags.T
+    acted = (over_budget + withdrawn + np.diff(faults, prepend=0)) == 0
+    held_back, limits = over_budget.max(axis=1) > 0, supervisor.config.limits
+    return Ride(outputs.transpose(1, 0, 2), verdicts.astype(np.uint8), acted, held_back, limits)
 
 
 @njit(cache=True)

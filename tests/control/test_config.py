@@ -68,7 +68,8 @@ def test_mistakes_are_refused_with_their_place(load, text, message):
     [
         ("extends: lab.yaml", "circle"),
         ("extends: bnech", "no config 'bnech'"),
-        ("", "extends:"),
+        ("", "holds no settings"),
+        ("rate_hz: 500", "extends:"),
         ("- 1", "key: value"),
     ],
 )

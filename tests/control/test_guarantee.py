@@ -8,6 +8,7 @@ import trials
 import controller
 from controller.config import PRESETS, load_config
 from controller.hostile import HOSTILE
+from controller.policy import Policy
 from controller.status import AUTHORITY, MODEL_FAILED, RECOVER
 from hil.simulation.rollout import simulate
 
@@ -87,3 +88,20 @@ def test_on_a_wrong_model_the_policy_is_withdrawn_before_an_end_stop():
         assert np.abs(ride.outputs[..., 0]).max() < BENCH.simulation.end_stop_m
         assert supervisor.status[:, MODEL_FAILED].all()
         assert not supervisor.status[:, AUTHORITY].any()
+
+
+def test_a_policy_that_scribbles_on_its_inputs_cannot_fool_the_gate():
+    class Scribbler(Policy):
+        name = "scribbler"
+
+        def propose(self, inputs):
+            while inputs.base is not None:
+                inputs = inputs.base
+            inputs *= 0.1
+            return 30.0
+
+    config = load_config()
+    road_m = trials.bench_roads(config, 600, 0)[0]
+    rides = [simulate(controller.load(config, policy), road_m) for policy in (Scribbler(), lambda _: 30.0)]
+    assert not rides[0].broke_limit.any()
+    assert np.array_equal(rides[0].outputs, rides[1].outputs)

@@ -121,3 +121,10 @@ def test_a_rig_has_one_owner_and_remembers_an_unclean_stop():
             rig.confirm_home(lambda _: False)
         rig.mark_home()
         assert not rig.needs_homing
+
+
+@pytest.mark.parametrize("text", ["", "\n\n", "# rig 2\n", "---\n", "{}", "\ufeff"])
+def test_an_empty_station_file_is_refused(tmp_path, text):
+    (tmp_path / "rig.yaml").write_text(text, encoding="utf-8")
+    with pytest.raises(InputError, match="holds no settings"):
+        load_station(tmp_path / "rig.yaml")

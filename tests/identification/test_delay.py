@@ -12,7 +12,7 @@ from controller.status import MODEL_FAILED, RECOVER
 from hil.identification import identify
 from hil.road_plate import follow
 from hil.roads import prepare_road
-from hil.session.preflight import why_uncertified
+from hil.session.standing import why_uncertified
 from hil.simulation.plant import Plants
 from hil.simulation.rollout import simulate
 from hil.station import load_station, wiring_hash

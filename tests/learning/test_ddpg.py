@@ -83,11 +83,11 @@ def test_the_shipped_agents_beat_lqr_without_the_gate():
 
 
 def test_the_shipped_combination_is_safe_on_a_jump_and_else_opt():
-    inputs, jumps = (*STATES, "jump"), np.arange(40) % 2
+    jumps = np.arange(40) % 2
     values = np.column_stack([np.random.default_rng(0).normal(0, 0.003, (40, 4)), jumps])
     opt, safe, combined = (
-        run_policy(shipped("models", f"paper-{name}.onnx"), load_config("paper"), values, inputs)
-        for name in ("opt", "safe", "combined")
+        run_policy(shipped("models", f"paper-{name}.onnx"), load_config("paper"), seen)
+        for name, seen in (("opt", values[:, :4]), ("safe", values), ("combined", values))
     )
     assert combined == pytest.approx(np.where(jumps, safe, opt), abs=1e-5)
 

@@ -13,7 +13,6 @@ from controller.config import load_config
 from controller.errors import InputError
 from controller.lqr import lqr_gain
 from controller.model import discretise, output_bounds
-from controller.status import COLUMNS
 from hil.learning import evaluation
 from hil.learning.baselines import Mpc, comfort_gain
 from hil.learning.evaluation import evaluate, share_interval
@@ -40,7 +39,10 @@ def local_cluster(workers):
 
 def test_an_episode_is_its_seeds_road_ridden_by_the_public_supervisor():
     lqr, policy = evaluate("paper", baselines=[], episodes=4, seed=20).results
-    for result, supervisor in ((lqr, controller.load("paper", None)), (policy, controller.load("paper"))):
+    for result, supervisor in (
+        (lqr, controller.load("paper", None, gated=False)),
+        (policy, controller.load("paper")),
+    ):
         state, cost = np.zeros(4), 0.0
         road_m = paper_road(PAPER, 500, seed=22).height_m
         for road_mps in np.diff(road_m, append=road_m[-1]) * PAPER.rate_hz:
@@ -73,12 +75,12 @@ def test_processes_and_a_cluster_give_the_same_numbers_and_print_nothing(monkeyp
     settings = {"baselines": ["passive", "mpc"], "episodes": 7, "scatter": True, "duration_s": 2}
     settings["policies"] = ["paper.onnx", chatty]
     alone = costs(evaluate("paper", jobs=1, **settings))
-    assert len(set(alone["lqr", True])) == 7
+    assert len(set(alone["lqr", False])) == 7
     assert costs(evaluate("paper", jobs=2, **settings)) == alone
     with local_cluster(workers=1) as cluster:
         assert costs(evaluate("paper", cluster=cluster.scheduler_address, **settings)) == alone
     printed = capfd.readouterr()
-    assert not printed.out and printed.err.count("hello") == 3 * 7 * 200
+    assert not printed.out and printed.err.count("hello") == 3 * (1 + 7 * 200)
 
 
 def test_scattered_cars_fill_their_range_and_the_monitor_is_reported():
@@ -114,7 +116,7 @@ def test_a_comfort_gain_solves_its_riccati_recursion():
 
 def test_mpc_agrees_with_another_solver_and_keeps_a_limit_that_its_gain_breaks():
     gain, start = comfort_gain(PAPER, 1.5, 0, 0), np.array([0.008, 0.04, 0, 0])
-    mpc, status = Mpc(PAPER, gain), np.zeros((1, len(COLUMNS)))
+    mpc = Mpc(PAPER, gain)
     mpc.reset(slice(None))
     low, high = output_bounds(PAPER.limits)
 
@@ -129,13 +131,14 @@ def test_mpc_agrees_with_another_solver_and_keeps_a_limit_that_its_gain_breaks()
     assert shares(np.zeros(20)).max() > 1
     within = {"type": "ineq", "fun": lambda moves_n: 0.95 - shares(moves_n)}
     best = minimize(lambda moves_n: moves_n @ moves_n, np.zeros(20), constraints=within)
-    status[0, :4] = start
-    mpc.propose(status)
-    assert mpc.output[0] - (lqr_gain(PAPER) - gain) @ start == pytest.approx(best.x[0], rel=0.02)
+    (adjustment_n,) = mpc.propose(np.array([[*start, 0]]))
+    assert adjustment_n - (lqr_gain(PAPER) - gain) @ start == pytest.approx(best.x[0], rel=0.02)
 
 
 def test_the_command_reports_a_failing_policy_and_keeps_its_prints_out_of_the_json(tmp_path, capsys):
-    (tmp_path / "[mine].py").write_text("def law(state):\n    print('hello')\n    return 1 / 0\n")
+    (tmp_path / "[mine].py").write_text(
+        "def law(state):\n    print('hello')\n    return 1 / int(not state.any()) - 1\n"
+    )
     arguments = "--policy", f"{tmp_path}/[mine].py:law", "--baselines", "Passive", "--episodes", 3
     status, facts, _ = jounce(capsys, *arguments, "--duration", 0.2, "--json")
     assert (status, facts["episodes"], facts["source"]) == (0, 3, "simulated")
@@ -144,7 +147,7 @@ def test_the_command_reports_a_failing_policy_and_keeps_its_prints_out_of_the_js
         "lqr",
         "[mine].py:law",
     ]
-    assert facts["controllers"][2]["ratio_to_lqr"]["cost"]["value"] == 1
+    assert facts["controllers"][2]["mean"]["acted"]["value"] == pytest.approx(1 / 20)
     assert "In 3 of 3 episodes" in facts["notes"][-1]
 
 
@@ -174,7 +177,7 @@ def test_a_worker_without_the_policys_file_rides_a_copy(tmp_path, spoil):
 
 def test_passive_rides_when_it_is_given_as_a_policy():
     result = evaluate("paper", ["Passive"], baselines=[], episodes=2)
-    assert list(costs(result)) == [("passive", False), ("lqr", True)]
+    assert list(costs(result)) == [("passive", False), ("lqr", False)]
 
 
 def test_the_command_prints_a_table(capsys):

@@ -54,7 +54,7 @@ def test_a_switch_follows_its_flag(tmp_path):
     values = np.random.default_rng(1).normal(size=(50, 5)) * SPREAD
     values[:, 4] = np.arange(50) % 2
     expected = np.where(values[:, 4], by_hand(safe, values), by_hand(opt, values[:, :4]))
-    assert run_policy(tmp_path / "a.onnx", PAPER, values, inputs) == pytest.approx(expected, abs=1e-4)
+    assert run_policy(tmp_path / "a.onnx", PAPER, values) == pytest.approx(expected, abs=1e-4)
 
 
 def test_a_diverged_network_leaves_the_old_file_alone(tmp_path):

@@ -145,6 +145,7 @@ def test_a_run_gives_the_steps_that_the_explorer_took(tmp_path):
 def test_an_emulated_rig_is_explored_through_gated_runs(train, monkeypatch):
     monkeypatch.setattr("sys.stdin", io.StringIO("no"))
     identified = {
+        "measured": load_config().as_measured(),
         "date": "today",
         "wiring": wiring_hash(load_station()),
         "delay_s": 0.001,

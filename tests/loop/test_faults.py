@@ -40,7 +40,18 @@ class InProcess:
         if not isinstance(driver, str):
             record_check(driver.__name__, STATION, "q8_usb 0", passed=True)
         request = Request(
-            load_config(config), STATION, driver, port, False, 0, None, "adjustment", road, RoadOptions(), 1.5
+            load_config(config),
+            STATION,
+            driver,
+            port,
+            False,
+            0,
+            None,
+            "adjustment",
+            road,
+            RoadOptions(),
+            1.5,
+            True,
         )
         plan = preflight(request, Operator())
         self.watchdog_ticks = round(plan.driver.setup.watchdog_s * 1000)

@@ -11,6 +11,7 @@ from hil.drivers.base import DriverError
 from hil.roads import Road, RoadOptions
 from hil.session.operator import Operator
 from hil.session.preflight import Request, preflight
+from hil.session.standing import why_uncertified
 from hil.station import load_station, wiring_hash
 
 STATION, DRIVER = load_station(), stand_in_driver()
@@ -21,18 +22,22 @@ def _checked():
     record_check(DRIVER.__name__, STATION, "q8_usb 0", passed=True)
 
 
-def plan(wiring=..., policy=..., driver=DRIVER, road="square", scale=None, delay_s=0.001, **changes):
-    if wiring is not ...:
-        changes["identified"] = {
-            "date": "",
-            "wiring": wiring,
-            "delay_s": delay_s,
-            "wheel_fit_percent": 90,
-            "body_fit_percent": 90,
-        }
+def identified(wiring=None, delay_s=0.001, measured=True):
+    return {
+        "date": "",
+        "wiring": wiring or wiring_hash(STATION),
+        "delay_s": delay_s,
+        "wheel_fit_percent": 90,
+        "body_fit_percent": 90,
+        "measured": load_config().as_measured() if measured else None,
+    }
+
+
+def plan(policy=..., driver=DRIVER, road="square", scale=None, lift=False, **changes):
     config, options = load_config(**changes), RoadOptions(scale=scale)
     return preflight(
-        Request(config, STATION, driver, None, False, 0, policy, "adjustment", road, options, 1), Operator()
+        Request(config, STATION, driver, None, False, 0, policy, "adjustment", road, options, 1, lift),
+        Operator(),
     )
 
 
@@ -40,28 +45,54 @@ def plan(wiring=..., policy=..., driver=DRIVER, road="square", scale=None, delay
     ("settings", "uncertified", "has_policy", "height_m", "force_n"),
     [
         ({}, True, False, 0.01, 19.15),
-        ({"wiring": "another"}, True, False, 0.01, 19.15),
-        ({"scale": 0.75}, True, False, 0.015, 19.15),
-        ({"policy": "bench.onnx"}, True, True, 0.02, 38.3),
-        ({"wiring": wiring_hash(STATION)}, False, True, 0.02, 38.3),
-        ({"wiring": wiring_hash(STATION), "delay_s": None}, True, False, 0.01, 19.15),
-        ({"wiring": wiring_hash(STATION), "delay_s": 0.00125}, True, False, 0.01, 19.15),
+        ({"identified": identified("another")}, True, False, 0.01, 19.15),
+        ({"scale": 0.25}, True, False, 0.005, 19.15),
+        ({"policy": "lqr"}, True, False, 0.01, 19.15),
+        ({"policy": "bench.onnx"}, True, True, 0.01, 19.15),
+        ({"policy": "bench.onnx", "lift": True}, True, True, 0.02, 38.3),
+        ({"identified": identified()}, False, True, 0.02, 38.3),
+        ({"identified": identified(measured=False)}, True, False, 0.01, 19.15),
+        ({"identified": identified(delay_s=0.00125)}, True, False, 0.01, 19.15),
         ({"driver": "sim"}, False, True, 0.02, 38.3),
     ],
 )
-def test_an_unidentified_rig_defaults_to_gentle_lqr(settings, uncertified, has_policy, height_m, force_n):
+def test_an_unidentified_rig_gets_half_force_on_a_lowered_road(
+    settings, uncertified, has_policy, height_m, force_n
+):
     planned = plan(**settings)
     assert (bool(planned.uncertified), bool(planned.supervisor.policy)) == (uncertified, has_policy)
-    assert (planned.road.height_m.max(), planned.force_limit_n) == pytest.approx(
-        (height_m, force_n), rel=0.02
-    )
+    assert planned.road.height_m.max() == pytest.approx(height_m, rel=0.05)
+    assert planned.supervisor.config.limits.force_n == (-force_n, force_n)
+
+
+def test_a_scale_lifts_no_limit():
+    with pytest.raises(InputError, match="--lift-uncertified-limits"):
+        plan(scale=0.75)
+
+
+@pytest.mark.parametrize(
+    ("changes", "key"),
+    [
+        ({"plant": {"spring_n_per_m": 1305}}, "plant.spring_n_per_m"),
+        ({"plant": {"body_mass_kg": 1.45}}, "plant.body_mass_kg"),
+        ({"uncertainty": {"friction_n": 0.0}}, "uncertainty.friction_n"),
+        ({"sensing": {"body_error_m": 1e-6}}, "sensing.body_error_m"),
+        ({"limits": {"travel_m": (-0.017, 0.0185)}}, "limits.travel_m"),
+        ({"rate_hz": 2000, "sensing": {"delay_ticks": 2}}, "rate_hz"),
+        ({"uncertainty": {"friction_n": 0.6}, "limits": {"force_n": (-30, 30)}}, None),
+        ({"lqr": {"force_weight": 0.02}}, None),
+    ],
+)
+def test_the_certificate_is_tied_to_what_was_measured(changes, key):
+    why = why_uncertified(load_config(identified=identified(), **changes), STATION)
+    assert why == (key and f"the config departs from what was measured, in {key}")
 
 
 def test_a_road_beyond_the_envelope_is_refused_on_a_rig_and_flagged_in_simulation():
     time_s = np.arange(1000) / 1000
     resonant = Road("resonant", 0.003 * (1 - np.cos(2 * np.pi * 9 * time_s)), 1000)
     with pytest.raises(InputError, match="does not cover resonant"):
-        plan(policy=None, road=resonant)
+        plan(lift=True, road=resonant)
     assert any("does not cover" in note for note in plan(driver="sim", road=resonant).notes)
 
 

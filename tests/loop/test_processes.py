@@ -36,7 +36,8 @@ class SlowLog(list):
 @contextmanager
 def on_the_edge(policy="none"):
     """`jounce run` on the emulator, with the road plate at full speed."""
-    arguments = f"run --driver serial --yes --duration 60 --policy {policy} --out run --json --port".split()
+    rigged = "run --driver serial --yes --lift-uncertified-limits"
+    arguments = f"{rigged} --duration 60 --policy {policy} --out run --json --port".split()
     with emulated(lock_step_s=1.0) as rig:
         rig.pass_check()
         main = psutil.Popen([*COMMAND, *arguments, rig.url], stdout=subprocess.PIPE, stdin=subprocess.DEVNULL)

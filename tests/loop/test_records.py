@@ -190,7 +190,7 @@ def test_a_folder_whose_name_is_not_utf_8(bench_run, copied_run):
 
 
 def test_a_later_format_is_refused(copied_run):
-    edit_info(copied_run, lambda info: info.update(format=2))
+    edit_info(copied_run, lambda info: info.update(format=3))
     with pytest.raises(InputError, match="upgrade"):
         hil.load_run(copied_run)
 

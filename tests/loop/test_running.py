@@ -14,7 +14,6 @@ import controller
 import hil
 from controller.errors import InputError
 from controller.model import OUTPUTS, discretise
-from hil.drivers import DriverError
 from hil.runs.verify import verify
 from hil.simulation.rollout import simulate
 
@@ -189,7 +188,7 @@ def test_nothing_is_overwritten(copied_run):
     assert {path: path.read_bytes() for path in copied_run.iterdir()} == before
 
 
-def test_a_failure_while_the_loop_starts_is_named():
+def test_a_policy_that_cannot_be_copied_is_refused():
     class Unpicklable:
         def __call__(self, state):
             return 0.0
@@ -197,7 +196,7 @@ def test_a_failure_while_the_loop_starts_is_named():
         def __reduce__(self):
             return int, ("only here",)
 
-    with pytest.raises(DriverError, match=r"ValueError.*only here"):
+    with pytest.raises(InputError, match=r"ValueError.*only here"):
         hil.run("paper", policy=Unpicklable())
 
 

@@ -117,17 +117,54 @@ def test_ctrl_c_between_trials_loses_nothing(trials):
     assert json.loads(Path("lab/experiment.json").read_text())["rounds"] == 2
 
 
+def acted(**lost_s):
+    return {"acted_s": 3.0, "turned_off_s": 0.0, "withdrawn_s": 0.0, "held_back_s": 0.0} | lost_s
+
+
 def test_a_broken_limit_or_a_withdrawn_policy_is_told_beside_the_means(trials):
     trials.outcomes = {
         1: {"broke_limit": True, "ok": False},
-        2: {"policy_faults": 1, "policy_error": "IndexError()"},
+        2: {"policy_faults": 1, "policy_error": "IndexError()", "policy_time": acted(withdrawn_s=1.0)},
     }
     result = run_experiment(compare=["bench.onnx"], repeat=3)
     assert (result.ok, result.rounds) == (False, 3)
     assert result.cautions() == [
         "bench.onnx: a limit was broken in 1 of 3 trials.",
-        "bench.onnx: the policy was withdrawn (IndexError()) in 1 of 3 trials.",
+        "bench.onnx: the policy was withdrawn, and so left out of the means, in 1 of 3 trials.",
+        "bench.onnx: the policy failed (IndexError()) in 1 of 3 trials.",
+        "bench.onnx acted for 3 of 4 s in those trials.",
     ]
+
+
+def rode(force_n, **others):
+    return {"ride": {"this": {"rms_force_n": force_n}}} | others
+
+
+@pytest.mark.parametrize("cause", ["turned_off_s", "withdrawn_s", "held_back_s"])
+def test_a_trial_that_was_interfered_with_is_left_out_of_the_means(trials, cause):
+    spoilt = rode(100.0, policy_time=acted(**{cause: 1.0}))
+    trials.outcomes = {1: rode(2.0), 2: rode(1.0), 3: spoilt, 4: rode(50.0), 5: rode(4.0), 6: rode(2.0)}
+    result = run_experiment(compare=["none", "bench.onnx"], repeat=3, out="lab")
+    found = result.intervals("bench.onnx", "rms_force_n")
+    assert (found["mean"].value, found["ratio"].value) == (1.5, 0.5)
+    assert "Trials counted & 3 & 2" in Path("lab/results.tex").read_text()
+
+
+def test_a_policy_with_no_trial_of_its_own_has_no_mean(trials):
+    trials.outcomes = {2: {"policy_time": acted(held_back_s=1.0)}}
+    result = run_experiment(compare=["none", "bench.onnx"])
+    assert {row["mean"] for row in result.results() if row["policy"] == "bench.onnx"} == {None}
+
+
+def test_an_overridden_lqr_is_no_yardstick(trials):
+    overridden = {
+        "verdicts": {"corrected": 5},
+        "ride": {"this": {"rms_force_n": 8.0}, "lqr": {"rms_force_n": 2.0}},
+    }
+    trials.outcomes = {1: overridden, 2: rode(1.0)}
+    result = run_experiment(compare=["none", "bench.onnx"])
+    assert result.intervals("bench.onnx", "rms_force_n")["ratio"].value == 0.5
+    assert result.tables()[1][0] == ["Ratio to plain LQR", "Gated LQR", "bench.onnx"]
 
 
 @pytest.mark.parametrize(

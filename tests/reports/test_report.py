@@ -152,9 +152,15 @@ def test_the_answers(wild_run, change, question, headline):
 
 
 def test_a_run_of_lqr_on_the_same_road_replaces_the_simulated_one(wild_run):
-    lqr = altered(wild_run, **riding(2, 2, policy={"kind": "none"}))
-    rides = rides_of([altered(wild_run, **riding(0.5, 0.5)), lqr])
-    assert answers(rides[0], rides)[1].headline == "Yes, 75 % smoother"
+    def answer(overridden, hardware):
+        lqr = altered(wild_run, hardware=hardware, **riding(2, 2, policy={"kind": "none"}))
+        lqr.info["summary"]["verdicts"] |= {"corrected": overridden, "backup": 0, "recover": 0}
+        rides = rides_of([altered(wild_run, hardware=hardware, **riding(0.5, 0.5)), lqr])
+        return answers(rides[0], rides)[1]
+
+    assert answer(0, hardware=False).headline == "Yes, 75 % smoother"
+    assert answer(7, hardware=False).headline == "Yes, 50 % smoother"  # its plain twin
+    assert "overrode that LQR on 7 ticks" in answer(7, hardware=True).details[-1]
 
 
 def test_other_weights_are_judged_against_the_first_lqr(lqr_run):

@@ -1,5 +1,6 @@
 """`jounce evaluate`."""
 
+import math
 import sys
 from contextlib import redirect_stdout
 from enum import StrEnum
@@ -33,7 +34,10 @@ def command(
         ),
     ] = None,
     baselines: Annotated[
-        str, typer.Option(metavar="A,B,...", help="What else to ride. `lqr` is always there, as the measure.")
+        str,
+        typer.Option(
+            metavar="A,B,...", help="What else to ride. Plain `lqr` is always there, as the measure."
+        ),
     ] = "passive,lqr,retuned,mpc",
     road: options.Road = None,
     episodes: Annotated[int, typer.Option(metavar="N", help="Each has the next seed.")] = 100,
@@ -108,7 +112,7 @@ def _show(evaluation: "Evaluation") -> None:
 
     course, seeds = evaluation.course, evaluation.seeds
     discomfort = "Cost, Σ|accel|" if course.discomfort == "cost" else "RMS accel, m/s²"
-    ride = terminal.table("Controller", "Gate", discomfort, "Against LQR", "Force rate, N/s")
+    ride = terminal.table("Controller", "Gate", discomfort, "Against plain LQR", "Force rate, N/s")
     safety = terminal.table(
         "Controller",
         "Gate",
@@ -118,11 +122,14 @@ def _show(evaluation: "Evaluation") -> None:
         "Broke a limit,\n% of episodes",
     )
     for result in evaluation.results:
-        who, measures = (terminal.plain(result.name), "on" if result.gated else "off"), result.measures
+        measures, name = result.measures, terminal.plain(result.name)
+        if result.name not in ("passive", "lqr") and (acted := measures["acted"].mean()) < 1:
+            name += f" (acted {math.floor(100 * acted)} % of the time)"
+        who = name, "on" if result.gated else "off"
         ride.add_row(
             *who,
             result.mean(course.discomfort).text(),
-            "1" if result.name == "lqr" else result.ratio(course.discomfort).text(),
+            "1" if measures is result.lqr else result.ratio(course.discomfort).text(),
             result.mean("rms_force_rate_n_per_s").text(),
         )
         safety.add_row(

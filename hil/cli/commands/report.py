@@ -35,6 +35,7 @@ def command(
 ) -> None:
     """Write a run's report again, or one that compares several runs."""
     from hil.reports.answers import QUESTIONS, answers, cautions
+    from hil.reports.caveats import not_its_own
     from hil.reports.report import report_page
     from hil.reports.rides import rides_of
     from hil.runs import folder as files
@@ -70,6 +71,8 @@ def command(
         return
     for ride in rides:
         terminal.say(f"{ride.title} on {ride.run.info['road']['name']}, {ride.source}", "bold")
+        if caveat := not_its_own(ride.run):
+            terminal.say(f"  {caveat}", "yellow")
         for question, answer in zip(QUESTIONS, answers(ride, rides), strict=True):
             terminal.say(f"  {question:25}{answer.headline}", STYLES[answer.tone])
     if runs[1:]:

@@ -19,7 +19,7 @@ from hil.learning.environment import STEP_S, summarise
 from hil.learning.settings import Settings
 from hil.runs import Run
 from hil.session.operator import Operator
-from hil.session.preflight import why_uncertified
+from hil.session.standing import why_uncertified
 
 UPDATES_PER_STEP = 8  # a rig's time is dearer than a computer's
 TEST_SEED = 0

@@ -1,0 +1,72 @@
+"""The guarantee's assumptions about the rig, checked against the truth that a simulation knows."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from controller.arrays import Floats
+from controller.config import Config, Uncertainty
+from controller.model import discretise
+from hil.runs.columns import TRUE_STATE
+from hil.runs.rows import Piece
+
+if TYPE_CHECKING:
+    from hil.runs.run import Run
+
+ROUNDING_N = 2e-3  # friction that changes inside a tick is not quite one steady force
+ROUNDING = 1e-9
+
+
+def broken_assumptions(run: "Run") -> list[str]:
+    """In words, each that the simulated rig did not keep."""
+    config, sensing, reasons = run.config, run.config.sensing, []
+    delay_ticks = config.simulation.delay_ticks
+    if delay_ticks is None:
+        delay_ticks = sensing.delay_ticks
+    if abs(delay_ticks - sensing.delay_ticks) > sensing.delay_error_ticks + ROUNDING:
+        reasons.append(
+            f"the true delay was {delay_ticks:g} ticks, and `sensing` allows for "
+            f"{sensing.delay_ticks} ± {sensing.delay_error_ticks:g}"
+        )
+    excess_n, misread_m = 0.0, np.zeros(3)
+    for piece in run.pieces():
+        excess_n = max(excess_n, _excess_n(_unmodelled_n(piece, config, delay_ticks), config.uncertainty))
+        misread_m = np.maximum(misread_m, _misread_m(piece))
+    if excess_n > ROUNDING_N * (1 + config.simulation.friction_n):
+        reasons.append(f"the true forces that the model leaves out passed `uncertainty` by {excess_n:.2g} N")
+    for encoder, error_m in zip(("travel", "road", "body"), misread_m, strict=True):
+        if error_m > getattr(sensing, f"{encoder}_error_m") + ROUNDING**2:
+            reasons.append(
+                f"the {encoder} encoder was off by {error_m:.2g} m, past sensing.{encoder}_error_m"
+            )
+    return reasons
+
+
+def _misread_m(piece: Piece) -> Floats:
+    travel_m, road_m = piece["true_travel_m"], piece["true_road_m"]
+    true_m = {"travel_m": travel_m, "road_m": road_m, "body_m": road_m + piece["true_tyre_m"] + travel_m}
+    return np.array([np.abs(piece[name] - true_m[name]).max() for name in true_m])
+
+
+def _unmodelled_n(piece: Piece, config: Config, delay_ticks: float) -> Floats:
+    """p [ticks, 2] in x' = A x + B u + Bw w + Bp p, from the true motion, on ticks that no gap touches."""
+    model, whole = discretise(config.plant, config.tick_s), int(delay_ticks)
+    b_new = discretise(config.plant, (1 - delay_ticks % 1) * config.tick_s).b
+    state = np.column_stack([piece[name] for name in TRUE_STATE])
+    tick, force_n, road_m = piece["tick"], piece["applied_force_n"], piece["true_road_m"]
+    k = np.arange(whole + 1, len(tick) - 1)
+    k = k[tick[k + 1] - tick[k - whole - 1] == whole + 2]
+    inputs = np.column_stack([force_n[k - whole], force_n[k - whole - 1], np.diff(road_m)[k] / config.tick_s])
+    miss = state[k + 1] - state[k] @ model.a.T - inputs @ [b_new, model.b - b_new, model.b_road]
+    return miss @ np.linalg.pinv(model.b_push).T
+
+
+def _excess_n(pushes_n: Floats, bounds: Uncertainty) -> float:
+    """How far the worst pair of pushes lies outside friction between the plates plus a push on each."""
+    body_n, wheel_n = pushes_n.T
+    excesses_n = (
+        np.abs(body_n) - bounds.friction_n - bounds.body_force_n,
+        np.abs(wheel_n) - bounds.friction_n - bounds.wheel_force_n,
+        np.abs(body_n + wheel_n) - bounds.body_force_n - bounds.wheel_force_n,
+    )
+    return float(np.max(excesses_n, initial=0))

@@ -1,0 +1,70 @@
+"""Whether a config is certified for a rig, and what a run may do while it is not."""
+
+from controller.config import Config, Measured, load_config
+from controller.errors import InputError
+from controller.margins import largest_envelope
+from hil.roads import Road, coverage
+from hil.station import Station, wiring_hash
+
+UNCERTIFIED_SHARE = 0.5  # of the force ceiling, the stroke and the envelope
+DELAY_ROUNDING_TICKS = 0.01  # `identify` writes hundredths
+LIFT = "--lift-uncertified-limits"
+
+
+def why_uncertified(config: Config, station: Station) -> str | None:
+    identified, sensing = config.identified, config.sensing
+    if identified is None:
+        return "the model has not been identified on this rig"
+    if identified.wiring != wiring_hash(station):
+        return "the model was identified elsewhere, or with other wiring"
+    if identified.measured is None or identified.delay_s is None:
+        return "the config does not record what was measured"
+    if departures := _departures(config, identified.measured):
+        return f"the config departs from what was measured, in {', '.join(departures)}"
+    late_ticks = identified.delay_s * config.rate_hz - sensing.delay_ticks
+    if abs(late_ticks) > sensing.delay_error_ticks + DELAY_ROUNDING_TICKS:
+        return f"`sensing` does not allow for the measured delay of {identified.delay_s * 1e3:.3g} ms"
+    return None
+
+
+def _departures(config: Config, measured: Measured) -> list[str]:
+    """The keys that give another rate or plant, a tighter bound, or a wider limit."""
+    keys = ["rate_hz"] if config.rate_hz != measured.rate_hz else []
+    keys += [f"plant.{key}" for key, value in measured.plant if getattr(config.plant, key) != value]
+    for section in ("uncertainty", "sensing"):
+        bounds = {key: value for key, value in getattr(measured, section) if key.endswith(("_n", "_m"))}
+        ours = getattr(config, section)
+        keys += [f"{section}.{key}" for key, bound in bounds.items() if getattr(ours, key) < bound]
+    for key in ("travel_m", "force_n"):
+        (low, high), (lowest, highest) = getattr(config.limits, key), getattr(measured, key)
+        if low < lowest or high > highest:
+            keys.append(f"limits.{key}")
+    return keys
+
+
+def derated(config: Config, station: Station) -> Config:
+    """With an uncertified run's share of the force and the envelope, so that the gate plans within them."""
+    most_n, (low_n, high_n) = UNCERTIFIED_SHARE * station.ceilings.force_n, config.limits.force_n
+    return largest_envelope(
+        load_config(
+            config,
+            limits={"force_n": (max(low_n, -most_n), min(high_n, most_n))},
+            envelope={"jump_mps": UNCERTIFIED_SHARE * config.envelope.jump_mps},
+        )
+    )
+
+
+def lowered(road: Road, derated_config: Config, station: Station, pinned: bool) -> Road:
+    """The road within an uncertified run's share of the stroke and its envelope. A mild one is unchanged."""
+    lowest_m, highest_m = station.road_plate.usable_m
+    stroke = max(road.height_m.min() / lowest_m, road.height_m.max() / highest_m) / UNCERTIFIED_SHARE
+    share = max(stroke, coverage(road, derated_config, station).ratio or 0)
+    if share <= 1:
+        return road
+    if pinned:
+        raise InputError(
+            f"at this --scale, {road.name} is {share:.2f} times the most that an uncertified rig is given; "
+            f"give less, run `jounce identify`, or add {LIFT}"
+        )
+    percent = max(int(97 / share), 1)
+    return road.reshaped(road.height_m * percent / 100, f"The road is lowered to {percent} % of its height.")
