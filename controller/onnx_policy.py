@@ -13,6 +13,7 @@ from controller.arrays import Floats
 from controller.config import Config
 from controller.errors import InputError
 from controller.model import STATES
+from controller.onnx_file import read_model
 from controller.policy import Policy, checked_output
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, at import
@@ -22,7 +23,6 @@ onnxruntime.disable_telemetry_events()  # Windows ignores the variable
 
 FORMAT = 1
 ADJUSTMENT = "adjustment_n"  # a graph whose output has this name says that it adds to LQR
-MAX_BYTES = 100_000_000
 WARM_UP_RUNS = 20
 SAME_PLANT = 0.02  # relative
 
@@ -126,11 +126,7 @@ class OnnxPolicy(Policy):
 
 
 def _open_session(path: Path) -> onnxruntime.InferenceSession:
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path} is over {MAX_BYTES // 10**6} MB, too large for a policy")
-    graph = path.read_bytes()
-    if f"{path.name}.data".encode() in graph:
-        raise InputError(f"{path} keeps its weights in a second file; export it with external_data=False")
+    graph = read_model(path)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.enable_cpu_mem_arena = options.enable_mem_pattern = False  # they cost more than they save here

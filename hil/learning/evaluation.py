@@ -16,6 +16,7 @@ from scipy.special import betaincinv
 
 from controller.config import Config, load_config
 from controller.errors import InputError
+from controller.onnx_file import read_model
 from controller.policy import PolicyOutput, require_one_total
 from controller.set_store import sets_for
 from controller.sets import Progress
@@ -199,7 +200,8 @@ def _load(
             named[name] = source
             if path := policy.path:
                 suffix, total = policy.name.removeprefix(path.name), policy.output == "total"
-                named[name] = _File(str(path.absolute()), path.name, suffix, path.read_bytes(), total)
+                contents = path.read_bytes() if path.suffix.lower() == ".py" else read_model(path)
+                named[name] = _File(str(path.absolute()), path.name, suffix, contents, total)
     return named
 
 

@@ -1,11 +1,11 @@
 """The files of a training, and making room for a new one."""
 
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from controller.errors import InputError
+from controller.onnx_file import read_model
 from hil.learning.settings import Settings
 from hil.runs.folder import owning_new
 from hil.runs.saving import replacing
@@ -43,7 +43,7 @@ def save_settings(settings: Settings, folder: Path) -> None:
             draft.write_text(settings.model_dump_json(indent=2), encoding="utf-8")
         if settings.start and not (folder / START).exists():
             with replacing(folder / START) as draft:
-                shutil.copyfile(settings.start, draft)
+                draft.write_bytes(read_model(Path(settings.start)))
     except OSError as error:
         raise InputError(f"cannot train in {folder}: {error}") from None
 

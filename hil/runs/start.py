@@ -2,7 +2,6 @@
 
 import hashlib
 import platform
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
@@ -14,6 +13,7 @@ import numpy as np
 
 import controller
 from controller.errors import InputError
+from controller.onnx_file import read_model
 from hil.runs import columns
 from hil.runs import folder as files
 from hil.station import wiring_hash
@@ -110,7 +110,10 @@ def _copy_policy(folder: Path, plan: "Plan") -> dict[str, Any]:
         kind = "passive" if plan.supervisor.passive else "none"
         return {"name": kind, "kind": kind, "file": None, "sha256": None, "output": None, "metadata": {}}
     kind = "python" if policy.path is None or policy.path.suffix.lower() == ".py" else "onnx"
-    copy = policy.path and Path(shutil.copyfile(policy.path, folder / files.POLICY[kind]))
+    copy = None
+    if policy.path:
+        copy = folder / files.POLICY[kind]
+        copy.write_bytes(read_model(policy.path) if kind == "onnx" else policy.path.read_bytes())
     return {
         "name": policy.name,
         "kind": kind,

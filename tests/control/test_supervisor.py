@@ -76,7 +76,6 @@ def test_metadata_picks_and_orders_the_inputs(linear):
         ({"metadata": {"format": "2"}}, "later Jounce"),
         ({"metadata": {"inputs": "a,b,c,d"}}, "asks for 'a'"),
         ({"metadata": {"inputs": "travel_m,tyre_m,budget_left,budget_n"}}, "--budget"),
-        ({"save_as_external_data": True, "location": "linear.onnx.data", "size_threshold": 0}, "second file"),
     ],
 )
 def test_an_unfit_onnx_file_is_refused_at_load(linear, fault, message):

@@ -3,6 +3,7 @@
 import tracemalloc
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 from scipy import signal
 
@@ -83,3 +84,9 @@ def test_the_passive_cars_peak_in_a_run_and_in_its_report():
     assert np.isin(np.arange(1, 13), response.frequency_hz).all()
     drawn = charts_of(rides_of([run]))["spectra"][1].lines[0].y
     assert np.nanmax(drawn) == pytest.approx(10.6, rel=0.01)
+
+    encoders_only = run.table.drop([name for name in run.columns if name.startswith("true_")])
+    pq.write_table(encoders_only.filter(run["tick"] % 53 >= 5), run.folder / "run.parquet")
+    measured = hil.load_run(run.folder).frequency_response()
+    assert worst_error(measured, PASSIVE) < 0.02
+    assert np.abs(measured.ratio).max() == pytest.approx(10.6, rel=0.01)
