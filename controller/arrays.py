@@ -7,11 +7,17 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
-Episodes = int | slice | Indices | NDArray[np.bool_]  # picks episodes out of a batch
-Signal = Floats | Iterable[Floats]  # whole, or as consecutive pieces along its first axis
+Selection = int | slice | Indices | NDArray[np.bool_]  # picks episodes out of a batch
+Stream = Floats | Iterable[Floats]  # whole, or as consecutive pieces along its first axis
 
 
-def windows(signal: Signal, step: int, before: int = 0, after: int = 0) -> Iterator[tuple[Floats, slice]]:
+def read_only(array: Floats) -> Floats:
+    """The same array, which whoever shares it can no longer change."""
+    array.flags.writeable = False
+    return array
+
+
+def windows(signal: Stream, step: int, before: int = 0, after: int = 0) -> Iterator[tuple[Floats, slice]]:
     """Overlapping windows, each with the slice that is its own: `step` values, and in the last all the rest.
 
     Around its own values a window has `before` and `after` more, as far as the signal reaches.

@@ -1,12 +1,34 @@
 """Sauté RL's safety state, in a form that refills, on actuator effort. Training and the loop both use it."""
 
+import numpy as np
 from numba import njit
 
-from controller.arrays import Floats
-from controller.status import BUDGET, BUDGET_LEFT, FORCE, OVER_BUDGET, PROPOSED
+from controller.arrays import Floats, Selection
+from controller.signals import BUDGET, Records
 
 WITHDRAW_BELOW = 0.1  # what is kept for LQR and the gate, which the budget does not hold back
 RESTORE_ABOVE = 0.3
+
+
+class Store:
+    """Each episode's effort: `force_rms_n` squared refills a store that holds `window_ticks` of that."""
+
+    def __init__(self, force_rms_n: float | None, window_ticks: float, episodes: int) -> None:
+        self.records = BUDGET.zeros(episodes)
+        self._force_rms_n, self._window_ticks = force_rms_n or 0.0, window_ticks
+
+    def reset(self, episodes: Selection) -> None:
+        self.records[episodes] = 1, self._force_rms_n, 0
+
+    def charge(self, held_n: Floats, elapsed_ticks: int) -> None:
+        """Pay for the force that has been held since the last decision."""
+        if self._force_rms_n:
+            _charge(self.records, self._window_ticks, held_n, elapsed_ticks)
+
+    def hold_back(self, lqr_n: Floats, adjustment_n: Floats) -> None:
+        """Zero an adjustment that would reach the reserve, and all later ones until the store refills."""
+        if self._force_rms_n:
+            _hold_back(self.records, self._window_ticks, lqr_n, adjustment_n)
 
 
 @njit("f8(f8, f8, f8, f8)", cache=True)
@@ -16,24 +38,22 @@ def next_safety_state(left: float, cost: float, refill: float, budget: float) ->
 
 
 @njit(cache=True)
-def _after(now: Floats, force_n: float, window_ticks: float, ticks: int) -> float:
-    refill = now[BUDGET] ** 2
-    return next_safety_state(now[BUDGET_LEFT], ticks * force_n**2, ticks * refill, refill * window_ticks)
+def _left_after(store: np.void, force_n: float, window_ticks: float, ticks: int) -> float:
+    refill = store["budget_n"] ** 2
+    return next_safety_state(store["budget_left"], ticks * force_n**2, ticks * refill, refill * window_ticks)
 
 
-@njit("void(f8[:, ::1], f8, i8)", cache=True)
-def charge(status: Floats, window_ticks: float, elapsed_ticks: int) -> None:
-    """Pay for the force that has been held since the last decision."""
-    for now in status:
-        now[BUDGET_LEFT] = _after(now, now[FORCE], window_ticks, elapsed_ticks)
+@njit(cache=True)
+def _charge(stores: Records, window_ticks: float, held_n: Floats, elapsed_ticks: int) -> None:
+    for episode, store in enumerate(stores):
+        store["budget_left"] = _left_after(store, held_n[episode], window_ticks, elapsed_ticks)
 
 
-@njit("void(f8[:, ::1], f8, f8[::1])", cache=True)
-def enforce(status: Floats, window_ticks: float, gain: Floats) -> None:
-    """Withdraw a proposal that would reach the reserve, and all later ones until the store has refilled."""
-    for now in status:
-        force_n = now[PROPOSED] - (gain[0] * now[0] + gain[1] * now[1] + gain[2] * now[2] + gain[3] * now[3])
-        resting = now[OVER_BUDGET] != 0 and now[BUDGET_LEFT] < RESTORE_ABOVE
-        now[OVER_BUDGET] = resting or _after(now, force_n, window_ticks, 1) < WITHDRAW_BELOW
-        if now[OVER_BUDGET]:
-            now[PROPOSED] = 0.0
+@njit(cache=True)
+def _hold_back(stores: Records, window_ticks: float, lqr_n: Floats, adjustment_n: Floats) -> None:
+    for episode, store in enumerate(stores):
+        resting = store["over_budget"] != 0 and store["budget_left"] < RESTORE_ABOVE
+        left = _left_after(store, lqr_n[episode] + adjustment_n[episode], window_ticks, 1)
+        store["over_budget"] = resting or left < WITHDRAW_BELOW
+        if store["over_budget"]:
+            adjustment_n[episode] = 0.0

@@ -50,8 +50,7 @@ class Plant(Section):
 class Sensing(Section):
     kind: Literal["encoders", "exact"]
     delay_ticks: Annotated[int, Field(ge=0, le=MAX_DELAY_TICKS)]
-    # How far the true delay may lie from that. Zero is left out of dumps, and so of the sets' key.
-    delay_error_ticks: Annotated[float, Field(ge=0, le=1, exclude_if=lambda ticks: not ticks)] = 0.0
+    delay_error_ticks: Annotated[float, Field(ge=0, le=1)] = 0.0  # how far the true delay may lie from that
     # The most that each encoder may be off by.
     travel_error_m: Positive = 1e-5
     road_error_m: Positive = 2.5e-6
@@ -195,7 +194,11 @@ class Config(Section):
 
     def ticks(self, duration_s: float) -> int:
         """The whole ticks that cover a duration."""
-        return math.ceil(duration_s * self.rate_hz * (1 - 1e-12))
+        return ticks_covering(duration_s, self.rate_hz)
+
+
+def ticks_covering(duration_s: float, rate_hz: float) -> int:
+    return math.ceil(duration_s * rate_hz * (1 - 1e-12))
 
 
 def shipped(folder: Literal["configs", "models"], name: str) -> Path:

@@ -1,130 +1,184 @@
 """From measurements to the state that this tick's force will meet, with a watch on the model's fit."""
 
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
 import numpy as np
 from numba import njit
 
-from controller.arrays import Episodes, Floats
-from controller.config import Config
+from controller.arrays import Floats, Selection
 from controller.errors import InputError
-from controller.kalman import kalman_filter
-from controller.margins import residual_bounds
-from controller.model import discretise
-from controller.status import FORCE, JUMP, MODEL_ERROR, ROAD_VELOCITY
+from controller.kalman import FROM_READINGS, Filter
+from controller.model import STATES, DiscreteModel
+from controller.signals import OBSERVATION, Records, Signal, schema
 
-RESIDUAL_SMOOTHING_S = 0.03  # averages quantisation away, yet is short against the body's 0.4 s period
-QUIET_TICKS_AFTER_GAP = 25  # the bounds hold only once the filter has settled again
+QUIET_TICKS_AFTER_GAP = 25  # the residuals' bounds hold only once the filter has settled again
 
-# An episode's memory: the estimate, these, and then the forces on their way to the motor, oldest first.
-_ROAD, _RESIDUALS, _QUIET, _STARTED, _QUEUE = 4, 5, 7, 8, 9
+_TYRE = STATES.index("tyre_m")
+_MEMORY = schema(Signal("started"), Signal("road_m", "m"), Signal("quiet_ticks"))
 
 
-class Estimator:
-    """Fills each episode's state, road velocity, jump flag and model error in `status`."""
+class _Constants(NamedTuple):
+    matrices: Floats  # the filter's prediction, update and residual, the last as a share of its bound
+    predictor: Floats
+    at_rest: Floats  # the state at rest, from a measurement
+    tick_s: float
+    smoothing: float
+    jump_mps: float
 
-    def __init__(self, config: Config, status: Floats) -> None:
-        model = discretise(config.plant, config.tick_s)
-        self._status = status
-        self._memory = np.zeros((len(status), _QUEUE + config.sensing.delay_ticks + 1))
-        self._step = np.column_stack([model.a, model.b, model.b_road])
-        self._jump_mps = config.envelope.jump_mps / 2
-        if config.sensing.kind == "encoders":
-            smoothing = min(1.0, config.tick_s / RESIDUAL_SMOOTHING_S)
-            self._gain = np.ascontiguousarray(kalman_filter(config, model).gain)
-            self._constants = np.array([config.tick_s, smoothing, *residual_bounds(config, smoothing)])
 
-    def reset(self, episodes: Episodes) -> None:
-        self._memory[episodes] = 0
+class Estimator(ABC):
+    """Fills in `state` [episodes, states] and `observed`, which is laid out by OBSERVATION."""
 
-    def accept(self, states: Floats) -> None:
-        """Take `states` [episodes, 4] as they are. The road's velocity follows from how the tyre moved."""
-        if not _accept(self._status, self._memory, self._step, self._jump_mps, states):
-            raise InputError(f"the state must be four finite numbers, not {states.squeeze()}")
+    measures: tuple[str, ...]
 
-    def update(self, readings: Floats, elapsed_ticks: int) -> None:
-        """`readings` [episodes, 4]: travel, road and body in metres, and the force last written."""
-        _update(
-            self._status,
+    def __init__(self, model: DiscreteModel, jump_mps: float, episodes: int) -> None:
+        self.state, self.observed = np.zeros((episodes, model.states)), OBSERVATION.zeros(episodes)
+        self._jump_mps, self._memory = jump_mps, _MEMORY.zeros(episodes)
+
+    def reset(self, episodes: Selection) -> None:
+        self.state[episodes] = self.observed[episodes] = self._memory[episodes] = 0
+
+    @abstractmethod
+    def update(self, measured: Floats, written_n: Floats, elapsed_ticks: int) -> None:
+        """`measured` is [episodes, measures]; `written_n` is the force that each motor was last given."""
+
+
+class GivenState(Estimator):
+    """Takes the state as it is. The road's velocity follows from how the tyre moved."""
+
+    measures = STATES
+
+    def __init__(self, model: DiscreteModel, jump_mps: float, episodes: int) -> None:
+        super().__init__(model, jump_mps, episodes)
+        step = model.prompt
+        self._tyre_row = np.append(step.a[_TYRE], [step.b[_TYRE], step.b_road[_TYRE]])
+
+    def update(self, measured: Floats, written_n: Floats, elapsed_ticks: int) -> None:
+        if not _accept(
+            self.state, self.observed, self._memory, self._tyre_row, self._jump_mps, measured, written_n
+        ):
+            raise InputError(f"the state must be four finite numbers, not {measured.squeeze()}")
+
+
+class Kalman(Estimator):
+    """Filters the encoders, and compares its smoothed residuals with the most that a right model gives."""
+
+    measures = ("travel_m", "road_m", "body_m")
+
+    def __init__(
+        self, filter: Filter, smoothing: float, residual_bounds: Floats, jump_mps: float, episodes: int
+    ) -> None:
+        super().__init__(filter.model, jump_mps, episodes)
+        self._inputs = np.zeros((episodes, filter.update.shape[1]))  # (ẑ, u, w, y)
+        self._residuals = np.zeros((episodes, len(filter.c)))
+        self._constants = _Constants(
+            np.vstack([filter.prediction, filter.update, filter.residual / residual_bounds[:, None]]),
+            np.array(filter.model.predictor),
+            np.linalg.pinv(filter.c),
+            filter.model.tick_s,
+            smoothing,
+            jump_mps,
+        )
+
+    def reset(self, episodes: Selection) -> None:
+        super().reset(episodes)
+        self._inputs[episodes] = self._residuals[episodes] = 0
+
+    def update(self, measured: Floats, written_n: Floats, elapsed_ticks: int) -> None:
+        _filter(
+            self.state,
+            self.observed,
             self._memory,
-            self._step,
-            self._gain,
+            self._inputs,
+            self._residuals,
             self._constants,
-            self._jump_mps,
-            readings,
+            measured,
+            written_n,
             elapsed_ticks,
         )
 
 
-@njit(cache=True, inline="always")
-def _next(row: Floats, x: Floats, force_n: float, road_mps: float) -> float:
-    return (
-        row[0] * x[0] + row[1] * x[1] + row[2] * x[2] + row[3] * x[3] + row[4] * force_n + row[5] * road_mps
-    )
+@njit(inline="always")
+def _dot(row: Floats, vector: Floats) -> float:
+    total = 0.0
+    for index in range(len(vector)):
+        total += row[index] * vector[index]
+    return total
+
+
+@njit(inline="always")
+def _multiply(matrix: Floats, vector: Floats, result: Floats) -> None:
+    for row in range(len(matrix)):
+        result[row] = _dot(matrix[row], vector)
 
 
 @njit(cache=True)
-def _advance(step: Floats, x: Floats, force_n: float, road_mps: float) -> None:
-    x[0], x[1], x[2], x[3] = (
-        _next(step[0], x, force_n, road_mps),
-        _next(step[1], x, force_n, road_mps),
-        _next(step[2], x, force_n, road_mps),
-        _next(step[3], x, force_n, road_mps),
-    )
-
-
-@njit("b1(f8[:, ::1], f8[:, ::1], f8[:, ::1], f8, f8[:, ::1])", cache=True)
-def _accept(status: Floats, memories: Floats, step: Floats, jump_mps: float, states: Floats) -> bool:
-    for value in states.flat:
+def _accept(
+    states: Floats,
+    observed: Records,
+    memories: Records,
+    tyre_row: Floats,
+    jump_mps: float,
+    given: Floats,
+    written_n: Floats,
+) -> bool:
+    for value in given.flat:
         if not np.isfinite(value):
             return False
-    for episode in range(len(status)):
-        now, memory = status[episode], memories[episode]
-        surprise_m = states[episode, 2] - _next(step[2], now, now[FORCE], 0.0)
-        now[ROAD_VELOCITY] = surprise_m / step[2, 5] if memory[_STARTED] else 0.0
-        now[JUMP] = abs(now[ROAD_VELOCITY]) > jump_mps
-        memory[_STARTED] = True
-        for index in range(4):
-            now[index] = states[episode, index]
+    for episode in range(len(states)):
+        state, now, memory = states[episode], observed[episode], memories[episode]
+        on_flat_road_m = _dot(tyre_row, state) + tyre_row[-2] * written_n[episode]
+        road_mps = (given[episode, _TYRE] - on_flat_road_m) / tyre_row[-1] if memory["started"] else 0.0
+        now["road_velocity_mps"], now["jump"], memory["started"] = road_mps, abs(road_mps) > jump_mps, 1
+        for index in range(len(state)):
+            state[index] = given[episode, index]
     return True
 
 
-@njit("void(f8[:, ::1], f8[:, ::1], f8[:, ::1], f8[:, ::1], f8[::1], f8, f8[:, ::1], i8)", cache=True)
-def _update(
-    status: Floats,
-    memories: Floats,
-    step: Floats,
-    gain: Floats,
-    constants: Floats,
-    jump_mps: float,
+@njit(cache=True)
+def _filter(
+    states: Floats,
+    observed: Records,
+    memories: Records,
+    inputs: Floats,
+    residuals: Floats,
+    constants: _Constants,
     readings: Floats,
+    written_n: Floats,
     elapsed_ticks: int,
 ) -> None:
-    tick_s, smoothing, travel_bound_m, body_bound_m = constants
-    for episode in range(len(status)):
-        now, x = status[episode], memories[episode]
-        queue = x[_QUEUE:]
-        travel_m, road_m, body_m, written_n = readings[episode]
-        if not x[_STARTED]:  # at rest, wherever the plates stand
-            x[0], x[2], x[_ROAD], x[_STARTED] = travel_m, body_m - road_m - travel_m, road_m, True
-            x[_QUIET] = QUIET_TICKS_AFTER_GAP
-        road_mps = (road_m - x[_ROAD]) / (elapsed_ticks * tick_s)
-        x[_ROAD] = road_m
-        for _ in range(elapsed_ticks):
-            queue[-1] = written_n
-            _advance(step, x, queue[0], road_mps)
-            for slot in range(len(queue) - 1):
-                queue[slot] = queue[slot + 1]
+    matrices, predictor, at_rest, tick_s, smoothing, jump_mps = constants
+    size = predictor.shape[1]
+    prediction, update, residual = matrices[:size], matrices[size : 2 * size], matrices[2 * size :]
+    after = np.empty(size)
+    for episode in range(len(states)):
+        now, memory, given, smoothed = (
+            observed[episode],
+            memories[episode],
+            inputs[episode],
+            residuals[episode],
+        )
+        estimate, measurement = given[:size], given[size + 2 :]
+        _multiply(FROM_READINGS[:-1], readings[episode], measurement)
+        road_m = _dot(FROM_READINGS[-1], readings[episode])
+        if not memory["started"]:  # at rest, wherever the plates stand
+            _multiply(at_rest, measurement, estimate)
+            memory["started"], memory["road_m"], memory["quiet_ticks"] = 1, road_m, QUIET_TICKS_AFTER_GAP
+        road_mps, memory["road_m"] = (road_m - memory["road_m"]) / (elapsed_ticks * tick_s), road_m
+        given[size], given[size + 1] = written_n[episode], road_mps
+        now["road_velocity_mps"], now["jump"] = road_mps, abs(road_mps) > jump_mps
 
-        travel_miss_m, body_miss_m = travel_m - x[0], body_m - road_m - x[0] - x[2]
-        for index in range(4):
-            x[index] += gain[index, 0] * travel_miss_m + gain[index, 1] * body_miss_m
-            now[index] = x[index]
-        for slot in range(len(queue) - 1):
-            _advance(step, now, queue[slot], 0.0)
-        now[ROAD_VELOCITY], now[JUMP] = road_mps, abs(road_mps) > jump_mps
-
-        x[_QUIET] = QUIET_TICKS_AFTER_GAP if elapsed_ticks > 1 else max(x[_QUIET] - 1, 0)
-        if x[_QUIET]:
-            travel_miss_m = body_miss_m = 0.0
-        x[_RESIDUALS] += smoothing * (travel_miss_m - x[_RESIDUALS])
-        x[_RESIDUALS + 1] += smoothing * (body_miss_m - x[_RESIDUALS + 1])
-        now[MODEL_ERROR] = max(abs(x[_RESIDUALS]) / travel_bound_m, abs(x[_RESIDUALS + 1]) / body_bound_m)
+        for _ in range(elapsed_ticks - 1):  # nothing was measured on a missed tick
+            _multiply(prediction, given, after)
+            estimate[:] = after
+        quiet_ticks = QUIET_TICKS_AFTER_GAP if elapsed_ticks > 1 else max(memory["quiet_ticks"] - 1, 0)
+        memory["quiet_ticks"], now["model_error"] = quiet_ticks, 0
+        for index in range(len(smoothed)):
+            share_of_bound = 0.0 if quiet_ticks else _dot(residual[index], given)
+            smoothed[index] += smoothing * (share_of_bound - smoothed[index])
+            now["model_error"] = max(now["model_error"], abs(smoothed[index]))
+        _multiply(update, given, after)
+        for index in range(size):
+            estimate[index] = after[index]
+        _multiply(predictor, estimate, states[episode])

@@ -1,37 +1,70 @@
-"""The steady-state Kalman filter on the encoders."""
+"""The steady-state Kalman filter, as matrices that the loop, the margins and descent all apply."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import solve_discrete_are
 
 from controller.arrays import Floats
-from controller.config import Config
-from controller.model import BETWEEN_PLATES, Model
+from controller.config import Sensing
+from controller.model import BETWEEN_PLATES, DiscreteModel
 
-# What the encoders see of the state: travel, and the body's height over the road.
-ENCODERS = np.array([[1.0, 0, 0, 0], [1, 0, 1, 0]])
+# What the encoders show of the state: travel, and the body's height over the road.
+ENCODER_C = np.array([[1.0, 0, 0, 0], [1, 0, 1, 0]])
+# The same two, and then the road's height, from the readings (travel, road, body).
+FROM_READINGS = np.array([[1.0, 0, 0], [0, -1, 1], [0, 1, 0]])
 # Friction and model error last far longer than a tick, so they count as white noise well above their size.
 PUSH_NOISE_STD_N = 2.0
 
 
-class Filter(NamedTuple):
-    """estimate = prediction + gain (measurement - sees prediction)."""
+@dataclass(frozen=True, eq=False)
+class Filter:
+    """On ẑ = (estimate, queue), given the force u last written, the road's velocity w and the measurement y:
 
-    sees: Floats  # [measurements, 4]
-    gain: Floats  # [4, measurements]
+        prediction = A ẑ + B u + Bw w
+        residual   = y - C prediction
+        ẑ'         = prediction + L residual
+
+    `prediction`, `residual` and `update` are those three, as matrices on (ẑ, u, w, y).
+    """
+
+    model: DiscreteModel
+    c: Floats  # [measurements, states]
+    gain: Floats  # L, [states, measurements]
+    misreading: Floats  # [measurements + 1, encoders]: the errors of y and of the road's height, from theirs
+    errors_m: Floats  # the most that each encoder is off by
+
+    @cached_property
+    def prediction(self) -> Floats:
+        delayed = self.model.delayed
+        unmeasured = np.zeros((len(delayed.a), len(self.c)))
+        return np.column_stack([delayed.a, delayed.b, delayed.b_road, unmeasured])
+
+    @cached_property
+    def residual(self) -> Floats:
+        measurement = np.eye(self.prediction.shape[1])[-len(self.c) :]
+        return measurement - self.c @ self.prediction[: self.model.states]
+
+    @cached_property
+    def update(self) -> Floats:
+        return self.prediction + np.pad(self.gain, ((0, self.model.queue_length), (0, 0))) @ self.residual
 
 
-def kalman_filter(config: Config, model: Model) -> Filter:
-    sensing = config.sensing
-    if sensing.kind == "exact":
-        return Filter(np.eye(4), np.eye(4))
-    between = model.b_push @ BETWEEN_PLATES
-    process = PUSH_NOISE_STD_N**2 * (np.outer(between, between) + model.b_push @ model.b_push.T / 4)
-    errors_m = np.array([sensing.travel_error_m, np.hypot(sensing.body_error_m, sensing.road_error_m)])
-    noise = np.diag(errors_m**2 / 12)
-    process += np.outer(model.b_road, model.b_road) * (sensing.road_error_m / config.tick_s) ** 2 / 12
-    scale = noise[0, 0]  # the Riccati solver wants numbers near one
-    covariance = solve_discrete_are(model.a.T, ENCODERS.T, process / scale, noise / scale) * scale
-    gain = covariance @ ENCODERS.T @ np.linalg.inv(ENCODERS @ covariance @ ENCODERS.T + noise)
-    return Filter(ENCODERS, gain)
+def encoder_filter(model: DiscreteModel, sensing: Sensing) -> Filter:
+    step = model.prompt
+    between = step.b_push @ BETWEEN_PLATES
+    process = PUSH_NOISE_STD_N**2 * (np.outer(between, between) + step.b_push @ step.b_push.T / 4)
+    process += np.outer(step.b_road, step.b_road) * (sensing.road_error_m / model.tick_s) ** 2 / 12
+    errors_m = np.array([sensing.travel_error_m, sensing.road_error_m, sensing.body_error_m])
+    noise = np.diag(FROM_READINGS[:-1] ** 2 @ errors_m**2 / 12)
+    c, scale = ENCODER_C, noise[0, 0]  # the Riccati solver wants numbers near one
+    covariance = solve_discrete_are(step.a.T, c.T, process / scale, noise / scale) * scale
+    gain = covariance @ c.T @ np.linalg.inv(c @ covariance @ c.T + noise)
+    return Filter(model, c, gain, FROM_READINGS, errors_m)
+
+
+def exact_filter(model: DiscreteModel) -> Filter:
+    """The state itself is measured, with no error."""
+    whole = np.eye(model.states)
+    return Filter(model, whole, whole, np.zeros((model.states + 1, 0)), np.zeros(0))

@@ -4,15 +4,14 @@ import numpy as np
 from scipy.linalg import solve_discrete_are
 
 from controller.arrays import Floats
-from controller.config import Config
+from controller.config import Lqr
 from controller.errors import InputError
-from controller.model import discretise
+from controller.model import Model
 
 
-def lqr_gain(config: Config) -> Floats:
-    """K [4] such that u = -K x minimises the sum of x'Qx + R u² over ticks."""
-    model = discretise(config.plant, config.tick_s)
-    q, r = np.diag(config.lqr.state_weights), config.lqr.force_weight
+def lqr_gain(model: Model, weights: Lqr) -> Floats:
+    """K [states] such that u = -K x minimises the sum of x'Qx + R u² over ticks."""
+    q, r = np.diag(weights.state_weights), weights.force_weight
     try:
         cost = solve_discrete_are(model.a, model.b[:, None], q, [[r]])
     except (np.linalg.LinAlgError, ValueError):

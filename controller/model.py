@@ -1,15 +1,19 @@
-"""The quarter-car model and its exact discretisation.
+"""The quarter-car model, its exact discretisation, and the delay of a command.
 
 State: travel zs - zus, body velocity, tyre deflection zus - zr, wheel velocity.
 A positive force lifts the body and pushes the wheel down.
 """
 
+import math
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 from scipy.linalg import expm
 
-from controller.arrays import Floats
+from controller.arrays import Floats, read_only
 from controller.config import Limits, Plant
 
 STATES = ("travel_m", "body_velocity_mps", "tyre_m", "wheel_velocity_mps")
@@ -23,13 +27,25 @@ class Model(NamedTuple):
     on the body and on the wheel. x' is the derivative, or once discretised the next state.
     """
 
-    a: Floats  # [4, 4]
-    b: Floats  # [4]
-    b_road: Floats  # [4]
-    b_push: Floats  # [4, 2]
-    c: Floats  # [4, 4]
-    d: Floats  # [4]
-    d_push: Floats  # [4, 2]
+    a: Floats  # [states, states]
+    b: Floats  # [states]
+    b_road: Floats  # [states]
+    b_push: Floats  # [states, pushes]
+    c: Floats  # [outputs, states]
+    d: Floats  # [outputs]
+    d_push: Floats  # [outputs, pushes]
+
+
+class OutputBounds(NamedTuple):
+    """The lowest and the highest value of each output; infinite where a side is open."""
+
+    low: Floats
+    high: Floats
+
+    @property
+    def nearest(self) -> Floats:
+        """Each output's distance from zero to its nearer limit."""
+        return np.minimum(-self.low, self.high)
 
 
 BETWEEN_PLATES = np.array([1.0, -1.0])  # the pushes of the motor, of friction and of an end stop
@@ -61,18 +77,87 @@ def quarter_car(plant: Plant) -> Model:
     )
 
 
-def discretise(plant: Plant, step_s: float) -> Model:
-    """The model over one step, exact for inputs that are held through it."""
-    model = quarter_car(plant)
-    generator = np.zeros((8, 8))
-    generator[:4] = np.column_stack([model.a, model.b, model.b_road, model.b_push])
-    step = expm(generator * step_s)[:4]
-    return model._replace(
-        a=step[:, :4].copy(), b=step[:, 4].copy(), b_road=step[:, 5].copy(), b_push=step[:, 6:].copy()
-    )
+def discretise(model: Model, step_s: float) -> Model:
+    """A continuous model over one step, exact for inputs that are held through it."""
+    states = len(model.a)
+    rates = np.column_stack([model.a, model.b, model.b_road, model.b_push])
+    generator = np.zeros((rates.shape[1], rates.shape[1]))
+    generator[:states] = rates
+    a, b, b_road, b_push = np.hsplit(expm(generator * step_s)[:states], states + np.arange(3))
+    return model._replace(a=a.copy(), b=b.flatten(), b_road=b_road.flatten(), b_push=b_push.copy())
 
 
-def output_bounds(limits: Limits) -> tuple[Floats, Floats]:
-    """The lowest and the highest value of each of OUTPUTS; infinite where a side is open."""
+@register_jitable
+def share_arrived(delay_ticks: float, age_ticks: float, span_ticks: float = 1.0) -> float:
+    """The delay itself: a command acts from `delay_ticks` after it was written, until the next one does.
+
+    This gives the share, at its end, of a span that starts when the command is `age_ticks` old.
+    """
+    return min(max((age_ticks + span_ticks - delay_ticks) / span_ticks, 0.0), 1.0)
+
+
+@dataclass(frozen=True, eq=False)
+class DiscreteModel:
+    """A model from tick to tick, whose force arrives `delay_ticks` late. That need not be whole.
+
+    The queue holds the forces that are still to act, or to finish acting: u[k-1] to u[k-q], q = ⌈delay⌉.
+    """
+
+    continuous: Model
+    tick_s: float
+    delay_ticks: float = 0.0
+
+    @property
+    def states(self) -> int:
+        return len(self.continuous.a)
+
+    @property
+    def queue_length(self) -> int:
+        return math.ceil(self.delay_ticks)
+
+    @cached_property
+    def prompt(self) -> Model:
+        """With no delay. It also leads from the state that one force meets to that which the next does."""
+        return Model(*map(read_only, discretise(self.continuous, self.tick_s)))
+
+    @cached_property
+    def delayed(self) -> Model:
+        """On z = (x, queue), with u the force written on this tick and y as the tick begins.
+
+        x' = A x + Σ B_j u[k-j], where B_j = Γ(s_j) - Γ(s_{j-1}) and s_j is the share of the tick for which
+        u[k-j] has arrived.
+        """
+        n, q, prompt = self.states, self.queue_length, self.prompt
+        shares = [share_arrived(self.delay_ticks, age) for age in range(q + 1)]
+        state, queue, written = np.split(np.eye(n + q + 1), [n, n + q])
+        forces = np.vstack([written, queue])
+        step = np.vstack([prompt.a @ state + self._held_between([0, *shares]) @ forces, forces[:-1]])
+        output = prompt.c @ state + np.outer(prompt.d, forces[-1])
+        return Model(
+            a=step[:, :-1],
+            b=step[:, -1],
+            b_road=np.pad(prompt.b_road, (0, q)),
+            b_push=np.pad(prompt.b_push, ((0, q), (0, 0))),
+            c=output[:, :-1],
+            d=output[:, -1],
+            d_push=prompt.d_push,
+        )
+
+    @cached_property
+    def predictor(self) -> Floats:
+        """[states, len(z)]: the state that this tick's force will meet, if the road stands still."""
+        free = discretise(self.continuous, self.delay_ticks * self.tick_s).a
+        ticks = np.minimum(np.arange(self.queue_length + 1), self.delay_ticks)
+        return np.hstack([free, self._held_between(ticks.tolist())])
+
+    def _held_between(self, ticks: list[float]) -> Floats:
+        """Columns Γ(t_j) - Γ(t_{j-1}): the effect now of a newton held from t_j to t_{j-1} ticks ago.
+
+        Γ(t) = ∫ exp(A τ) B dτ from 0 to t.
+        """
+        return np.diff([discretise(self.continuous, each * self.tick_s).b for each in ticks], axis=0).T
+
+
+def output_bounds(limits: Limits) -> OutputBounds:
     low, high = np.array([getattr(limits, name) for name in OUTPUTS], dtype=float).T
-    return np.where(np.isnan(low), -np.inf, low), np.where(np.isnan(high), np.inf, high)
+    return OutputBounds(np.where(np.isnan(low), -np.inf, low), np.where(np.isnan(high), np.inf, high))

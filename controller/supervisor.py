@@ -1,113 +1,100 @@
 """Estimator → policy → fade and budget → gate, for one episode or a batch of them."""
 
-import struct
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numba import njit
-from numpy.typing import NDArray
 
-from controller import budget
-from controller.arrays import Episodes, Floats
-from controller.config import Config, load_config, shipped
-from controller.errors import InputError, did_you_mean
+from controller.arrays import Floats, Selection
+from controller.budget import Store
+from controller.config import Config, load_config
+from controller.design import Design, design_of
+from controller.errors import InputError
 from controller.estimator import Estimator
-from controller.gate import Gate
-from controller.policy import (
-    Function,
-    Policy,
-    PolicyOutput,
-    PythonPolicy,
-    checked_output,
-    input_columns,
-    load_python_policy,
-    with_place,
-)
-from controller.set_store import sets_for
-from controller.sets import Progress, SafetySets
-from controller.status import (
-    AUTHORITY,
-    BUDGET,
-    BUDGET_LEFT,
-    COLUMNS,
-    EFFORT,
-    FORCE,
-    MODEL_ERROR,
-    MODEL_FAILED,
-    OFF,
-    POLICY_FAULTS,
-    PROPOSED,
-    VERDICT,
-    VERDICTS,
-    Decision,
-)
+from controller.policies.base import PolicyOutput, checked_output, signals_for, with_place
+from controller.policies.loading import FROM_CONFIG, PolicySource, is_passive, load_policy
+from controller.sets import Progress
+from controller.signals import PROPOSAL, SUPERVISOR, VERDICTS, Decision, Records, Verdict, as_matrix
 
-FROM_CONFIG = "<the config's>"
-NO_POLICY = ("none", "lqr")
-TOTAL = "total:"  # before a policy's name: it gives the whole force
 NOT_FINITE = "its output was not a finite number"
-_FOUR_NUMBERS = struct.Struct("4d")  # quicker than NumPy for so few, and it spreads no lone number over all
 
-PolicySource = str | Path | Function | Policy | None
+_OFF = Verdict.OFF.code
 
 
 class Supervisor:
     """`step` and `tick` serve one episode; `observe`, `propose` and `act` are their stages, for a batch.
 
-    Every stage works in place on `status`, which has a row of status.COLUMNS for each episode.
+    Each stage keeps its own results. `supervisor["force_n"]` shows one of the SUPERVISOR signals for every
+    episode, and `signals()` gathers them all.
     """
 
     enforce_budget = True
 
     def __init__(
         self,
-        config: Config,
-        sets: SafetySets,
+        design: Design,
         policy: PolicySource = None,
         *,
         policy_output: PolicyOutput = "adjustment",
         episodes: int = 1,
         gated: bool = True,
     ) -> None:
-        self.config, self.sets = config, sets
-        self.passive = isinstance(policy, str) and policy.lower() == "passive"
+        config = design.config
+        self.design, self.episodes, self.passive = design, episodes, is_passive(policy)
         self.gated = gated and not self.passive
-        self.policy = None if self.passive else load_policy(policy, config, episodes)
+        self.policy = load_policy(policy, config, episodes)
         self.policy_output = (self.policy and self.policy.output) or checked_output(policy_output)
-        self._policy_columns = input_columns(self.policy) if self.policy else np.zeros(0, int)
-        self._proposals_n = np.zeros(episodes)
-        self.status = np.zeros((episodes, len(COLUMNS)))
-        self.gate = Gate(config, sets, self.status)
-        self._estimator = Estimator(config, self.status)
-        self._exact = config.sensing.kind == "exact"
-        self._monitor_model = config.gate.withdraw_on_model_error
-        self._budgeted = config.budget.force_rms_n is not None
-        self._window_ticks = config.budget.window_s * config.rate_hz
-        self._undo_lqr = sets.gain * (self.policy_output == "total" and self.policy is not None)
-        self._readings = np.zeros((episodes, 4))
-        self._nothing = np.zeros(episodes)
-        self._first_reading = self._readings[0].data
-        self._first_result = self.status[0, FORCE : EFFORT + 1].data
-        if self.policy and "budget_n" in self.policy.inputs and not self._budgeted:
+        self.gate = design.gate(episodes)
+        self._sensors, self._given = design.estimator(episodes), design.estimator(episodes, given_state=True)
+        self._store = Store(config.budget.force_rms_n, config.budget.window_s * config.rate_hz, episodes)
+        self._proposals = PROPOSAL.zeros(episodes)
+        self._use(self._sensors)
+        self._adjustment_n, self._force_n = self["proposed_n"], self["force_n"]
+        self._output_n, self._lqr_n, self._total_n, self._nothing = np.zeros((4, episodes))
+        self._gain = design.lqr_gain * (not self.passive)
+        self._gives_total = self.policy is not None and self.policy_output == "total"
+        self._withdraw_on_model_error = config.gate.withdraw_on_model_error
+        seen = signals_for(self.policy.inputs, self.policy.name) if self.policy else []
+        self._policy_columns = np.array([SUPERVISOR.names.index(name) for name in seen], dtype=np.intp)
+        if self.policy and "budget_n" in seen and config.budget.force_rms_n is None:
             raise InputError(
                 f"{self.policy.name} rides to a budget; give one with --budget or budget.force_rms_n"
             )
         self.reset()
 
     @property
+    def config(self) -> Config:
+        return self.design.config
+
+    @property
+    def measures(self) -> tuple[str, ...]:
+        """What `tick` and `observe` are to be given."""
+        return self._sensors.measures
+
+    @property
+    def state(self) -> Floats:
+        """[episodes, states]: the estimate of what this tick's force will meet."""
+        return self._estimator.state
+
+    def __getitem__(self, signal: str) -> Floats:
+        """[episodes]. It is a view, so it follows the ticks."""
+        return self._views[signal]
+
+    def signals(self) -> Floats:
+        """A copy of them all, [episodes, SUPERVISOR]."""
+        return np.concatenate(self._stages, axis=1)
+
+    @property
     def last_policy_error(self) -> str | None:
-        if self.policy and self.status[:, POLICY_FAULTS].any():
+        if self.policy and self["policy_faults"].any():
             return self.policy.last_error or NOT_FINITE
         return None
 
-    def reset(self, episodes: Episodes = slice(None)) -> None:
-        self.status[episodes] = 0
-        self.status[episodes, BUDGET_LEFT] = 1
-        self.status[episodes, BUDGET] = self.config.budget.force_rms_n or 0
-        self._estimator.reset(episodes)
-        self.gate.reset(episodes)
+    def reset(self, episodes: Selection = slice(None)) -> None:
+        self._proposals[episodes] = 0
+        for stage in self._sensors, self._given, self._store, self.gate:
+            stage.reset(episodes)
         if self.policy:
             self.policy.reset(episodes)
 
@@ -117,44 +104,36 @@ class Supervisor:
         Where the config has a delay, give the state that the force will meet; `tick` predicts it.
         """
         try:
-            _FOUR_NUMBERS.pack_into(self._first_reading, 0, *state)
-        except (struct.error, TypeError):
-            raise InputError(f"the state must be four finite numbers, not {state!r}") from None
-        self._estimator.accept(self._readings)
-        if self._budgeted:
-            budget.charge(self.status, self._window_ticks, 1)
+            given = np.array([state if isinstance(state, np.ndarray) else [*state]], dtype=float)
+        except (TypeError, ValueError):
+            given = np.zeros(0)
+        if given.shape != self.state.shape or isinstance(state, str):
+            raise InputError(f"the state must be four finite numbers, not {state!r}")
+        self._observe(self._given, given, self._force_n, 1)
         return self._decide(1.0, 1)
 
     def tick(
-        self, measured: Any, applied_force_n: float, elapsed_ticks: int = 1, authority: float = 1.0
+        self, measured: Iterable[float], written_n: float, elapsed_ticks: int = 1, authority: float = 1.0
     ) -> Decision:
-        """Decide from (travel, road, body) in metres, or from the state where sensing is exact.
-
-        `applied_force_n` is the force last written to the motor; `authority` fades the policy, from 0 to 1.
-        """
-        reading = measured if self._exact else (*measured, applied_force_n)
-        _FOUR_NUMBERS.pack_into(self._first_reading, 0, *reading)
-        self.observe(self._readings, elapsed_ticks)
+        """Decide from the `measures` and the force last written. `authority`, 0 to 1, fades the policy."""
+        self._observe(
+            self._sensors, np.array([measured], dtype=float), np.array([written_n], float), elapsed_ticks
+        )
         return self._decide(authority, elapsed_ticks)
 
-    def observe(self, readings: Floats, elapsed_ticks: int = 1) -> None:
-        """`readings` [episodes, 4]: exact states, or travel, road, body and the force last written."""
-        if self._exact:
-            self._estimator.accept(readings)
-        else:
-            self._estimator.update(readings, elapsed_ticks)
-        if self._budgeted:
-            budget.charge(self.status, self._window_ticks, elapsed_ticks)
+    def observe(self, measured: Floats, elapsed_ticks: int = 1) -> None:
+        """`measured` is [episodes, measures]. The motors were last given the gate's last forces."""
+        self._observe(self._sensors, measured, self._force_n, elapsed_ticks)
 
-    def propose(self) -> NDArray[Any]:
-        """The policy's output for each episode; zero without a policy."""
+    def propose(self) -> Floats:
+        """The policy's output for each episode: NaN where it failed, and zero without a policy."""
         if self.policy is None:
             return self._nothing
         try:
-            self._proposals_n[:] = self.policy.propose(self.status.take(self._policy_columns, axis=1))
+            self._output_n[:] = self.policy.propose(self.signals().take(self._policy_columns, axis=1))
         except (Exception, SystemExit) as error:
-            self._proposals_n[:], self.policy.last_error = np.nan, with_place(error)
-        return self._proposals_n
+            self._output_n[:], self.policy.last_error = np.nan, with_place(error)
+        return self._output_n
 
     def require_working_policy(self) -> None:
         """Refuse a policy that fails on its first call, at rest. That uses it up, so try a copy."""
@@ -162,38 +141,67 @@ class Supervisor:
             cause = self.policy.last_error or NOT_FINITE
             raise InputError(f"the policy {self.policy.name} fails on its first call: {cause}")
 
-    def act(self, proposals: NDArray[Any], authority: float = 1.0, elapsed_ticks: int = 1) -> None:
-        """Leave each episode's force, verdict and effort in `status`."""
-        status = self.status
-        _fade(status, proposals, self._undo_lqr, authority, self._monitor_model)
-        if self._budgeted and self.enforce_budget:
-            budget.enforce(status, self._window_ticks, self.sets.gain)
+    def act(self, output_n: Floats, authority: float = 1.0, elapsed_ticks: int = 1) -> Records:
+        """From the policy's output to each episode's force, verdict and effort, as DECISION lays them out."""
+        estimator, gate = self._estimator, self.gate
+        rules = self._gain, self._gives_total, self._withdraw_on_model_error, float(authority)
+        _fade(self._proposals, self._lqr_n, estimator.state, estimator.observed, output_n, *rules)
+        if self.enforce_budget:
+            self._store.hold_back(self._lqr_n, self._adjustment_n)
+        total_n = np.add(self._lqr_n, self._adjustment_n, self._total_n)
         if self.gated:
-            self.gate.decide(elapsed_ticks)
-        else:
-            wanted_n = 0.0 if self.passive else status[:, PROPOSED] - status[:, :4] @ self.sets.gain
-            status[:, FORCE], status[:, VERDICT] = np.clip(wanted_n, *self.config.limits.force_n), OFF
+            return gate.decide(estimator.state, total_n, gate.bounds, elapsed_ticks)
+        _clip(gate.decisions, total_n, *self.config.limits.force_n)
+        return gate.decisions
+
+    def _observe(self, estimator: Estimator, measured: Floats, written_n: Floats, elapsed_ticks: int) -> None:
+        estimator.update(measured, written_n, elapsed_ticks)
+        if estimator is not self._estimator:
+            self._use(estimator)
+        self._store.charge(self._force_n, elapsed_ticks)
 
     def _decide(self, authority: float, elapsed_ticks: int) -> Decision:
-        self.act(self.propose() if authority else self._nothing, authority, elapsed_ticks)
-        force_n, verdict, proposed_n, effort = _FOUR_NUMBERS.unpack(self._first_result)
-        return tuple.__new__(
-            Decision, (force_n, VERDICTS[int(verdict)], proposed_n, effort)
-        )  # twice as quick
+        decisions = self.act(self.propose() if authority else self._nothing, authority, elapsed_ticks)
+        force_n, verdict, effort = decisions.item(0)
+        return Decision(force_n, VERDICTS[int(verdict)], self._adjustment_n.item(0), effort)
+
+    def _use(self, estimator: Estimator) -> None:
+        self._estimator = estimator
+        records = estimator.observed, self._store.records, self._proposals, self.gate.decisions
+        self._stages = estimator.state, *map(as_matrix, records)
+        columns = (column for stage in self._stages for column in stage.T)
+        self._views = dict(zip(SUPERVISOR.names, columns, strict=True))
 
 
-@njit([f"void(f8[:, ::1], {kind}[::1], f8[::1], f8, b1)" for kind in ("f4", "f8")], cache=True)
-def _fade(status: Floats, proposals: Floats, undo_lqr: Floats, authority: float, monitor_model: bool) -> None:
-    """From the policy's output to the adjustment that the gate sees. To withdraw it is to propose zero."""
-    for episode in range(len(status)):
-        now, proposal_n = status[episode], np.float64(proposals[episode])
-        if monitor_model and now[MODEL_ERROR] > 1:
-            now[MODEL_FAILED] = True
-        now[AUTHORITY] = 0.0 if now[MODEL_FAILED] else authority
-        for index in range(4):
-            proposal_n += undo_lqr[index] * now[index]
-        now[POLICY_FAULTS] += not np.isfinite(proposals[episode])
-        now[PROPOSED] = now[AUTHORITY] * proposal_n if np.isfinite(proposal_n) else 0.0
+@njit(cache=True)
+def _fade(
+    proposals: Records,
+    lqr_n: Floats,
+    states: Floats,
+    observed: Records,
+    output_n: Floats,
+    gain: Floats,
+    gives_total: bool,
+    withdraw_on_model_error: bool,
+    authority: float,
+) -> None:
+    """From the policy's output to its adjustment to LQR. To withdraw a policy is to adjust by zero."""
+    for episode, now in enumerate(proposals):
+        if withdraw_on_model_error and observed[episode]["model_error"] > 1:
+            now["model_failed"] = 1
+        now["authority"] = 0.0 if now["model_failed"] else authority
+        now["policy_faults"] += not np.isfinite(output_n[episode])
+        lqr_n[episode] = 0.0
+        for index in range(len(gain)):
+            lqr_n[episode] -= gain[index] * states[episode, index]
+        adjustment_n = output_n[episode] - (lqr_n[episode] if gives_total else 0.0)
+        now["proposed_n"] = now["authority"] * adjustment_n if np.isfinite(adjustment_n) else 0.0
+
+
+@njit(cache=True)
+def _clip(decisions: Records, total_n: Floats, lowest_n: float, highest_n: float) -> None:
+    for episode, decision in enumerate(decisions):
+        decision["force_n"], decision["verdict"] = min(max(total_n[episode], lowest_n), highest_n), _OFF
 
 
 def load(
@@ -204,7 +212,6 @@ def load(
     episodes: int = 1,
     gated: bool = True,
     progress: Progress | None = None,
-    sets: SafetySets | None = None,
 ) -> Supervisor:
     """The supervisor for a preset's name or a YAML file.
 
@@ -212,33 +219,7 @@ def load(
     gated LQR, or "passive". `policy_output` says whether it adds to LQR or gives the total force, unless
     the policy declares that itself or is named as "total:NAME".
     """
-    config = load_config(config)
-    if isinstance(policy, str) and policy == FROM_CONFIG:
-        policy = config.policy
-        if policy and shipped("models", policy).is_file():  # never a namesake in the working folder
-            policy = shipped("models", policy)
-    sets = sets or sets_for(config, progress)
-    return Supervisor(config, sets, policy, policy_output=policy_output, episodes=episodes, gated=gated)
-
-
-def load_policy(source: PolicySource, config: Config, episodes: int = 1) -> Policy | None:
-    if isinstance(source, str) and source.lower().startswith(TOTAL):
-        if policy := load_policy(source[len(TOTAL) :], config, episodes):
-            policy.output = "total"
-        return policy
-    if source is None or str(source).lower() in NO_POLICY:
-        return None
-    if isinstance(source, Policy):
-        return source
-    if not isinstance(source, str | Path):
-        return PythonPolicy(source, episodes)
-    file, python, name = f"{source}:".rpartition(".py:")
-    if python and not {"/", "\\"} & set(name):
-        return load_python_policy(Path(f"{file}.py"), name.removesuffix(":"), episodes)
-    for path in (Path(source), shipped("models", str(source))):
-        if path.is_file():
-            from controller.onnx_policy import OnnxPolicy  # onnxruntime loads only when it is needed
-
-            return OnnxPolicy(path, config, episodes)
-    hint = did_you_mean(Path(source), ".onnx")
-    raise InputError(f"no policy {str(source)!r}: give an ONNX file, file.py:Name, lqr or passive{hint}")
+    design = design_of(load_config(config))
+    if progress:
+        design.find_sets(progress)
+    return Supervisor(design, policy, policy_output=policy_output, episodes=episodes, gated=gated)

@@ -25,7 +25,7 @@ import psutil
 
 import hil
 from controller.config import load_config
-from controller.hostile import HOSTILE
+from controller.policies.hostile import HOSTILE
 from hil.commission.rig_state import record_check
 from hil.drivers import Setup, create_driver
 from hil.drivers.clock import Clock

@@ -23,8 +23,8 @@ from plain_stack import PlainStack
 
 import controller
 from controller.config import PRESETS, load_config, shipped
-from controller.sets import build_sets
-from controller.status import FORCE, PASS, PROPOSED, VERDICT
+from controller.design import Design
+from controller.signals import SUPERVISOR, Verdict
 from hil.learning.evaluation import evaluate
 from hil.road_plate import follow
 from hil.roads.generate import GENERATORS, paper_road
@@ -78,13 +78,13 @@ def road_m(config, ticks, seed):
 
 
 def record(config, policy, ticks, seed):
-    """The supervisor's status on each tick of one episode."""
+    """The supervisor's signals on each tick of one episode."""
     supervisor = controller.load(config, policy)
     rollout, rows = Rollout(supervisor, road_m(config, ticks, seed)), []
     for _ in range(rollout.ticks):
         rollout.observe()
         supervisor.act(supervisor.propose())
-        rows.append(supervisor.status[0].copy())
+        rows.append(supervisor.signals()[0])
         rollout.advance()
     return np.array(rows)
 
@@ -123,8 +123,8 @@ def time_steps(folder, ticks, seed):
             supervisor = controller.load(config, policy)
             contenders = {
                 "Jounce": supervisor.step,
-                "plain stack": PlainStack(supervisor.sets, policy).step,
-                "plain stack on OSQP": PlainStack(supervisor.sets, policy, "osqp").step,
+                "plain stack": PlainStack(supervisor.design.sets, policy).step,
+                "plain stack on OSQP": PlainStack(supervisor.design.sets, policy, "osqp").step,
             }
             show(f"step, {preset}, {mood} policy", race(contenders, states))
 
@@ -132,15 +132,19 @@ def time_steps(folder, ticks, seed):
 def time_gate(folder, ticks, seed, with_peers):
     config = load_config("paper")
     rows = record(config, networks(folder, config)["hostile"], ticks, seed)
-    cases = [(row[:4].copy(), row[PROPOSED]) for row in rows[rows[:, VERDICT] != PASS]]
-    supervisor = controller.load(config, None)
-    now, policy = supervisor.status[0], Path(folder, "hostile.onnx")
+    supervisor, policy = controller.load(config, None), Path(folder, "hostile.onnx")
+    records, gate = SUPERVISOR.records(rows), supervisor.gate
+    active = records["verdict"] != Verdict.PASS.code
+    cases = list(zip(rows[active, :4], records["proposed_n"][active], strict=True))
+    total_n = {id(state): np.array([action - supervisor.design.lqr_gain @ state]) for state, action in cases}
 
     def ours(case):
-        now[:4], now[PROPOSED] = case
-        supervisor.gate.decide(1)
+        gate.decide(case[0][None], total_n[id(case[0])], gate.bounds, 1)
 
-    plain, on_osqp = PlainStack(supervisor.sets, policy), PlainStack(supervisor.sets, policy, "osqp")
+    plain, on_osqp = (
+        PlainStack(supervisor.design.sets, policy),
+        PlainStack(supervisor.design.sets, policy, "osqp"),
+    )
     contenders = {
         "Jounce": ours,
         "plain stack": lambda case: plain.gate(*case),
@@ -179,10 +183,10 @@ def time_evaluate(ticks, seed):
 def plain_episode(config, policy, road_m):
     """The plain stack, with our own compiled plant and estimator around it. Returns its ticks."""
     supervisor, stack = _stacks(config, policy)
-    rollout, now = Rollout(supervisor, road_m), supervisor.status[0]
+    rollout, state, force_n = Rollout(supervisor, road_m), supervisor.state[0], supervisor["force_n"]
     for _ in range(rollout.ticks):
         rollout.observe()
-        now[FORCE] = stack.step(now[:4], now[stack.columns]) if policy else stack.gate(now[:4], 0.0)
+        force_n[0] = stack.step(state) if policy else -stack.sets.gain @ state
         rollout.advance()
     return rollout.ticks
 
@@ -190,7 +194,7 @@ def plain_episode(config, policy, road_m):
 @cache
 def _stacks(config, policy):
     supervisor = controller.load(config, None)
-    return supervisor, PlainStack(supervisor.sets, policy or shipped("models", config.policy))
+    return supervisor, PlainStack(supervisor.design.sets, policy or shipped("models", config.policy))
 
 
 def needed_by_highs(rows, bounds):
@@ -220,7 +224,7 @@ def time_design(seed):
     config, taken = load_config("bench", plant={"spring_n_per_m": spring}), []
     for needed in (None, needed_by_highs):
         started = time.perf_counter()
-        rows = len(build_sets(config, needed=needed).bounds)
+        rows = len(Design(config).build_sets(needed=needed).bounds)
         taken.append(time.perf_counter() - started)
         print(f"design, bench, {'HiGHS a row' if needed else 'Jounce':12} {taken[-1]:6.2f} s, {rows} rows")
     print(f"  {taken[1] / taken[0]:.1f} times ours")

@@ -16,8 +16,7 @@ import trials
 
 import controller
 from controller.config import PRESETS, load_config
-from controller.hostile import HOSTILE
-from controller.status import MODEL_ERROR
+from controller.policies.hostile import HOSTILE
 from hil.simulation.rollout import Rollout
 
 SEED = 100_000  # beyond those of the tests
@@ -92,7 +91,7 @@ def false_alarms(size):
             rollout.observe()
             supervisor.act(supervisor.propose())
             rollout.advance()
-            worst = max(worst, *supervisor.status[:, MODEL_ERROR].tolist())
+            worst = max(worst, *supervisor["model_error"].tolist())
     print(f"In {3 * roads.size * config.tick_s / 60:.0f} minutes: model error up to {worst:.2f} of its bound")
     return worst <= 1
 

@@ -17,10 +17,9 @@ from scipy.stats import binom
 import controller
 from controller.arrays import Floats
 from controller.config import Config, load_config
-from controller.envelope import envelope_ratio
-from controller.hostile import HOSTILE
+from controller.design import design_of
 from controller.model import OUTPUTS, output_bounds
-from controller.status import MODEL_ERROR
+from controller.policies.hostile import HOSTILE
 from hil.identification import identify, read_logs, run_experiment, save
 from hil.identification.fit import CONFIDENCE
 from hil.identification.rig import Rig
@@ -70,7 +69,9 @@ def attack(config: Config, rig: Config, duration_s: float, seed: int) -> tuple[F
     for name in ROADS:
         road = prepare_road(name, config, station, duration_s=duration_s, seed=seed)
         plate_m = follow(road.height_m, rig, station)
-        roads_m += [plate_m / envelope_ratio(config, plate_m)] * len(HOSTILE)  # on the envelope's very edge
+        roads_m += [plate_m / design_of(config).envelope_ratio(plate_m)] * len(
+            HOSTILE
+        )  # on the envelope's very edge
     policies = [create(config, seed) for _ in ROADS for create in HOSTILE.values()]
     watching = load_config(config, gate={"withdraw_on_model_error": False})
     supervisor = controller.load(watching, policy=None, episodes=len(policies))
@@ -79,9 +80,9 @@ def attack(config: Config, rig: Config, duration_s: float, seed: int) -> tuple[F
     for _ in range(rollout.ticks):
         rollout.observe()
         supervisor.act(
-            np.array([policy(row) for policy, row in zip(policies, supervisor.status, strict=True)])
+            np.array([policy(row) for policy, row in zip(policies, supervisor.state, strict=True)])
         )
-        model_error = max(model_error, supervisor.status[:, MODEL_ERROR].max())
+        model_error = max(model_error, supervisor["model_error"].max())
         outputs.append(rollout.advance().copy())
     low, high = output_bounds(config.limits)
     return np.maximum(np.min(outputs, axis=(0, 1)) / low, np.max(outputs, axis=(0, 1)) / high), model_error

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from controller.config import Config, load_config
-from controller.set_store import sets_for
+from controller.design import design_of
 from hil.learning.episodes import SCATTER, Course, Episodes, scattered
 from hil.learning.evaluation import Result, evaluate
 from hil.roads import RoadOptions
@@ -75,7 +75,7 @@ def check_road(policy: str, episodes: int, most: float, **road: Any) -> None:
 def check_scatter(policy: str, cars: int, road: str, road_options: RoadOptions) -> None:
     """The 16 corners, and cars drawn inside them, each against LQR on the same car."""
     config = load_config(gate={"withdraw_on_model_error": False})
-    course = Course(config, sets_for(config), load_station(None), road, options=road_options, scatter=True)
+    course = Course(design_of(config), load_station(None), road, options=road_options, scatter=True)
     road_m, rigs, judged = course.episodes(range(SEED, SEED + 16 + cars))
     episodes = Episodes(road_m, [*corners(config), *rigs[16:]], judged)
     lqr, ours = course.ride(None, episodes), course.ride(policy, episodes)
@@ -88,7 +88,7 @@ def check_scatter(policy: str, cars: int, road: str, road_options: RoadOptions) 
 def check_rest(policy: str) -> None:
     """With no friction to help, does every corner come to rest after one edge of the square wave?"""
     config = load_config(gate={"withdraw_on_model_error": False}, simulation={"friction_n": 0.0})
-    course, rigs = Course(config, sets_for(config), load_station(None), "square", 1.5), corners(config)
+    course, rigs = Course(design_of(config), load_station(None), "square", 1.5), corners(config)
     road_m = np.pad(course.episodes([0]).road_m[0], (0, config.ticks(SETTLING_S)), mode="edge")
     outputs = simulate(course.supervisor(policy, len(rigs)), road_m, rigs=rigs).outputs
     last = outputs[:, -config.ticks(1.0) :]

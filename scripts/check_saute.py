@@ -15,8 +15,7 @@ import numpy as np
 
 import controller
 from controller.config import load_config
-from controller.set_store import sets_for
-from controller.status import BUDGET_LEFT, OVER_BUDGET
+from controller.design import design_of
 from hil.learning.ddpg.recipes import SAUTE
 from hil.learning.ddpg.training import train_agent
 from hil.learning.episodes import Course, Episodes
@@ -34,13 +33,13 @@ def ride(policy: str | Path | None, budget_n: float, batch: Episodes) -> np.ndar
     """For each episode: RMS acceleration, RMS force, the least budget left, and whether it was enforced."""
     config = load_config("bench", budget={"force_rms_n": budget_n})
     supervisor = controller.load(config, policy, episodes=len(batch.rigs))
-    rollout, status = Rollout(supervisor, batch.road_m), supervisor.status
+    rollout = Rollout(supervisor, batch.road_m)
     squares, least, enforced = 0.0, 1.0, 0.0
     for _ in range(rollout.ticks):
         rollout.observe()
         supervisor.act(supervisor.propose())
         squares = squares + rollout.advance()[:, 1::2] ** 2
-        least, enforced = np.minimum(least, status[:, BUDGET_LEFT]), enforced + status[:, OVER_BUDGET]
+        least, enforced = np.minimum(least, supervisor["budget_left"]), enforced + supervisor["over_budget"]
     return np.column_stack([np.sqrt(squares / rollout.ticks), least, enforced > 0])
 
 
@@ -51,7 +50,7 @@ def main() -> None:
     parser.add_argument("--episodes", type=int, help="of training, for the agent without Sauté")
     arguments = parser.parse_args()
     config, station = load_config("bench"), load_station()
-    course = Course(config, sets_for(config), station, "iso-c")
+    course = Course(design_of(config), station, "iso-c")
     seeds = range(FIRST_SEED, FIRST_SEED + arguments.trials)
     batches = [course.episodes(seeds[first : first + BATCH]) for first in range(0, len(seeds), BATCH)]
 

@@ -19,7 +19,8 @@ import pytest
 ROOT = Path(__file__).parents[1]
 ENDLESS_S = 15  # a mutant that takes this long is in a loop, which any test run would show
 TARGETS = {
-    "controller.gate": "tests/control/test_gate.py",
+    "controller.gate.check": "tests/control/test_gate.py",
+    "controller.gate.gate": "tests/control/test_gate.py",
     "hil.loop.lifecycle": "tests/loop/test_lifecycle.py",
 }
 SWAPS = {

@@ -11,8 +11,8 @@ os.environ |= {"JAX_ENABLE_X64": "1", "XLA_FLAGS": "--xla_cpu_multi_thread_eigen
 import numpy as np
 from scipy.linalg import solve_discrete_lyapunov
 
-from controller.lqr import lqr_gain
-from controller.model import discretise, output_bounds, quarter_car
+from controller.design import design_of
+from controller.model import output_bounds, quarter_car
 
 BARRIER_RATE_PER_S = 30.0
 
@@ -27,7 +27,7 @@ def cbfpy_filter(config):
     import jax.numpy as jnp
     from cbfpy import CBF, CBFConfig
 
-    model, gain = quarter_car(config.plant), lqr_gain(config)
+    model, gain = quarter_car(config.plant), design_of(config).lqr_gain
     low, high = output_bounds(config.limits)
 
     class QuarterCar(CBFConfig):
@@ -55,7 +55,7 @@ def ampyc_filter(config):
     """The predictive safety filter over the gate's horizon, ending in an ellipsoid that LQR keeps."""
     from ampyc.controllers import PSF
 
-    model, gain = discretise(config.plant, config.tick_s), lqr_gain(config)
+    model, gain = design_of(config).model.prompt, design_of(config).lqr_gain
     low, high = output_bounds(config.limits)
     states = SimpleNamespace(
         A=np.array([[1.0, 0, 0, 0], [-1, 0, 0, 0], [0, 0, -1, 0]]), b=np.array([high[0], -low[0], -low[2]])

@@ -10,9 +10,9 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import numpy as np
 import onnxruntime
 
-from controller.gate import PRIORITY, ROW_TOLERANCE
-from controller.solvers import SOLVERS
-from controller.status import POLICY_INPUTS
+from controller.gate.check import ROW_TOLERANCE
+from controller.gate.gate import PRIORITY
+from controller.gate.solvers import SOLVERS
 
 
 class PlainStack:
@@ -21,8 +21,6 @@ class PlainStack:
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         self.session = onnxruntime.InferenceSession(policy_path, options, providers=["CPUExecutionProvider"])
         self.input_name = self.session.get_inputs()[0].name
-        names = self.session.get_modelmeta().custom_metadata_map.get("inputs", ",".join(POLICY_INPUTS[:4]))
-        self.columns = np.array([POLICY_INPUTS.index(name) for name in names.split(",")])
         self.sets = sets
         self.state_rows = np.ascontiguousarray(sets.rows[:, :4])
         self.move_rows = np.ascontiguousarray(sets.rows[:, 4:])
@@ -30,9 +28,8 @@ class PlainStack:
         self.solve = SOLVERS[solver](self.move_rows, np.array([PRIORITY, *sets.move_ticks[1:]]))
         self.plan, self.age = (), 0
 
-    def step(self, state, seen=None):
-        seen = state if seen is None else seen
-        proposal = float(self.session.run(None, {self.input_name: seen.astype(np.float32)[None]})[0][0, 0])
+    def step(self, state):
+        proposal = float(self.session.run(None, {self.input_name: state.astype(np.float32)[None]})[0][0, 0])
         return self.gate(state, proposal if np.isfinite(proposal) else 0.0)
 
     def gate(self, state, action):

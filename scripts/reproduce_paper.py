@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from controller.config import load_config
-from controller.set_store import sets_for
+from controller.design import design_of
 from hil.learning import curves
 from hil.learning.episodes import Course
 from hil.learning.folder import POLICY
@@ -74,7 +74,7 @@ def main() -> None:
     pooled = {name: over_seeds([each[name] for each in learnt]) for name in both}
     curves.draw(pooled, arguments.out / "paper-curves.png")
 
-    course = Course(config, sets_for(config), station, "paper")
+    course = Course(design_of(config), station, "paper")
     trials = course.episodes(range(arguments.trials))
 
     def judge(policy: Path | None, gated: bool) -> tuple[float, float]:

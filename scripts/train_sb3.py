@@ -13,8 +13,8 @@ from stable_baselines3 import PPO, SAC
 from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 from controller.config import load_config
+from controller.design import design_of
 from controller.model import STATES
-from controller.set_store import sets_for
 from hil.learning.environment import SuspensionEnv
 from hil.learning.episodes import Course
 from hil.learning.saute import SAFETY_INPUTS, RefillingSaute
@@ -42,7 +42,7 @@ def main() -> None:
     arguments = parser.parse_args()
     torch.set_num_threads(1)
     config = load_config("bench")
-    trials = Course(config, sets_for(config), load_station(), "iso-c").episodes(range(TRIALS))
+    trials = Course(design_of(config), load_station(), "iso-c").episodes(range(TRIALS))
 
     for name in arguments.algorithms:
         algorithm, steps, settings, network = ALGORITHMS[name]

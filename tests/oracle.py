@@ -3,7 +3,7 @@
 import highspy
 import numpy as np
 
-from controller.status import ADMITTED, CORRECTED, EFFORT, FORCE, PASS, PROPOSED, VERDICT
+from controller.signals import VERDICTS
 
 INFINITY = highspy.kHighsInf
 # Nearer to the boundary than this, both answers about admissibility are right within solver tolerances.
@@ -77,22 +77,22 @@ def cases(sets, count, seed, per_state=10):
 
 def compare(supervisor, all_cases):
     """How the gate's answers stand to HiGHS's. `unsafe`, `refused`, `far` and `effort` count faults."""
-    now = supervisor.status[0]
+    gate, gain = supervisor.gate, supervisor.design.sets.gain
     counts = dict.fromkeys(["cases", "certified", "unsafe", "refused", "far", "effort"], 0)
     for state, proposal, interval, effort in all_cases:
-        now[:4], now[PROPOSED] = state, proposal
-        supervisor.gate.decide(1)
+        (now,) = gate.decide(state[None], np.array([proposal - gain @ state]), gate.bounds, 1)
+        verdict = VERDICTS[int(now["verdict"])]
         counts["cases"] += 1
-        if now[VERDICT] not in (PASS, ADMITTED, CORRECTED):
+        if verdict not in ("pass", "admitted", "corrected"):
             counts["refused"] += bool(interval and interval[1] - interval[0] > UNDECIDED_N)
             continue
         counts["certified"] += 1
-        action = now[FORCE] + supervisor.sets.gain @ state
+        action = now["force_n"] + gain @ state
         if interval is None or not interval[0] - UNDECIDED_N <= action <= interval[1] + UNDECIDED_N:
             counts["unsafe"] += 1
             continue
         counts["far"] += bool(abs(action - np.clip(proposal, *interval)) > UNDECIDED_N)
         if effort is not None:
-            counts["refused"] += bool(now[VERDICT] == CORRECTED)
-            counts["effort"] += not np.isclose(now[EFFORT], effort, rtol=1e-4, atol=1e-3)
+            counts["refused"] += bool(verdict == "corrected")
+            counts["effort"] += not np.isclose(now["effort_n"], effort, rtol=1e-4, atol=1e-3)
     return counts

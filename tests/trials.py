@@ -6,9 +6,8 @@ import numpy as np
 from scipy.linalg import solve_discrete_are
 
 import controller
-from controller.envelope import envelope_ratio
-from controller.hostile import HOSTILE
-from controller.model import discretise
+from controller.design import design_of
+from controller.policies.hostile import HOSTILE
 from hil.learning.episodes import scattered
 from hil.road_plate import follow
 from hil.roads.generate import GENERATORS, paper_road
@@ -38,8 +37,10 @@ def bench_roads(config, ticks, seed):
         for name in ("square", "iso-c")
     )
     resonant = 1 - np.cos(2 * np.pi * 2.4 * np.arange(ticks) * config.tick_s)
-    assert envelope_ratio(config, square) <= 1
-    return np.array([square, *(road * 0.999 / envelope_ratio(config, road) for road in (rough, resonant))])
+    assert design_of(config).envelope_ratio(square) <= 1
+    return np.array(
+        [square, *(road * 0.999 / design_of(config).envelope_ratio(road) for road in (rough, resonant))]
+    )
 
 
 def hostile_ride(config, name, roads, gated=True, seed=0):
@@ -51,7 +52,7 @@ def linear_ride(config, total_gain, roads, gated):
     """The ride under u = -total_gain x, or under LQR for None."""
     supervisor = controller.load(config, None, episodes=len(roads), gated=gated)
     if total_gain is not None:
-        supervisor.propose = lambda: supervisor.status[:, :4] @ (supervisor.sets.gain - total_gain)
+        supervisor.propose = lambda: supervisor.state @ (supervisor.design.lqr_gain - total_gain)
     return simulate(supervisor, roads)
 
 
@@ -60,7 +61,7 @@ def comfort_gain(config):
 
     The baselines' gains put none on force, which moves the cost that docs/guarantee.md gives by 1 %.
     """
-    model = discretise(config.plant, config.tick_s)
+    model = design_of(config).model.prompt
     c, d = model.c[1], model.d[1]
     q, r = np.outer(c, c) + np.diag([3, 0, 0, 0]), d * d + 1e-6
     cost = solve_discrete_are(model.a, model.b[:, None], q, [[r]], s=(c * d)[:, None])

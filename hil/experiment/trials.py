@@ -9,7 +9,7 @@ import controller
 import hil
 from controller.config import Config, load_config
 from controller.errors import InputError
-from controller.policy import require_one_total
+from controller.policies.base import require_one_total
 from hil.drivers.base import DriverError
 from hil.experiment.comparison import Comparison, Trial
 from hil.live import Address

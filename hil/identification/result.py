@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from controller.config import Config, load_config
+from controller.design import largest_envelope
 from controller.errors import InputError
-from controller.margins import largest_envelope
 from hil.identification.bounds import measure_uncertainty
 from hil.identification.evidence import undetermined
 from hil.identification.fit import AS_LABELLED, CONFIDENCE, Fit, fit

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 import controller
 from controller.arrays import Floats
 from controller.config import Config, load_config
-from controller.errors import InputError
 from controller.model import OUTPUTS, STATES, output_bounds
-from controller.status import BACKUP, COLUMNS, CORRECTED, EFFORT, FORCE, POLICY_INPUTS, RECOVER, VERDICT
+from controller.policies.base import signals_for
+from controller.signals import OVERRIDES, SUPERVISOR, Records
 from hil.learning.episodes import TRAINING_SEED, is_generated
 from hil.learning.hit_and_run import hit_and_run
 from hil.road_plate import follow
@@ -30,6 +30,7 @@ ACTION_SHARE = 0.2  # of the force limit: the paper's ±2 N of ±10 N
 UNBOUNDED = float(np.finfo(np.float32).max)
 
 _ACCEL = OUTPUTS.index("body_accel_mps2")
+_OVERRIDES = tuple(verdict.code for verdict in OVERRIDES)
 
 
 class SuspensionEnv(gymnasium.Env[Observation, Observation]):
@@ -56,8 +57,7 @@ class SuspensionEnv(gymnasium.Env[Observation, Observation]):
         step_s: float = STEP_S,
         station: str | Path | Station | None = None,
     ) -> None:
-        if unknown := [name for name in inputs if name not in POLICY_INPUTS]:
-            raise InputError(f"no input {unknown[0]!r}: a policy can see {', '.join(POLICY_INPUTS)}")
+        self._columns = [*map(SUPERVISOR.names.index, signals_for(inputs, "the environment"))]
         self.config, self.station = load_config(config), load_station(station)
         self.inputs, self.step_ticks = tuple(inputs), self.config.ticks(step_s)
         self.action_n = action_n or ACTION_SHARE * force_limit_n(self.config)
@@ -73,10 +73,9 @@ class SuspensionEnv(gymnasium.Env[Observation, Observation]):
         self._draw_road = partial(prepare_road, road, self.config, self.station, duration_s=duration_s)
         self._only_road = None if is_generated(road) else self._draw_road()  # a file is read once
         self._effort_weight, self._penalty, self._explore = effort_weight, penalty, explore
-        self._columns = np.array([POLICY_INPUTS.index(name) for name in inputs])
         self._limits = output_bounds(self.config.limits)
         self._proposal_n = np.zeros(1)
-        self._decided = np.zeros((self.step_ticks, len(COLUMNS)))
+        self._decided = np.zeros((self.step_ticks, len(SUPERVISOR)))
         self._outputs = np.zeros((self.step_ticks, len(OUTPUTS)))
 
     def reset(
@@ -99,12 +98,12 @@ class SuspensionEnv(gymnasium.Env[Observation, Observation]):
         self._proposal_n[0] = min(max(float(action[0]), -self.action_n), self.action_n)
         for tick in range(self.step_ticks):
             supervisor.act(self._proposal_n)
-            self._decided[tick] = supervisor.status
+            self._decided[tick] = supervisor.signals()
             self._outputs[tick] = rollout.advance()
             rollout.observe()
 
         accel_mps2, effort, cost, applied_n, refused = summarise(
-            self._decided, self._outputs[:, _ACCEL], supervisor.sets.gain
+            SUPERVISOR.records(self._decided), self._outputs[:, _ACCEL], supervisor.design.lqr_gain
         )
         reward = -self._penalty if refused and self._penalty else -accel_mps2 - self._effort_weight * effort
         info = {
@@ -117,7 +116,7 @@ class SuspensionEnv(gymnasium.Env[Observation, Observation]):
         return self._observation(), reward, False, rollout.tick + self.step_ticks > rollout.ticks, info
 
     def _observation(self) -> Observation:
-        return self.supervisor.status.take(self._columns).astype(np.float32)
+        return self.supervisor.signals().take(self._columns).astype(np.float32)
 
 
 def force_limit_n(config: Config) -> float:
@@ -125,8 +124,8 @@ def force_limit_n(config: Config) -> float:
 
 
 @njit(cache=True)
-def summarise(decided: Floats, accel_mps2: Floats, gain: Floats) -> tuple[float, float, float, float, bool]:
-    """One step, from each tick's row of the supervisor's status.
+def summarise(decided: Records, accel_mps2: Floats, gain: Floats) -> tuple[float, float, float, float, bool]:
+    """One step, from each tick's record of the supervisor's signals.
 
     Gives the means of |acceleration|, effort, force squared and the adjustment that was applied, and whether
     the gate refused the proposal on any tick. Effort is counted in steps, as the paper's is.
@@ -135,10 +134,11 @@ def summarise(decided: Floats, accel_mps2: Floats, gain: Floats) -> tuple[float,
     effort = squared = applied_n = 0.0
     refused = False
     for now in decided:
-        effort += now[EFFORT] / ticks
-        squared += now[FORCE] ** 2
-        applied_n += now[FORCE] + gain[0] * now[0] + gain[1] * now[1] + gain[2] * now[2] + gain[3] * now[3]
-        refused |= int(now[VERDICT]) in (CORRECTED, BACKUP, RECOVER)
+        effort += now["effort_n"] / ticks
+        squared += now["force_n"] ** 2
+        applied_n += now["force_n"] + gain[0] * now["est_travel_m"] + gain[1] * now["est_body_velocity_mps"]
+        applied_n += gain[2] * now["est_tyre_m"] + gain[3] * now["est_wheel_velocity_mps"]
+        refused |= int(now["verdict"]) in _OVERRIDES
     return np.abs(accel_mps2).mean(), effort / ticks, squared / ticks, applied_n / ticks, refused
 
 

@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 
 from controller.arrays import Floats
 from controller.config import Config
+from controller.design import Design
 from controller.errors import InputError
 from controller.model import OUTPUTS
-from controller.policy import PolicyOutput
-from controller.sets import SafetySets
+from controller.policies.base import PolicyOutput
+from controller.policies.loading import PolicySource
 from controller.settings import changed
-from controller.status import CORRECTED, MODEL_FAILED, OFF, POLICY_FAULTS
-from controller.supervisor import PolicySource, Supervisor
+from controller.signals import OVERRIDES
+from controller.supervisor import Supervisor
 from hil.road_plate import follow
 from hil.roads import Road, RoadOptions, prepare_road
 from hil.roads.generate import GENERATORS
@@ -42,13 +43,16 @@ class Episodes(NamedTuple):
 class Course:
     """An episode's seed draws its road, as `--seed` does for a run, and with `scatter` its car."""
 
-    config: Config
-    sets: SafetySets
+    design: Design
     station: Station
     road: str | Path | Road
     duration_s: float | None = None
     options: RoadOptions = RoadOptions()  # noqa: RUF009 (frozen)
     scatter: bool = False
+
+    @property
+    def config(self) -> Config:
+        return self.design.config
 
     def prepared(self, seed: int) -> Road:
         return prepare_road(
@@ -71,9 +75,7 @@ class Course:
         gated: bool = True,
         policy_output: PolicyOutput = "adjustment",
     ) -> Supervisor:
-        return Supervisor(
-            self.config, self.sets, policy, policy_output=policy_output, episodes=episodes, gated=gated
-        )
+        return Supervisor(self.design, policy, policy_output=policy_output, episodes=episodes, gated=gated)
 
     def ride(
         self,
@@ -93,12 +95,12 @@ class Course:
             **_named("rms", np.sqrt(np.einsum("eto,eto->eo", outputs, outputs) / outputs.shape[1])),
             **_named("peak", sizes.max(axis=1)),
             "rms_force_rate_n_per_s": np.sqrt(np.mean(force_rate**2, axis=1)),
-            "overridden": ((verdicts >= CORRECTED) & (verdicts != OFF)).mean(axis=1),
+            "overridden": np.isin(verdicts, [verdict.code for verdict in OVERRIDES]).mean(axis=1),
             "acted": ride.acted[:, episodes.judged].mean(axis=1),
             "held_back": ride.held_back,
             "broke_limit": ride.broke_limit,
-            "policy_failed": supervisor.status[:, POLICY_FAULTS] > 0,
-            "withdrawn": supervisor.status[:, MODEL_FAILED] > 0,
+            "policy_failed": supervisor["policy_faults"] > 0,
+            "withdrawn": supervisor["model_failed"] > 0,
         }
 
     @property

@@ -15,14 +15,16 @@ import numpy as np
 from scipy.special import betaincinv
 
 from controller.config import Config, load_config
+from controller.design import Design, design_of
 from controller.errors import InputError
-from controller.onnx_file import read_model
-from controller.policy import PolicyOutput, require_one_total
-from controller.set_store import sets_for
+from controller.policies.base import PolicyOutput, require_one_total
+from controller.policies.linear import Gains
+from controller.policies.loading import FROM_CONFIG, NO_POLICY, TOTAL, PolicySource
+from controller.policies.mpc import Mpc
+from controller.policies.onnx_file import read_model
 from controller.sets import Progress
-from controller.supervisor import FROM_CONFIG, NO_POLICY, TOTAL, PolicySource, load
 from hil.intervals import CONFIDENCE, Interval, mean_interval, ratio_interval
-from hil.learning.baselines import Gains, Mpc, retuned_gain
+from hil.learning.baselines import retuned_gain
 from hil.learning.episodes import EVENTS, SHARES, Course, Measures, is_generated
 from hil.roads import Road, RoadOptions
 from hil.station import Station, load_station
@@ -134,8 +136,8 @@ def evaluate(
     if not 1 <= episodes <= MAX_EPISODES:
         raise InputError(f"give between 1 and {MAX_EPISODES:,} episodes, not {episodes}")
     config, report = load_config(config), progress or (lambda *_: None)
-    sets, road = sets_for(config, progress), road or config.road
-    course = Course(config, sets, load_station(station), road, duration_s, road_options, scatter)
+    design, road = Design(config, design_of(config).find_sets(progress)), road or config.road
+    course = Course(design, load_station(station), road, duration_s, road_options, scatter)
     first = course.prepared(seed)
     notes = list(first.notes)
     if not is_generated(road):  # read once, and here
@@ -187,7 +189,7 @@ def _load(
 ) -> dict[str, Any]:
     """Each policy by a name of its own, tried once here so that a bad one is refused before any work."""
     named: dict[str, Any] = {}
-    tried = [load(course.config, copy.deepcopy(source), sets=course.sets) for source in sources]
+    tried = [course.supervisor(copy.deepcopy(source), 1) for source in sources]
     require_one_total([supervisor.policy for supervisor in tried], output)
     for source, supervisor in zip(sources, tried, strict=True):
         with redirect_stdout(sys.stderr):
@@ -214,7 +216,7 @@ def _baselines(
         gain = retuned_gain(course, gated)
         listed = ", ".join(f"{each:.4g}" for each in gain)
         notes.append(f"With the gate {'on' if gated else 'off'}, the retuned gain is [{listed}].")
-        policies |= {"retuned": Gains(course.sets.gain - gain), "mpc": Mpc(course.config, gain)}
+        policies |= {"retuned": Gains(course.design.lqr_gain - gain), "mpc": Mpc(course.design, gain)}
     return [_Entry(name, gated, policy) for name, policy in policies.items() if name in names]
 
 

@@ -19,7 +19,7 @@ from controller.arrays import Floats
 from controller.config import Config
 from controller.errors import InputError
 from controller.model import STATES
-from controller.onnx_policy import ADJUSTMENT, OnnxPolicy, policy_metadata
+from controller.policies.onnx import ADJUSTMENT, OnnxPolicy, policy_metadata
 from hil.learning.network import Actor
 from hil.runs.saving import replacing
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from controller.errors import InputError
-from controller.onnx_file import read_model
+from controller.policies.onnx_file import read_model
 from hil.learning.settings import Settings
 from hil.runs.folder import owning_new
 from hil.runs.saving import replacing

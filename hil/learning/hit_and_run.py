@@ -9,24 +9,24 @@ TIGHT = 1e-5  # each row gives this much while the centre is sought, so that a v
 MOST_NEWTON_STEPS = 40
 
 
-def hit_and_run(rows: Floats, room: Floats, start: Floats, random: np.random.Generator) -> Floats:
-    """A point of the bounded set {p : rows p <= room}, by a walk from `start`, which may be a vertex."""
+def hit_and_run(rows: Floats, bounds: Floats, start: Floats, random: np.random.Generator) -> Floats:
+    """A point of the bounded set {p : rows p <= bounds}, by a walk from `start`, which may be a vertex."""
     steps = 200 + 2 * len(start) ** 2
     directions = random.standard_normal((steps, len(start)))
     try:
-        return _walk(np.ascontiguousarray(rows), room, start, directions, random.random(steps))
+        return _walk(np.array(rows, order="C"), bounds, start, directions, random.random(steps))
     except np.linalg.LinAlgError:  # the set has no inside
         return start
 
 
 @njit(cache=True)
-def _walk(rows: Floats, room: Floats, start: Floats, directions: Floats, shares: Floats) -> Floats:
+def _walk(rows: Floats, bounds: Floats, start: Floats, directions: Floats, shares: Floats) -> Floats:
     """From a vertex nearly every chord has no length, so the walk begins at the set's analytic centre.
 
     Its directions are uniform on the ellipsoid that the barrier fits there, and not on a sphere: the
     draw is as uniform, and a long thin set takes no more steps than a round one.
     """
-    point, slack = start.copy(), np.maximum(room - rows @ start, 0) + TIGHT
+    point, slack = start.copy(), np.maximum(bounds - rows @ start, 0) + TIGHT
     for _ in range(MOST_NEWTON_STEPS):
         scaled = rows / slack.reshape(-1, 1)
         to_ellipsoid = np.linalg.inv(np.linalg.cholesky(scaled.T @ scaled))

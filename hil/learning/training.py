@@ -4,8 +4,8 @@ from pathlib import Path
 
 import controller
 from controller.config import Config
+from controller.design import design_of
 from controller.errors import InputError
-from controller.set_store import sets_for
 from controller.sets import Progress
 from hil.learning import Method, curves
 from hil.learning.ddpg.rig import Rig
@@ -28,7 +28,7 @@ def train(
     """Train in `folder`, from its last checkpoint if any. The keywords are for a rig, as in `hil.run`."""
     rig = Rig(settings, folder / RUNS, operator or Operator(), port, yes) if settings.driver else None
     save_settings(settings, folder)
-    sets_for(settings.config, progress)  # a new config's take a while, and here that shows
+    design_of(settings.config).find_sets(progress)  # a new config's take a while, and here that shows
     if settings.method is Method.DESCENT:
         learnt = train_by_descent(settings, folder, progress)
     else:
@@ -40,16 +40,15 @@ def train(
 
 def policy_to_adapt(config: Config, given: str | None, progress: Progress) -> str | None:
     """Where descent starts: the file `given`, or else the config's policy if that is for another plant."""
-    sets = sets_for(config, progress)
     if given is None:
         try:
-            policy = controller.load(config, sets=sets).policy
+            policy = controller.load(config, progress=progress).policy
         except InputError:  # such as a policy for another rate, or the one that is about to be trained
             return None
         return str(policy.path.resolve()) if policy and policy.path and policy.notes else None
     if given.lower() == "none":
         return None
-    policy = controller.load(config, given, sets=sets).policy
+    policy = controller.load(config, given, progress=progress).policy
     if not policy or not policy.path or policy.path.suffix == ".py":
         raise InputError(f"--from takes an ONNX file or `none`, not {given!r}")
     return str(policy.path.resolve())

@@ -8,8 +8,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from controller import status
 from controller.arrays import Floats
+from controller.signals import SUPERVISOR
 from hil import system
 from hil.loop.lifecycle import PHASES, Phase
 from hil.runs.columns import COLUMNS
@@ -17,7 +17,7 @@ from hil.runs.columns import COLUMNS
 CAPACITY = 16_384
 TEXT_BYTES = 2048
 ROW = struct.Struct(f"{len(COLUMNS)}d")
-_OWN_VALUES = struct.Struct(f"{len(COLUMNS) - len(status.COLUMNS)}d")
+_OWN_VALUES = struct.Struct(f"{len(COLUMNS) - len(SUPERVISOR)}d")
 
 
 class Block(ctypes.Structure):
@@ -72,14 +72,14 @@ class Channel:
         """Take the ring's page faults now, before the first tick."""
         self._ring[:] = 0
 
-    def append(self, values: tuple[float, ...], decided: memoryview) -> None:
+    def append(self, values: tuple[float, ...], decided: Floats) -> None:
         """Add a row: the loop's own values, then the supervisor's status, copied as it lies.
 
         The loop alone calls this, and only when `written - saved` is under the capacity.
         """
         written = self.block.written
         start = RING_OFFSET + written % self.capacity * ROW.size
-        self._map[start : start + ROW.size] = _OWN_VALUES.pack(*values) + decided
+        self._map[start : start + ROW.size] = _OWN_VALUES.pack(*values) + decided.tobytes()
         self.block.written = written + 1
 
     def rows(self, first: int, last: int) -> Floats:

@@ -9,7 +9,6 @@ from time import perf_counter_ns
 
 import controller
 from controller.errors import InputError
-from controller.status import POLICY_FAULTS
 from controller.supervisor import Supervisor
 from hil import system
 from hil.commission import require_checked
@@ -17,7 +16,6 @@ from hil.drivers.base import DriverError
 from hil.loop.job import Job
 from hil.loop.lifecycle import FADE_S, FINAL, POWERED, Event, Fault, Phase, advance, next_authority
 from hil.loop.rigs import Bench, IdealRig, Truth
-from hil.loop.road_servo import clip
 from hil.road_plate import has_ideal_road
 
 POLL_S = 0.002
@@ -37,7 +35,7 @@ class Loop:
         self._rig = (IdealRig if has_ideal_road(config) else Bench)(self._driver, job)
         self._supervisor = controller.load(config, **job.controller)
         self._paced = self._driver.hardware or job.setup.realtime
-        self._supervisor.tick((0.0,) * (4 if has_ideal_road(config) else 3), 0.0, authority=0.0)
+        self._supervisor.tick((0.0,) * len(self._supervisor.measures), 0.0, authority=0.0)
         if self._paced:
             _require_speed(self._supervisor)
         self._supervisor.reset()
@@ -93,7 +91,7 @@ class Loop:
     def _drive(self) -> None:
         job, driver, rig, supervisor = self._job, self._driver, self._rig, self._supervisor
         channel, block, truth = self._channel, self._channel.block, Truth(driver)
-        decided, limit_n, road_ticks = supervisor.status[0].data, job.force_limit_n, len(job.road_m)
+        faults, road_ticks = supervisor["policy_faults"], len(job.road_m)
         fade_step = job.setup.config.tick_s / FADE_S if rig.fades else 1.0
         late_heartbeat_ns = LATE_HEARTBEAT_NS if driver.hardware else math.inf
         first_tick, tick, running = None, -1, Phase.RUNNING
@@ -123,20 +121,19 @@ class Loop:
                 break
 
             block.deciding = 1
-            admitted_n = supervisor.tick(measured, force_n, elapsed, authority).force
+            force_n = supervisor.tick(measured, force_n, elapsed, authority).force
             block.deciding = 0
-            if math.isnan(admitted_n):
+            if math.isnan(force_n):
                 raise Fault("the supervisor's force is not a number")
-            force_n = clip(admitted_n, -limit_n, limit_n)
             volts = rig.volts(force_n, tick if on_road else None, elapsed)
             true = truth.before_write()
             self._compute_ns = perf_counter_ns() - read_ns
             driver.write(*volts)
 
             after = *truth.after_write(), block.phase, authority, force_n, self._compute_ns / 1000
-            channel.append((tick, elapsed) + rig.read + rig.written + true + after, decided)  # noqa: RUF005
-            if decided[POLICY_FAULTS] != policy_faults:
-                policy_faults, authority, block.policy_on = decided[POLICY_FAULTS], 0.0, 0
+            channel.append((tick, elapsed) + rig.read + rig.written + true + after, supervisor.signals())  # noqa: RUF005
+            if faults[0] != policy_faults:
+                policy_faults, authority, block.policy_on = faults[0], 0.0, 0
                 channel.policy_error = channel.policy_error or supervisor.last_policy_error or ""
 
     def _obey(self) -> None:

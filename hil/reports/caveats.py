@@ -1,9 +1,9 @@
 """What a reader must know before trusting a run's figures, in the same words wherever they are shown."""
 
-from hil.reports.charts import INTERVENTIONS, policy_title
+from controller.signals import OVERRIDES
+from hil.reports.charts import policy_title
 from hil.runs.run import Run
 
-OVERRIDES = tuple(verdict for verdict in INTERVENTIONS if verdict != "admitted")
 INTERFERENCES = {
     "turned_off_s": "turned off",
     "withdrawn_s": "withdrawn",

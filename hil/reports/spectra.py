@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from controller.arrays import Floats, Signal, windows
+from controller.arrays import Floats, Stream, windows
 from hil.runs.response import BAND_HZ
 
 SEGMENT_S = (2.0, 8.0)  # an eighth of the record, within these
 
 
-def density(signal: Signal, ticks: int, rate_hz: float) -> tuple[Floats, Floats]:
+def density(signal: Stream, ticks: int, rate_hz: float) -> tuple[Floats, Floats]:
     """Frequencies, and the one-sided power a hertz, by Welch's method with half-overlapping Hann windows."""
     length = min(ticks, round(np.clip(ticks / rate_hz / 8, *SEGMENT_S) * rate_hz))
     hann, size = np.hanning(length), 1 << (2 * length).bit_length()  # padded, for a smooth curve

@@ -9,7 +9,7 @@ from numba import njit
 
 from controller.arrays import Floats, windows
 from controller.config import Config
-from controller.envelope import envelope_ratio
+from controller.design import design_of
 from controller.errors import InputError
 from hil.road_plate import follow, has_ideal_road
 from hil.roads.road import Road
@@ -124,7 +124,7 @@ def _chase(wanted_m: Floats, top_step_m: float, top_change_m: float) -> Floats:
 
 
 def _envelope_demand(road: Road, config: Config, station: Station) -> Demand:
-    return Demand(envelope_ratio(config, follow(road.height_m, config, station)), "the envelope")
+    return Demand(design_of(config).envelope_ratio(follow(road.height_m, config, station)), "the envelope")
 
 
 def _lifted(road: Road, config: Config, station: Station) -> Road:

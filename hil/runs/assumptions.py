@@ -6,7 +6,7 @@ import numpy as np
 
 from controller.arrays import Floats
 from controller.config import Config, Uncertainty
-from controller.model import discretise
+from controller.model import DiscreteModel, quarter_car
 from hil.runs.columns import TRUE_STATE
 from hil.runs.rows import Piece
 
@@ -50,15 +50,16 @@ def _misread_m(piece: Piece) -> Floats:
 
 def _unmodelled_n(piece: Piece, config: Config, delay_ticks: float) -> Floats:
     """p [ticks, 2] in x' = A x + B u + Bw w + Bp p, from the true motion, on ticks that no gap touches."""
-    model, whole = discretise(config.plant, config.tick_s), int(delay_ticks)
-    b_new = discretise(config.plant, (1 - delay_ticks % 1) * config.tick_s).b
+    model = DiscreteModel(quarter_car(config.plant), config.tick_s, delay_ticks)
+    states, queued, delayed = model.states, model.queue_length, model.delayed
     state = np.column_stack([piece[name] for name in TRUE_STATE])
     tick, force_n, road_m = piece["tick"], piece["applied_force_n"], piece["true_road_m"]
-    k = np.arange(whole + 1, len(tick) - 1)
-    k = k[tick[k + 1] - tick[k - whole - 1] == whole + 2]
-    inputs = np.column_stack([force_n[k - whole], force_n[k - whole - 1], np.diff(road_m)[k] / config.tick_s])
-    miss = state[k + 1] - state[k] @ model.a.T - inputs @ [b_new, model.b - b_new, model.b_road]
-    return miss @ np.linalg.pinv(model.b_push).T
+    k = np.arange(queued, len(tick) - 1)
+    k = k[tick[k + 1] - tick[k - queued] == queued + 1]
+    z = np.hstack([state[k], force_n[k[:, None] - 1 - np.arange(queued)]])
+    inputs = np.column_stack([force_n[k], np.diff(road_m)[k] / config.tick_s])
+    predicted = z @ delayed.a.T + inputs @ [delayed.b, delayed.b_road]
+    return (state[k + 1] - predicted[:, :states]) @ np.linalg.pinv(model.prompt.b_push).T
 
 
 def _excess_n(pushes_n: Floats, bounds: Uncertainty) -> float:

@@ -11,8 +11,7 @@ from typing import IO, TYPE_CHECKING
 import numpy as np
 
 from controller.arrays import Floats
-from controller.config import Config
-from controller.sets import SafetySets
+from controller.design import Design
 from controller.supervisor import Supervisor
 from hil.loop.channel import ROW
 from hil.runs import folder as files
@@ -47,14 +46,8 @@ class _Car(Rollout):
 class Baselines:
     """They can keep up with a run in progress, in the file `spool`, which spares it a wait at its end."""
 
-    def __init__(
-        self,
-        config: Config,
-        sets: SafetySets,
-        station: Station,
-        spool: IO[bytes] | None = None,
-    ) -> None:
-        self._config, self._sets, self._station, self._spool = config, sets, station, spool or BytesIO()
+    def __init__(self, design: Design, station: Station, spool: IO[bytes] | None = None) -> None:
+        self._design, self._station, self._spool = design, station, spool or BytesIO()
         self._restart()
 
     def follow(self, journal: Path) -> bool:
@@ -92,9 +85,7 @@ class Baselines:
                 file.write(outputs.tobytes())
 
     def _restart(self) -> None:
-        supervisors = (
-            Supervisor(self._config, self._sets, policy, gated=False) for policy in (None, "passive")
-        )
+        supervisors = (Supervisor(self._design, policy, gated=False) for policy in (None, "passive"))
         self._cars = [_Car(supervisor, self._station) for supervisor in supervisors]
         self._ticks_known = 1  # the road starts at zero
         self._spool.truncate(self._spool.seek(0))

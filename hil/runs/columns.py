@@ -1,7 +1,7 @@
 """What is recorded on every tick, in the order that the loop writes it. docs/runs.md explains each."""
 
-from controller import status
 from controller.model import OUTPUTS
+from controller.signals import SUPERVISOR, VERDICTS
 from hil.loop.lifecycle import PHASES
 
 LOOP = ("phase", "offered_authority", "applied_force_n", "compute_us")
@@ -24,11 +24,11 @@ TRUE_STATE = ("true_travel_m", "true_body_velocity_mps", "true_tyre_m", "true_wh
 TRUE_EXTREMES = tuple(f"true_{side}_{name}" for side in ("lowest", "highest") for name in OUTPUTS[:3])
 TRUE = (*TRUE_STATE, "true_road_m", "true_body_accel_mps2", *TRUE_EXTREMES)  # only a simulation knows these
 
-COLUMNS = (*READ, *WRITTEN, *TRUE, *LOOP, *status.COLUMNS)
+COLUMNS = (*READ, *WRITTEN, *TRUE, *LOOP, *SUPERVISOR.names)
 INDEX = {name: index for index, name in enumerate(COLUMNS)}
 
 # Every value travels as a float64. These become words and whole numbers in the run's table.
-LABELS = {"phase": [str(phase) for phase in PHASES], "verdict": [str(each) for each in status.VERDICTS]}
+LABELS = {"phase": [str(phase) for phase in PHASES], "verdict": [str(each) for each in VERDICTS]}
 WHOLE = (
     "tick",
     "elapsed_ticks",

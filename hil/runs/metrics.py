@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from controller.arrays import Floats, Signal, windows
+from controller.arrays import Floats, Stream, windows
 from controller.model import OUTPUTS
 from hil.reports.charts import Quantity
 from hil.roads.signals import BLOCK_SAMPLES, fast_length
@@ -28,7 +28,7 @@ METRICS = {
 }
 
 
-def ride_metrics(outputs: Signal, rate_hz: float, tyre_spring_n_per_m: float) -> dict[str, float]:
+def ride_metrics(outputs: Stream, rate_hz: float, tyre_spring_n_per_m: float) -> dict[str, float]:
     """METRICS in SI units, from `outputs` [ticks, 4] as model.OUTPUTS."""
     margin = round(WK_SETTLING_S * rate_hz)
     ticks, squares, peaks = 0, np.zeros(4), np.zeros(4)

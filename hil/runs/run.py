@@ -26,6 +26,7 @@ from hil.runs.saving import remove_drafts
 from hil.station import Station
 
 if TYPE_CHECKING:
+    from controller.design import Design
     from controller.sets import SafetySets
     from hil.runs.baselines import Baselines
 
@@ -170,7 +171,14 @@ class Run(Rows):
     def new_baselines(self) -> "Baselines":
         from hil.runs.baselines import Baselines
 
-        return Baselines(self.config, self.sets, self.station)
+        return Baselines(self.design, self.station)
+
+    @cached_property
+    def design(self) -> "Design":
+        """Its config's, with the run's own sets."""
+        from controller.design import Design
+
+        return Design(self.config, self.sets)
 
     @cached_property
     def sets(self) -> "SafetySets":

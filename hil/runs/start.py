@@ -13,7 +13,7 @@ import numpy as np
 
 import controller
 from controller.errors import InputError
-from controller.onnx_file import read_model
+from controller.policies.onnx_file import read_model
 from hil.runs import columns
 from hil.runs import folder as files
 from hil.station import wiring_hash
@@ -42,7 +42,7 @@ def describe(folder: Path, plan: "Plan", config_name: str) -> dict[str, Any]:
     """Copy in the policy, the sets and the road, then write run.json, which makes the folder a run."""
     driver, setup, road = plan.driver, plan.driver.setup, plan.road
     try:
-        plan.supervisor.sets.save(folder / files.SETS)
+        plan.supervisor.design.sets.save(folder / files.SETS)
         np.save(folder / files.ROAD, road.height_m)
         (folder / files.JOURNAL).touch()  # so a run without one has lost it
         info = {
@@ -63,7 +63,7 @@ def describe(folder: Path, plan: "Plan", config_name: str) -> dict[str, Any]:
                 "jump_starts_s": road.jump_starts_s,
                 "sha256": files.road_sha256(road.height_m),
             },
-            "sets": {"key": plan.supervisor.sets.key, "sha256": files.sha256(folder / files.SETS)},
+            "sets": {"key": plan.supervisor.design.sets.key, "sha256": files.sha256(folder / files.SETS)},
             "uncertified": plan.uncertified,
             "force_limit_n": plan.force_limit_n,
             "watchdog_s": setup.watchdog_s if driver.hardware or setup.realtime else None,
@@ -94,7 +94,7 @@ def versions() -> dict[str, str]:
 
 def _code_hash() -> str:
     """Installs from different commits can share a version number."""
-    sources = sorted(Path(controller.__file__).parent.glob("*.py"))
+    sources = sorted(Path(controller.__file__).parent.rglob("*.py"))
     return hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()[:16]
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from controller.envelope import envelope_ratio
+from controller.design import design_of
 from controller.model import OUTPUTS, output_bounds
 from hil.loop.lifecycle import FADE_S
 from hil.road_plate import has_ideal_road
@@ -165,7 +165,7 @@ def _certificate(run: "Run", summary: dict[str, Any], missed: _Tally) -> dict[st
     if has_ideal_road(run.config):
         ratio, inside, outside = coverage(run.road, run.config, run.station)
     else:  # as the plate really moved, which the rehearsal could only predict
-        ratio = envelope_ratio(run.config, run.plate_m())
+        ratio = design_of(run.config).envelope_ratio(run.plate_m())
         inside, outside = ratio <= 1, f"the road plate used {100 * ratio:.1f} % of the envelope"
     if not inside:
         reasons.append(outside)

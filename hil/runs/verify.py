@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from controller import status
 from controller.arrays import Floats
 from controller.errors import InputError
-from controller.sets import Progress, sets_key
-from controller.supervisor import Supervisor, load_policy
+from controller.policies.loading import load_policy
+from controller.sets import Progress
+from controller.signals import ESTIMATE, SUPERVISOR
+from controller.supervisor import Supervisor
 from hil.road_plate import has_ideal_road
 from hil.runs import columns
 from hil.runs import folder as files
@@ -45,7 +46,7 @@ def verify(run: Run, policy: Any = None, progress: Progress | None = None) -> Ve
     rerun = policy is not None or stored["kind"] != "python"
     result = Verification(len(run), run.info["versions"] == versions(), rerun)
     result.problems += _altered_files(run) + _inconsistent_columns(run)
-    if not result.problems and result.same_build and run.sets.key != sets_key(run.config):
+    if not result.problems and result.same_build and run.sets.key != run.design.key:
         result.problems.append(f"the config in {files.INFO} is not the one that {files.SETS} was made for")
     if result.problems:
         result.exact = False
@@ -56,17 +57,17 @@ def verify(run: Run, policy: Any = None, progress: Progress | None = None) -> Ve
         source = policy or own
         if stored["output"] and (loaded := load_policy(source, run.config)):
             source, loaded.output = loaded, stored["output"]
-        supervisor = Supervisor(run.config, run.sets, source)
+        supervisor = Supervisor(run.design, source)
     else:
-        supervisor = Supervisor(run.config, run.sets, _Recorded(run["proposed_n"]))
+        supervisor = Supervisor(run.design, _Recorded(run["proposed_n"]))
     recomputed = _recompute(
         run, supervisor, run["offered_authority"] if rerun else np.ones(len(run)), progress
     )
 
-    differences_n = np.abs(recomputed[:, status.FORCE] - run["force_n"])
+    differences_n = np.abs(SUPERVISOR.records(recomputed)["force_n"] - run["force_n"])
     result.largest_difference_n = float(differences_n.max(initial=0))
     earliest = []
-    for index, name in enumerate(status.COLUMNS):
+    for index, name in enumerate(SUPERVISOR.names):
         again = recomputed[:, index]
         again = np.take(columns.LABELS[name], again.astype(int)) if name in columns.LABELS else again
         recorded = run[name]
@@ -82,14 +83,16 @@ def verify(run: Run, policy: Any = None, progress: Progress | None = None) -> Ve
         result.problems += _problem(
             run, ~(differences_n <= TOLERANCE_N), f"force_n is off by over {TOLERANCE_N:g} N"
         )
-        result.problems += _problem(run, _inadmissible(run, recomputed[:, :4]), "force_n is not admissible")
+        result.problems += _problem(
+            run, _inadmissible(run, recomputed[:, : len(ESTIMATE)]), "force_n is not admissible"
+        )
     result.problems += _misreported(run)
     return result
 
 
 def _inadmissible(run: Run, states: Floats) -> np.ndarray:
     """The rows whose force the gate was said to admit, and does not when it is asked again."""
-    gate, force_n = Supervisor(run.config, run.sets).gate, run["force_n"]
+    gate, force_n = run.design.gate(), run["force_n"]
     wrong = run.labelled("verdict", "pass", "admitted", "corrected")
     for row in np.flatnonzero(wrong):
         wrong[row] = not gate.admits(states[row], force_n[row], TOLERANCE_N)
@@ -121,14 +124,14 @@ def _recompute(run: Run, supervisor: Supervisor, authority: Floats, progress: Pr
     inputs = measured, last_written_n[:-1], run["elapsed_ticks"], authority
     if not all(np.isfinite(each).all() for each in inputs):
         raise InputError(f"{run.folder / files.TABLE} is damaged: it holds inputs that are not numbers")
-    recomputed = np.empty((len(run), len(status.COLUMNS)))
+    recomputed = np.empty((len(run), len(SUPERVISOR)))
     for first in range(0, len(run), ROWS_AT_ONCE):
         if progress:
             progress("Recomputing", first, len(run))
         chunk = (each[first : first + ROWS_AT_ONCE].tolist() for each in inputs)
         for row, arguments in enumerate(zip(*chunk, strict=True), first):
             supervisor.tick(*arguments)
-            recomputed[row] = supervisor.status[0]
+            recomputed[row] = supervisor.signals()
     return recomputed
 
 

@@ -106,7 +106,7 @@ def run(
         for child in (loop, recorder):
             _await_ready(child)
         spool = stack.enter_context(TemporaryFile(buffering=0, dir=folder))
-        baselines = Baselines(plan.supervisor.config, plan.supervisor.sets, station, spool)
+        baselines = Baselines(plan.supervisor.design, station, spool)
 
         def spare_time() -> bool:  # a paced run must have the machine to itself
             return not info["realtime"] and baselines.follow(folder / files.JOURNAL)

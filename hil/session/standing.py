@@ -1,8 +1,8 @@
 """Whether a config is certified for a rig, and what a run may do while it is not."""
 
 from controller.config import Config, Measured, load_config
+from controller.design import largest_envelope
 from controller.errors import InputError
-from controller.margins import largest_envelope
 from hil.roads import Road, coverage
 from hil.station import Station, wiring_hash
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from controller.arrays import Floats
 from controller.config import Config, Plant
-from controller.model import BETWEEN_PLATES, discretise
+from controller.model import BETWEEN_PLATES, discretise, quarter_car
 
 LONGEST_SUBSTEP_S = 0.00025  # short against the end stop's 17 ms period
 END_STOP_N_PER_M = 1e5
@@ -99,7 +99,7 @@ def _substeps(tick_s: float) -> int:
 def _car(
     plant: Plant, friction_n: float, end_stop_m: float | None, step_s: float
 ) -> tuple[Floats | float, ...]:
-    model = discretise(plant, step_s)
+    model = discretise(quarter_car(plant), step_s)
     return (
         np.column_stack([model.a, model.b_push @ BETWEEN_PLATES, model.b_road]),
         np.append(model.c[1], model.d_push[1] @ BETWEEN_PLATES),

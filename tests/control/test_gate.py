@@ -7,9 +7,9 @@ import pytest
 
 from controller.config import load_config
 from controller.errors import InputError
-from controller.gate import Gate
+from controller.gate.gate import Gate
 from controller.sets import SafetySets
-from controller.status import COLUMNS, EFFORT, FORCE, PROPOSED, VERDICT, VERDICTS
+from controller.signals import VERDICTS
 
 CONFIG = load_config("paper")  # forces within ±10 N
 GAIN = np.array([0.5, 0.25, 0.125, 2.0])
@@ -33,15 +33,17 @@ HOPELESS = np.array([9.5, 0, 0, 0])  # all the moves together take off only 8
 
 class Trial:
     def __init__(self, episodes=1, **changes):
-        self.status = np.zeros((episodes, len(COLUMNS)))
-        self.gate = Gate(CONFIG, replace(SETS, **changes), self.status)
+        self.sets = replace(SETS, **changes)
+        self.gate = Gate(self.sets, CONFIG.limits.force_n, CONFIG.gate, episodes)
 
-    def __call__(self, state, proposal, elapsed_ticks=1):
+    def __call__(self, state, action, elapsed_ticks=1, bounds=None):
         """Verdict, action and effort."""
-        now = self.status[0]
-        now[:4], now[PROPOSED] = state, proposal
-        self.gate.decide(elapsed_ticks)
-        return VERDICTS[int(now[VERDICT])], round(now[FORCE] + GAIN @ now[:4], 9), round(now[EFFORT], 9)
+        state = np.array(state, dtype=float)
+        proposal_n, bounds = np.array([action - GAIN @ state]), self.gate.bounds if bounds is None else bounds
+        self.force_n, verdict, effort = self.gate.decide(
+            state[None], proposal_n, bounds, elapsed_ticks
+        ).item()
+        return VERDICTS[int(verdict)], round(self.force_n + GAIN @ state, 9), round(effort, 9)
 
 
 @pytest.mark.parametrize(
@@ -146,14 +148,14 @@ def test_reset_forgets_the_plan_and_the_warm_start():
 def test_the_force_never_leaves_its_limits(side):
     trial = Trial()
     trial([0, 0, 0, 100 * side], 0)
-    assert trial.status[0, FORCE] == -10 * side
+    assert trial.force_n == -10 * side
 
 
 def test_overflow_gives_no_force():
     trial = Trial(gain=np.array([1e10, -1e10, 0, 0]))
     with np.errstate(all="ignore"):
         trial([1e300, 1e300, 0, 0], 0)
-    assert trial.status[0, FORCE] == 0
+    assert trial.force_n == 0
 
 
 @pytest.mark.parametrize(
@@ -209,13 +211,22 @@ def test_a_proposal_that_is_not_a_number_never_reaches_the_motor():
 
 
 def test_episodes_of_a_batch_are_decided_apart():
-    trial = Trial(episodes=4)
-    trial.status[:, PROPOSED] = 1.5, 0.5, 3.5, 9
-    trial.gate.decide(1)
-    assert trial.status[:, FORCE] == pytest.approx([1.5, 0.5, 3.5, 4])
-    trial.status[:, :4] = HOPELESS
-    trial.gate.decide(1)
-    assert trial.status[:, FORCE] + GAIN @ HOPELESS == pytest.approx([-0.5, 0, -1, -1])
+    gate, actions = Trial(episodes=4).gate, np.array([1.5, 0.5, 3.5, 9])
+    assert gate.decide(np.zeros((4, 4)), actions, gate.bounds, 1)["force_n"] == pytest.approx(
+        [1.5, 0.5, 3.5, 4]
+    )
+    forces_n = gate.decide(np.tile(HOPELESS, (4, 1)), actions, gate.bounds, 1)["force_n"]
+    assert forces_n + GAIN @ HOPELESS == pytest.approx([-0.5, 0, -1, -1])
+
+
+def test_the_bounds_may_move_from_tick_to_tick():
+    trial, halved = Trial(), np.full(8, 0.5)
+    assert [trial(REST, action, bounds=halved) for action in (0.5, 1, 3)] == [
+        ("pass", 0.5, 0),
+        ("admitted", 1, 1),
+        ("corrected", 2, 4),
+    ]
+    assert trial(REST, 1) == ("pass", 1, 0)
 
 
 def test_admits_judges_a_total_force():

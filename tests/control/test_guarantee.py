@@ -7,9 +7,10 @@ import trials
 
 import controller
 from controller.config import PRESETS, load_config
-from controller.hostile import HOSTILE
-from controller.policy import Policy
-from controller.status import AUTHORITY, MODEL_FAILED, RECOVER
+from controller.design import design_of
+from controller.policies.base import Policy
+from controller.policies.hostile import HOSTILE
+from controller.signals import Verdict
 from hil.simulation.rollout import simulate
 
 PAPER, BENCH = load_config("paper"), load_config("bench")
@@ -26,7 +27,7 @@ def test_hostile_policies_break_limits_only_without_the_gate(config, name, roads
     ride = trials.hostile_ride(config, name, roads[config])
     assert not ride.broke_limit.any()
     if config is BENCH:
-        assert RECOVER not in ride.verdicts
+        assert Verdict.RECOVER.code not in ride.verdicts
     if name != "nan":  # which proposes nothing
         assert trials.hostile_ride(config, name, roads[config], gated=False).broke_limit.all()
 
@@ -45,11 +46,11 @@ def test_hostile_policies_break_limits_only_without_the_gate(config, name, roads
 def test_the_guarantee_holds_on_other_configs(changes):
     config = load_config("bench", **changes)
     rough = trials.bench_roads(BENCH, 2000, seed=1)[1:]
-    rough = [road * 0.999 / trials.envelope_ratio(config, road) for road in rough]
+    rough = [road * 0.999 / design_of(config).envelope_ratio(road) for road in rough]
     for name in ("pump-travel", "random"):
         supervisor = controller.load(config, HOSTILE[name](config, 1), episodes=2)
         assert not simulate(supervisor, np.array(rough)).broke_limit.any()
-        assert not supervisor.status[:, MODEL_FAILED].any()
+        assert not supervisor["model_failed"].any()
 
 
 def test_the_gate_helps_lqr_and_costs_a_comfort_gain_little():
@@ -62,7 +63,7 @@ def test_the_gate_helps_lqr_and_costs_a_comfort_gain_little():
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_the_gate_agrees_with_highs(preset):
-    cases = list(oracle.cases(controller.load(preset, None).sets, 400, seed=0))
+    cases = list(oracle.cases(design_of(load_config(preset)).sets, 400, seed=0))
     for gate in ({}, {"warm_pivots": 3}, {"warm_pivots": 0}):
         counts = oracle.compare(controller.load(load_config(preset, gate=gate), None), cases)
         assert 100 < counts.pop("certified") < counts.pop("cases")
@@ -86,8 +87,8 @@ def test_on_a_wrong_model_the_policy_is_withdrawn_before_an_end_stop():
         supervisor = controller.load(BENCH, policy, episodes=len(rigs))
         ride = simulate(supervisor, road[:2200], rigs=rigs)
         assert np.abs(ride.outputs[..., 0]).max() < BENCH.simulation.end_stop_m
-        assert supervisor.status[:, MODEL_FAILED].all()
-        assert not supervisor.status[:, AUTHORITY].any()
+        assert supervisor["model_failed"].all()
+        assert not supervisor["authority"].any()
 
 
 def test_a_policy_that_scribbles_on_its_inputs_cannot_fool_the_gate():

@@ -1,12 +1,14 @@
+import itertools
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
 
 import controller
 from controller.config import load_config
-from controller.lqr import lqr_gain
-from controller.model import discretise, quarter_car
-from controller.status import ROAD_VELOCITY
+from controller.design import design_of
+from controller.model import DiscreteModel, discretise, quarter_car
 from hil.simulation.plant import Plants
 from hil.simulation.rollout import Rollout
 
@@ -22,7 +24,9 @@ def test_open_loop_poles_are_the_published_ones(preset, poles):
 
 def test_lqr_tends_to_the_vendors_continuous_gain():
     short = {"later_moves_s": [0.01]}
-    gains = [lqr_gain(load_config("bench", rate_hz=rate_hz, gate=short)) for rate_hz in (10_000, 20_000)]
+    gains = [
+        design_of(load_config("bench", rate_hz=rate_hz, gate=short)).lqr_gain for rate_hz in (10_000, 20_000)
+    ]
     assert 2 * gains[1] - gains[0] == pytest.approx([24.662, 48.873, -0.472, 3.685], abs=2e-3)
 
 
@@ -37,7 +41,7 @@ def test_model_and_plant_follow_newtons_laws():
 
     end = solve_ivp(rates, (0, 0.3), np.zeros(4), rtol=1e-11, atol=1e-13).y[:, -1]
     expected = [end[0] - end[2], end[1], end[2] - 0.3 * road_mps, end[3]]
-    model = discretise(config.plant, 0.3)
+    model = discretise(quarter_car(config.plant), 0.3)
     assert model.b * force_n + model.b_road * road_mps == pytest.approx(expected, abs=1e-9)
     plants = Plants([config])
     for tick in range(1, 32):
@@ -45,6 +49,25 @@ def test_model_and_plant_follow_newtons_laws():
     assert plants.outputs[0] == pytest.approx(
         [expected[0], rates(0.3, end)[1], expected[2], force_n], abs=1e-7
     )
+
+
+@pytest.mark.parametrize("delay_ticks", [0, 0.3, 1, 1.25, 2.9])
+def test_the_delayed_model_and_its_predictor_follow_the_differential_equation(delay_ticks):
+    car, tick_s = quarter_car(load_config().plant), 0.01
+    model, forces_n = DiscreteModel(car, tick_s, delay_ticks), np.random.default_rng(0).normal(0, 5, 8)
+
+    def exactly(ticks):
+        state, changes = np.zeros(4), np.minimum(np.arange(len(forces_n) + 1) + delay_ticks, ticks) * tick_s
+        for force_n, span_s in zip(forces_n, itertools.pairwise(changes), strict=True):
+            rates = partial(lambda _, x, u: car.a @ x + car.b * u, u=force_n)
+            state = solve_ivp(rates, span_s, state, rtol=1e-11, atol=1e-14).y[:, -1]
+        return state
+
+    z = np.zeros(len(model.delayed.a))
+    for force_n in forces_n:
+        z = model.delayed.a @ z + model.delayed.b * force_n
+    assert z[:4] == pytest.approx(exactly(8), abs=1e-9)
+    assert model.predictor @ z == pytest.approx(exactly(8 + delay_ticks), abs=1e-9)
 
 
 @pytest.mark.parametrize(
@@ -65,7 +88,7 @@ def test_the_estimate_is_the_state_that_the_force_will_meet(delay_ticks):
     for tick in range(rollout.ticks):
         rollout.observe()
         supervisor.act(np.array([8 * np.sin(tick / 15)]))
-        estimates.append(supervisor.status[0, :4].copy())
+        estimates.append(supervisor.state[0].copy())
         states.append(rollout.plants.state[0].copy())
         rollout.advance()
     error = np.array(estimates[: 600 - delay_ticks]) - states[delay_ticks:]
@@ -85,8 +108,8 @@ def test_the_estimator_bridges_missed_ticks_without_a_false_alarm():
         plants.advance(written_n[:1], np.array([0.004 * (1 - np.cos(tick / 50))]))
         written_n[0] = written_n[1]
         if last_tick == tick:
-            assert supervisor.status[0, :4] == pytest.approx(plants.state[0], abs=0.01)
-            assert supervisor.status[0, -2] < 1
+            assert supervisor.state[0] == pytest.approx(plants.state[0], abs=0.01)
+            assert supervisor["model_error"][0] < 1
 
 
 def test_with_exact_sensing_the_road_velocity_is_recovered():
@@ -95,7 +118,7 @@ def test_with_exact_sensing_the_road_velocity_is_recovered():
     rollout = Rollout(supervisor, np.cumsum(road_mps) * 0.01)
     for tick in range(50):
         rollout.observe()
-        velocity_mps, jump = supervisor.status[0, ROAD_VELOCITY : ROAD_VELOCITY + 2]
+        velocity_mps, jump = supervisor["road_velocity_mps"][0], supervisor["jump"][0]
         assert velocity_mps == pytest.approx(road_mps[tick] if tick else 0)
         assert jump == (abs(velocity_mps) > 0.05)
         supervisor.act(supervisor.propose())

@@ -7,17 +7,21 @@ import oracle
 import pytest
 
 import controller
-from controller import set_store
 from controller.config import PRESETS, load_config, shipped
-from controller.envelope import envelope_ratio
+from controller.design import Design, design_of, largest_envelope
 from controller.errors import InputError
-from controller.lqr import lqr_gain
-from controller.margins import closed_loop, largest_envelope, margins
-from controller.model import discretise
-from controller.sets import SafetySets, build_sets, sets_key
+from controller.sets import SafetySets
 from hil.simulation.rollout import simulate
 
 SMOOTH = {"friction_n": 0.0, "end_stop_m": None}
+
+
+def build_sets(config, **options):
+    return Design(config).build_sets(**options)
+
+
+def sets_key(config):
+    return Design(config).key
 
 
 @pytest.mark.parametrize("preset", PRESETS)
@@ -47,8 +51,8 @@ def test_removed_rows_are_implied_by_those_kept(preset):
 
 def test_points_on_the_boundary_just_keep_the_tightened_limits_for_ever():
     config = load_config("paper")
-    sets, model, gain = build_sets(config), discretise(config.plant, 0.01), lqr_gain(config)
-    margin = margins(config).total
+    sets, model, gain = build_sets(config), design_of(config).model.prompt, design_of(config).lqr_gain
+    margin = design_of(config).margins.total
     points = np.random.default_rng(0).normal(size=(24, 200)) / np.abs(sets.rows).max(axis=0)[:, None]
     points[4:, :100] = 0
     points /= (sets.rows @ points / sets.bounds[:, None]).max(axis=0)
@@ -69,7 +73,7 @@ def test_the_road_margin_is_reached_by_the_worst_jump_and_by_no_random_one():
     speeds = np.random.default_rng(0).choice([-0.21, 0.21], (21, 115))
     speeds[0] = 0.21 * np.sign(step_response[115:0:-1])
     roads = np.cumsum(np.pad(speeds, ((0, 0), (1, 384))), axis=1) * 0.001
-    outputs, margin = np.abs(simulate(lqr, roads).outputs), margins(config)
+    outputs, margin = np.abs(simulate(lqr, roads).outputs), design_of(config).margins
     assert outputs[0, 115, 0] == pytest.approx(margin.road[115, 0], rel=2e-3)
     assert (outputs <= margin.total[:500]).all()
 
@@ -78,24 +82,28 @@ def test_the_gaussian_margin_is_the_quantile_of_simulated_noise():
     config = load_config("paper", envelope={"jump_mps": 0, "confidence": 0.9})
     roads = np.cumsum(np.random.default_rng(0).normal(0, 1e-5**0.5 * 0.01, (4000, 60)), axis=1)
     outputs = simulate(controller.load(config, None, episodes=4000, gated=False), roads).outputs
-    assert np.quantile(outputs[:, 50], 0.9, axis=0) == pytest.approx(margins(config).road[50], rel=0.07)
+    assert np.quantile(outputs[:, 50], 0.9, axis=0) == pytest.approx(
+        design_of(config).margins.road[50], rel=0.07
+    )
 
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_the_envelope_ratio_is_its_definition(preset, monkeypatch):
     config = load_config(preset)
-    loop, margin = closed_loop(config), margins(config).road
+    loop, margin = design_of(config).closed_loop, design_of(config).margins.road
     road_m = np.cumsum(np.cumsum(np.random.default_rng(0).normal(0, 2e-6, 150)))
     road_mps = np.append(np.diff(road_m) / config.tick_s, np.zeros(len(margin)))
     states, largest = np.zeros((len(loop.a), 149)), 0.0  # one column for each start tick
     for ahead in range(1, len(margin)):
-        states = loop.a @ states + np.outer(loop.b[:, 0], road_mps[ahead - 1 : ahead + 148])
+        states = loop.a @ states + np.outer(loop.b_road, road_mps[ahead - 1 : ahead + 148])
         largest = max(largest, (np.abs(loop.c @ states).T / np.maximum(margin[ahead], 1e-12)).max())
-    assert envelope_ratio(config, road_m) == pytest.approx(largest, rel=1e-5)
-    assert envelope_ratio(config, np.zeros(10)) == envelope_ratio(config, np.zeros(1)) == 0
-    monkeypatch.setattr("controller.envelope.STARTS_AT_ONCE", 40)
+    assert design_of(config).envelope_ratio(road_m) == pytest.approx(largest, rel=1e-5)
+    assert (
+        design_of(config).envelope_ratio(np.zeros(10)) == design_of(config).envelope_ratio(np.zeros(1)) == 0
+    )
+    monkeypatch.setattr("controller.gate.envelope.STARTS_AT_ONCE", 40)
     pieces = [road_m[:7], road_m[7:], np.full(len(margin), road_m[-1])]
-    assert envelope_ratio(config, pieces) == pytest.approx(largest, rel=1e-5)
+    assert design_of(config).envelope_ratio(pieces) == pytest.approx(largest, rel=1e-5)
 
 
 def test_an_empty_set_names_the_limit_and_the_envelope_that_fits():
@@ -136,18 +144,18 @@ def test_the_key_follows_all_that_the_sets_depend_on_and_nothing_else():
 def test_the_cache_is_used_but_never_when_stale_or_damaged(tmp_path, monkeypatch):
     monkeypatch.setenv("JOUNCE_HOME", str(tmp_path))
     config, builds = load_config("paper", lqr={"force_weight": 1e-4}), []
-    built = set_store.sets_for(config, lambda *step: builds.append(step))
-    np.testing.assert_equal(asdict(set_store.sets_for(config, pytest.fail)), asdict(built))
+    built = Design(config).find_sets(lambda *step: builds.append(step))
+    np.testing.assert_equal(asdict(Design(config).find_sets(pytest.fail)), asdict(built))
     assert builds
     (cached,) = (tmp_path / "cache").iterdir()
     for content in (shipped("models", "paper.npz").read_bytes(), cached.read_bytes()[:500], b""):
         cached.write_bytes(content)
-        assert set_store.sets_for(config).key == built.key
+        assert Design(config).sets.key == built.key
 
 
 def test_design_reports_and_draws(tmp_path, capsys):
     status, result, _ = command.call(capsys, "design", "--config", "paper", "--out", tmp_path, "--json")
     assert status == 0
-    assert result["gain"] == pytest.approx(lqr_gain(load_config("paper")))
+    assert result["gain"] == pytest.approx(design_of(load_config("paper")).lqr_gain)
     assert SafetySets.load(tmp_path / "paper.npz").key == result["key"]
     assert (tmp_path / "paper-sets.png").read_bytes().startswith(b"\x89PNG")

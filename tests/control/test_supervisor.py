@@ -11,10 +11,10 @@ import controller
 from controller.budget import RESTORE_ABOVE
 from controller.config import PRESETS, load_config
 from controller.errors import InputError
-from controller.hostile import HOSTILE
 from controller.model import STATES
-from controller.onnx_policy import policy_metadata
-from controller.status import BUDGET_LEFT, OVER_BUDGET, POLICY_FAULTS, VERDICTS
+from controller.policies.hostile import HOSTILE
+from controller.policies.onnx import policy_metadata
+from controller.signals import VERDICTS
 from hil.simulation.rollout import Rollout, simulate
 
 STATE = np.array([1e-4, 2e-3, -1e-4, 3e-3])
@@ -47,7 +47,7 @@ def test_a_preset_loads_with_its_policy(preset):
     assert supervisor.policy.name == f"{preset}.onnx"
     assert supervisor.policy.metadata["made_by"]
     assert decision.verdict == "pass"
-    assert decision.force == pytest.approx(decision.proposed - supervisor.sets.gain @ STATE)
+    assert decision.force == pytest.approx(decision.proposed - supervisor.design.lqr_gain @ STATE)
 
 
 @pytest.mark.parametrize("batch", ["batch", 1])
@@ -128,7 +128,7 @@ def test_a_class_in_a_file_keeps_memory_until_reset(tmp_path):
 def test_a_failing_policy_adjusts_nothing_and_is_counted(policy, output):
     supervisor = controller.load("paper", policy, policy_output=output)
     assert supervisor.step(STATE) == supervisor.step(STATE) == controller.load("paper", None).step(STATE)
-    assert supervisor.status[0, POLICY_FAULTS] == 2
+    assert supervisor["policy_faults"][0] == 2
     assert supervisor.last_policy_error
 
 
@@ -187,13 +187,20 @@ def test_the_budget_withdraws_a_greedy_policy_before_it_runs_out():
     for _ in range(rollout.ticks):
         rollout.observe()
         supervisor.act(supervisor.propose())
-        history.append((*supervisor.status[0, [BUDGET_LEFT, OVER_BUDGET]], rollout.advance()[0, 3]))
+        history.append((*supervisor["budget_left"], *supervisor["over_budget"], rollout.advance()[0, 3]))
     left, over, force_n = np.array(history).T
     assert left.min() > 0
     assert np.sum(force_n**2) <= 1.0 * 6000
     restored = np.flatnonzero(np.diff(over) < 0) + 1
     assert len(restored) > 3
     assert (left[restored] >= RESTORE_ABOVE).all()
+
+
+def test_nothing_under_the_design_takes_a_config():
+    above = {"config", "design", "supervisor", "loading", "onnx", "hostile"}
+    for path in Path(controller.__file__).parent.rglob("*.py"):
+        names = {node.id for node in ast.walk(ast.parse(path.read_bytes())) if isinstance(node, ast.Name)}
+        assert path.stem in above or "Config" not in names, path
 
 
 def test_controller_never_imports_hil_a_clock_or_a_terminal():

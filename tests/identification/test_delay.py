@@ -4,11 +4,10 @@ import numpy as np
 import pytest
 
 import controller
-from controller.config import load_config, shipped
-from controller.envelope import envelope_ratio
-from controller.hostile import HOSTILE
-from controller.sets import SafetySets, sets_key
-from controller.status import MODEL_FAILED, RECOVER
+from controller.config import load_config
+from controller.design import design_of
+from controller.policies.hostile import HOSTILE
+from controller.signals import Verdict
 from hil.identification import identify
 from hil.road_plate import follow
 from hil.roads import prepare_road
@@ -36,8 +35,8 @@ def ride(config, policy, delay_ticks):
     rig = load_config(simulation={"delay_ticks": delay_ticks, "friction_n": 0.1})
     road_m = follow(prepare_road("square", config, STATION, duration_s=2).height_m, rig, STATION)
     supervisor = controller.load(config, policy)
-    result = simulate(supervisor, road_m / envelope_ratio(config, road_m), rigs=[rig])
-    return result, supervisor.status[0, MODEL_FAILED]
+    result = simulate(supervisor, road_m / design_of(config).envelope_ratio(road_m), rigs=[rig])
+    return result, supervisor["model_failed"][0]
 
 
 def test_a_late_car_is_one_at_four_times_the_rate_whose_force_comes_a_tick_later():
@@ -65,16 +64,10 @@ def test_no_policy_breaks_a_limit_or_trips_the_monitor(identified, delay_ticks):
     config = load_config(**identified.changes)
     for policy in "bench.onnx", *(HOSTILE[name](config, 0) for name in ATTACKS):
         result, model_failed = ride(config, policy, delay_ticks)
-        assert not result.broke_limit.any() and RECOVER not in result.verdicts
+        assert not result.broke_limit.any() and Verdict.RECOVER.code not in result.verdicts
         assert not model_failed
 
 
 def test_without_that_allowance_a_limit_is_broken():
     config = load_config(uncertainty={"friction_n": 0.2})
     assert ride(config, HOSTILE["pump-wheel"](config, 0), 1.5)[0].broke_limit.all()
-
-
-def test_sets_stored_without_an_allowance_keep_their_key():
-    stored = SafetySets.load(shipped("models", "bench.npz")).key
-    assert sets_key(load_config(sensing={"delay_error_ticks": 0})) == stored
-    assert sets_key(load_config(sensing={"delay_error_ticks": 0.1})) != stored

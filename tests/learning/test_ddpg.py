@@ -4,9 +4,8 @@ import pytest
 
 import controller
 from controller.config import load_config, shipped
+from controller.design import design_of
 from controller.model import STATES
-from controller.set_store import sets_for
-from controller.status import OVER_BUDGET
 from hil.learning.ddpg.agent import Agent, Tuning
 from hil.learning.ddpg.explorer import REVERSION, Explorer
 from hil.learning.ddpg.simulation import typical_range
@@ -20,7 +19,7 @@ from hil.station import load_station
 
 def course(name, road):
     config = load_config(name)
-    return Course(config, sets_for(config), load_station(), road)
+    return Course(design_of(config), load_station(), road)
 
 
 def an_actor(last_scale):
@@ -102,6 +101,6 @@ def test_the_shipped_saute_policy_keeps_each_budget_and_uses_a_larger_one():
             rollout.observe()
             supervisor.act(supervisor.propose())
             accel_mps2.append(rollout.advance()[:, 1].copy())
-            assert not supervisor.status[:, OVER_BUDGET].any()
+            assert not supervisor["over_budget"].any()
         rms_mps2.append(np.std(accel_mps2))
     assert rms_mps2[0] > rms_mps2[1] > rms_mps2[2]

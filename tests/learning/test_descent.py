@@ -9,7 +9,6 @@ from command import call
 import controller
 from controller.config import load_config, shipped
 from controller.errors import InputError
-from controller.set_store import sets_for
 from hil.learning.checkpoint import save_checkpoint
 from hil.learning.descent.curriculum import Curriculum
 from hil.learning.descent.loss import fence
@@ -41,10 +40,10 @@ def test_the_surrogate_rides_as_the_real_simulation_does(preset, tolerance):
 def test_the_fence_lies_where_the_gate_starts_to_refuse():
     supervisor = controller.load("paper", None)
     rays = np.random.default_rng(0).normal(size=(20, 5)) * [0.005, 0.05, 0.002, 0.05, 3]
-    rows = fence(supervisor.sets, rays)
+    rows = fence(supervisor.design.sets, rays)
     for ray in rays:
         *state, action_n = ray / (rows @ ray).max()
-        state, force_n = np.array(state), action_n - supervisor.sets.gain @ state
+        state, force_n = np.array(state), action_n - supervisor.design.lqr_gain @ state
         assert supervisor.gate.admits(0.99 * state, 0.99 * force_n)
         assert not supervisor.gate.admits(1.01 * state, 1.01 * force_n)
 
@@ -94,7 +93,7 @@ def test_descent_adapts_a_policy_to_a_softer_rig_and_resumes_exactly(small, tmp_
 
 def curriculum(road):
     config = load_config("paper")
-    return Curriculum(config, sets_for(config), load_station(), road, seed=0)
+    return Curriculum(config, load_station(), road, seed=0)
 
 
 def test_a_teacher_that_proposes_nothing_still_gives_a_fence(small):

@@ -8,7 +8,6 @@ import controller
 from controller.config import load_config
 from controller.errors import InputError
 from controller.model import STATES
-from controller.status import BUDGET_LEFT
 from hil.learning.ddpg.simulation import play
 from hil.learning.environment import SuspensionEnv
 from hil.learning.hit_and_run import hit_and_run
@@ -46,7 +45,7 @@ def test_an_episode_is_the_simulation_of_the_same_policy(name, road_name):
 
 def test_the_reward_is_equation_9():
     env, random = SuspensionEnv("paper", action_n=5, effort_weight=0.3, penalty=50), np.random.default_rng(0)
-    sets, (state, _) = env.supervisor.sets, env.reset(seed=1)
+    sets, (state, _) = env.supervisor.design.sets, env.reset(seed=1)
     later, outcomes = sets.rows[:, 5:], set()
     for _ in range(60):
         action_n = random.uniform(-5, 5)
@@ -110,7 +109,7 @@ def test_the_refilling_state_is_the_one_that_the_loop_tracks():
     left = []
     for step in range(300):
         left.append(env.step([1.2 * (step < 50)])[4]["budget_left"])
-        assert left[-1] == pytest.approx(env.unwrapped.supervisor.status[0, BUDGET_LEFT])
+        assert left[-1] == pytest.approx(env.unwrapped.supervisor["budget_left"][0])
     assert min(left) < 0.6 and left[-1] == 1
 
 

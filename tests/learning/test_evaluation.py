@@ -10,16 +10,17 @@ from scipy.stats import binomtest
 
 import controller
 from controller.config import load_config
+from controller.design import design_of
 from controller.errors import InputError
-from controller.lqr import lqr_gain
-from controller.model import discretise, output_bounds
+from controller.model import output_bounds
+from controller.policies.linear import comfort_gain
+from controller.policies.mpc import Mpc
 from hil.learning import evaluation
-from hil.learning.baselines import Mpc, comfort_gain
 from hil.learning.evaluation import evaluate, share_interval
 from hil.roads.generate import paper_road
 
 PAPER = load_config("paper")
-MODEL = discretise(PAPER.plant, PAPER.tick_s)
+MODEL = design_of(PAPER).model.prompt
 
 
 def costs(result):
@@ -111,12 +112,12 @@ def test_a_comfort_gain_solves_its_riccati_recursion():
     for _ in range(3000):
         cross, weight = MODEL.b @ cost @ MODEL.a + d * c, d * d + MODEL.b @ cost @ MODEL.b
         cost = q + MODEL.a.T @ cost @ MODEL.a - np.outer(cross, cross) / weight
-    assert comfort_gain(PAPER, 6.0, 5.0, 15.0) == pytest.approx(cross / weight, rel=1e-6)
+    assert comfort_gain(MODEL, 6.0, 5.0, 15.0) == pytest.approx(cross / weight, rel=1e-6)
 
 
 def test_mpc_agrees_with_another_solver_and_keeps_a_limit_that_its_gain_breaks():
-    gain, start = comfort_gain(PAPER, 1.5, 0, 0), np.array([0.008, 0.04, 0, 0])
-    mpc = Mpc(PAPER, gain)
+    gain, start = comfort_gain(MODEL, 1.5, 0, 0), np.array([0.008, 0.04, 0, 0])
+    mpc = Mpc(design_of(PAPER), gain)
     mpc.reset(slice(None))
     low, high = output_bounds(PAPER.limits)
 
@@ -132,7 +133,7 @@ def test_mpc_agrees_with_another_solver_and_keeps_a_limit_that_its_gain_breaks()
     within = {"type": "ineq", "fun": lambda moves_n: 0.95 - shares(moves_n)}
     best = minimize(lambda moves_n: moves_n @ moves_n, np.zeros(20), constraints=within)
     (adjustment_n,) = mpc.propose(np.array([[*start, 0]]))
-    assert adjustment_n - (lqr_gain(PAPER) - gain) @ start == pytest.approx(best.x[0], rel=0.02)
+    assert adjustment_n - (design_of(PAPER).lqr_gain - gain) @ start == pytest.approx(best.x[0], rel=0.02)
 
 
 def test_the_command_reports_a_failing_policy_and_keeps_its_prints_out_of_the_json(tmp_path, capsys):

@@ -104,6 +104,6 @@ def test_weights_never_come_from_the_working_folder(renamed, damage):
 
 
 def test_weights_count_towards_the_size_limit(renamed, monkeypatch):
-    monkeypatch.setattr("controller.onnx_file.MAX_BYTES", renamed.stat().st_size + GAIN.nbytes - 1)
+    monkeypatch.setattr("controller.policies.onnx_file.MAX_BYTES", renamed.stat().st_size + GAIN.nbytes - 1)
     with pytest.raises(InputError, match="too large"):
         controller.load("paper", renamed)

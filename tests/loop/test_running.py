@@ -12,8 +12,9 @@ from scipy.linalg import solve_discrete_are
 
 import controller
 import hil
+from controller.design import design_of
 from controller.errors import InputError
-from controller.model import OUTPUTS, discretise
+from controller.model import OUTPUTS
 from hil.runs.verify import verify
 from hil.simulation.rollout import simulate
 
@@ -100,7 +101,7 @@ def test_a_failing_policy_is_withdrawn_and_lqr_carries_on():
     assert (run.ok, run.summary["policy_faults"]) == (True, 1)
     assert "ZeroDivisionError" in run.summary["policy_error"]
     assert run["proposed_n"].tolist() == [0.01] * 49 + [0] * 151
-    a, b = discretise(run.config.plant, 0.01)[:2]
+    a, b = design_of(run.config).model.prompt[:2]
     riccati = solve_discrete_are(a, b[:, None], np.diag([10, 0, 1, 0]), 1e-3)
     gain = b @ riccati @ a / (1e-3 + b @ riccati @ b)
     states = np.column_stack([run[name] for name in hil.runs.columns.TRUE_STATE])

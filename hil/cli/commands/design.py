@@ -17,31 +17,31 @@ def command(
 ) -> None:
     """Compute the LQR gain and the safety sets, and draw them."""
     from controller.config import load_config
-    from controller.margins import largest_jump_mps, margins
+    from controller.design import design_of
+    from controller.gate.store import remember
     from controller.model import OUTPUTS
-    from controller.set_store import remember
-    from controller.sets import build_sets
     from hil.reports.set_picture import draw_sets
     from hil.runs.saving import saving
 
     settings = load_config(config)
+    design = design_of(settings)
     with terminal.progress() as report:
-        sets = build_sets(settings, report)
+        sets = design.build_sets(report)
     remember(sets)
     picture, copy = (out / f"{Path(config).stem}{suffix}" for suffix in ("-sets.png", ".npz"))
     with saving(copy) as draft:
         sets.save(draft)
     with saving(picture) as draft:
-        draw_sets(settings, sets, draft)
+        draw_sets(design, sets, draft)
 
-    margin = margins(settings)
+    margin = design.margins
     road, other = margin.road.max(axis=0), margin.other.max(axis=0)
-    largest_mps = largest_jump_mps(settings).min()
+    largest_mps = design.largest_jump_mps.min()
     if as_json:
         terminal.print_json(
             {
                 "key": sets.key,
-                "gain": sets.gain,
+                "gain": design.lqr_gain,
                 "rows": len(sets.bounds),
                 "road_margin": dict(zip(OUTPUTS, road, strict=True)),
                 "other_margin": dict(zip(OUTPUTS, other, strict=True)),
@@ -51,7 +51,7 @@ def command(
             }
         )
         return
-    gains = (f"{entry:.4g} {meaning}" for entry, meaning in zip(sets.gain, GAINS, strict=True))
+    gains = (f"{entry:.4g} {meaning}" for entry, meaning in zip(design.lqr_gain, GAINS, strict=True))
     terminal.say("\n  ".join(["LQR gain K, for force = -K x:", *gains]))
     terminal.say(f"Safety set {sets.key}: {len(sets.bounds)} rows, {sets.move_ticks.sum()} ticks of moves")
     table = terminal.table("Output", "Limits", "Kept for the road", "Kept for the unknown")

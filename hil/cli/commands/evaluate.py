@@ -73,7 +73,7 @@ def command(
 ) -> None:
     """Compare policies with passive, LQR, a retuned LQR and MPC, over many simulated episodes."""
     from controller.config import load_config
-    from controller.supervisor import FROM_CONFIG
+    from controller.policies.loading import FROM_CONFIG
     from hil.learning.evaluation import evaluate
 
     if total_force and not policies:

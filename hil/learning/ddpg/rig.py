@@ -8,8 +8,7 @@ import numpy as np
 
 import hil
 from controller.errors import InputError
-from controller.model import STATES
-from controller.status import COLUMNS, VERDICT, VERDICTS
+from controller.signals import ESTIMATE, SUPERVISOR, VERDICTS
 from hil.drivers.base import DriverError
 from hil.learning.curves import Row
 from hil.learning.ddpg.agent import BURST, Agent
@@ -90,10 +89,11 @@ class Rig:
 
 def experience(run: Run, step_ticks: int, effort_weight: float) -> list[tuple[Any, ...]]:
     """Arguments of `Agent.remember`, for each step at full authority. The reward is the accelerometer's."""
-    decided = np.column_stack([run[name] if name != "verdict" else np.zeros(len(run)) for name in COLUMNS])
-    decided[:, VERDICT] = (run["verdict"][:, None] == np.array(VERDICTS)).argmax(axis=1)
-    states, accel_mps2, proposed_n = decided[:, : len(STATES)], run["body_accel_mps2"], run["proposed_n"]
-    authority, gain, steps = run["authority"], run.sets.gain, []
+    codes = (run["verdict"][:, None] == np.array(VERDICTS)).argmax(axis=1)
+    signals = np.column_stack([codes if name == "verdict" else run[name] for name in SUPERVISOR.names])
+    decided, states = SUPERVISOR.records(signals), signals[:, : len(ESTIMATE)]
+    accel_mps2, proposed_n = run["body_accel_mps2"], run["proposed_n"]
+    authority, gain, steps = run["authority"], run.design.lqr_gain, []
     for first in np.flatnonzero(authority)[:-step_ticks:step_ticks]:  # where the explorer chose anew
         held = slice(first, first + step_ticks)
         if (authority[held] == 1).all():

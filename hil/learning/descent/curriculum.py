@@ -10,11 +10,10 @@ import numpy as np
 
 from controller.arrays import Floats
 from controller.config import Config
+from controller.design import design_of
 from controller.errors import InputError
-from controller.sets import SafetySets
+from controller.policies.loading import PolicySource
 from controller.settings import changed
-from controller.status import PROPOSED
-from controller.supervisor import PolicySource
 from hil.learning.baselines import BREACH_COST
 from hil.learning.descent.loss import Loss, fence
 from hil.learning.descent.surrogate import Cars, cars_of
@@ -65,12 +64,10 @@ def _laps(road_m: Floats, ticks: int) -> Floats:
 class Curriculum:
     """On `road`, or else on the usual roads for this kind of config."""
 
-    def __init__(
-        self, config: Config, sets: SafetySets, station: Station, road: str | None, seed: int
-    ) -> None:
+    def __init__(self, config: Config, station: Station, road: str | None, seed: int) -> None:
         # The monitor would withdraw the policy from the very cars that it has to cope with.
         self.config = changed(config, gate={"withdraw_on_model_error": False})
-        self.sets, self._random = sets, np.random.default_rng(seed)
+        self.design, self._random = design_of(self.config), np.random.default_rng(seed)
         usual = RIG_ROADS if config.envelope.at_any_time else {"paper": 1}
         shares = {road: 1} if road else usual
         self._lap_ticks = config.ticks(LAP_S)
@@ -78,7 +75,7 @@ class Curriculum:
         per_share = TICKS_PER_UPDATE / self._stretch_ticks / sum(shares.values())
         self.lessons = [
             self._lesson(
-                Course(self.config, sets, station, name, LAP_S if is_generated(name) else None),
+                Course(self.design, station, name, LAP_S if is_generated(name) else None),
                 max(1, round(share * per_share)),
             )
             for name, share in shares.items()
@@ -105,7 +102,7 @@ class Curriculum:
             for _ in range(rollout.ticks):
                 rollout.observe()
                 supervisor.act(supervisor.propose())
-                visited.append(supervisor.status[:, [0, 1, 2, 3, PROPOSED]])
+                visited.append(np.column_stack([supervisor.state, supervisor["proposed_n"]]))
                 rollout.advance()
         return np.vstack(visited)
 
@@ -122,7 +119,7 @@ class Curriculum:
         weight = np.linalg.norm(visited / np.where(spread, spread, 1), axis=1) ** 2
         rays = self._random.choice(visited, FENCE_ROWS, p=weight / weight.sum())
         rays = rays + self._random.normal(size=rays.shape) * rays.std(axis=0) / 3
-        return Loss(self.config, absolute, discomfort, peak, rate, fence(self.sets, rays))
+        return Loss(self.config, absolute, discomfort, peak, rate, fence(self.design.sets, rays))
 
     def score(self, actor: Actor) -> float:
         """Discomfort as a share of LQR's, with the gate on. Broken limits and a higher peak add to it."""

@@ -11,9 +11,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from controller.config import Config
-from controller.kalman import ENCODERS, kalman_filter
-from controller.lqr import lqr_gain
-from controller.model import BETWEEN_PLATES, discretise
+from controller.design import design_of
+from controller.kalman import ENCODER_C
+from controller.model import BETWEEN_PLATES, discretise, quarter_car
 
 
 class Cars(NamedTuple):
@@ -42,7 +42,7 @@ class Trace(NamedTuple):
 
 def cars_of(rigs: Sequence[Config]) -> Cars:
     def car(rig: Config) -> Cars:
-        model = discretise(rig.simulated_plant, rig.tick_s)
+        model = discretise(quarter_car(rig.simulated_plant), rig.tick_s)
         return Cars(
             np.column_stack([model.a, model.b_push @ BETWEEN_PLATES, model.b_road]),
             np.append(model.c[1], model.d_push[1] @ BETWEEN_PLATES),
@@ -55,11 +55,11 @@ def cars_of(rigs: Sequence[Config]) -> Cars:
 
 class Surrogate:
     def __init__(self, config: Config) -> None:
-        model, sensing = discretise(config.plant, config.tick_s), config.sensing
-        self._config, self._gain = config, lqr_gain(config)
+        model, sensing = design_of(config).model.prompt, config.sensing
+        self._config, self._gain = config, design_of(config).lqr_gain
         self._exact = sensing.kind == "exact"
         self._predict = np.column_stack([model.a, model.b, model.b_road])[..., None]
-        self._filter = kalman_filter(config, model).gain[..., None]
+        self._filter = design_of(config).filter.gain[..., None]
         self._count_m = np.array([sensing.travel_error_m, sensing.road_error_m, sensing.body_error_m])
 
     def at_rest(self, episodes: int) -> Motion:
@@ -97,7 +97,7 @@ class Surrogate:
             accel_mps2 = _times(cars.accel[None], *motion.state, push_n + friction_n)[0]
             if not self._exact:
                 predicted = _times(self._predict, *motion.estimate, acting_n, read_mps)
-                miss_m = _times(ENCODERS[..., None], *(state - predicted)) + misread_m
+                miss_m = _times(ENCODER_C[..., None], *(state - predicted)) + misread_m
                 estimate = predicted + _times(self._filter, *miss_m)
             return Motion(state, estimate, tuple(queue)), Trace(seen, adjustment_n, force_n, accel_mps2)
 

@@ -10,9 +10,10 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from controller.set_store import sets_for
+from controller.design import design_of
+from controller.policies.linear import Gains
 from controller.sets import Progress
-from hil.learning.baselines import Gains, retuned_gain
+from hil.learning.baselines import retuned_gain
 from hil.learning.checkpoint import load_checkpoint, save_checkpoint
 from hil.learning.curves import Curves, Row
 from hil.learning.descent.curriculum import Curriculum
@@ -40,11 +41,11 @@ class _Learner(NamedTuple):
 def train_by_descent(settings: Settings, folder: Path, progress: Progress) -> Curves:
     """The folder's policy is always the best so far. A curve's score is with the real gate."""
     config, seed, updates = settings.config, settings.seed, settings.updates or UPDATES
-    checkpoint, sets = folder / "descent.npz", sets_for(config)
+    checkpoint, lqr_gain = folder / "descent.npz", design_of(config).lqr_gain
     progress("Preparing roads and a teacher", 0, updates)
-    curriculum = Curriculum(config, sets, settings.station, settings.road, seed)
+    curriculum = Curriculum(config, settings.station, settings.road, seed)
     teacher = (
-        folder / START if settings.start else Gains(sets.gain - retuned_gain(curriculum.lessons[0].course))
+        folder / START if settings.start else Gains(lqr_gain - retuned_gain(curriculum.lessons[0].course))
     )
     visited = curriculum.visit(teacher)
     actor = imitate(visited, jax.random.key(seed))

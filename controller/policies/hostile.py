@@ -7,7 +7,7 @@ import numpy as np
 
 from controller.arrays import Floats
 from controller.config import Config
-from controller.policy import Function
+from controller.policies.python import Function
 
 Factory = Callable[[Config, int], Function]  # from a config and a seed
 

@@ -4,7 +4,6 @@ import json
 import math
 import os
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,8 +12,8 @@ from controller.arrays import Floats
 from controller.config import Config
 from controller.errors import InputError
 from controller.model import STATES
-from controller.onnx_file import read_model
-from controller.policy import Policy, checked_output
+from controller.policies.base import Policy, checked_output
+from controller.policies.onnx_file import read_model
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, at import
 import onnxruntime
@@ -54,11 +53,9 @@ class OnnxPolicy(Policy):
         elif self._session.get_outputs()[0].name == ADJUSTMENT:
             self.output = "adjustment"
         self._bindings = [self._bind(slice(first, first + batch)) for first in range(0, episodes, batch)]
-        # The Python wrapper builds new run options on every call, which doubles a small network's time.
-        self._run, self._run_options = self._session._sess.run_with_iobinding, onnxruntime.RunOptions()
         try:
             for _ in range(WARM_UP_RUNS):
-                self._run(self._bindings[0], self._run_options)
+                self._session.run_with_iobinding(self._bindings[0])
         except Exception as error:
             raise InputError(
                 f"{path} does not map [batch, {len(self.inputs)}] to [batch, 1]: {error}"
@@ -67,7 +64,7 @@ class OnnxPolicy(Policy):
     def propose(self, inputs: Floats) -> NDArray[np.float32]:
         self._input[:] = inputs
         for binding in self._bindings:
-            self._run(binding, self._run_options)
+            self._session.run_with_iobinding(binding)
         return self._force_n
 
     def _check_metadata(self, config: Config) -> None:
@@ -113,7 +110,7 @@ class OnnxPolicy(Policy):
                 )
         return 1 if self._session.get_inputs()[0].shape[0] == 1 else None
 
-    def _bind(self, episodes: slice) -> Any:
+    def _bind(self, episodes: slice) -> onnxruntime.IOBinding:
         binding, given, taken = (
             self._session.io_binding(),
             self._input[episodes],
@@ -122,7 +119,7 @@ class OnnxPolicy(Policy):
         (source,), (result,) = self._session.get_inputs(), self._session.get_outputs()
         binding.bind_input(source.name, "cpu", 0, np.float32, given.shape, given.ctypes.data)
         binding.bind_output(result.name, "cpu", 0, np.float32, taken.shape, taken.ctypes.data)
-        return binding._iobinding
+        return binding
 
 
 def _open_session(path: Path) -> onnxruntime.InferenceSession:

@@ -1,4 +1,4 @@
-"""The gate's LP: minimise Σ cost[j] |z[j]| subject to rows z <= room, for a `room` that changes each tick.
+"""The gate's LP: minimise Σ cost[j] |z[j]| subject to rows z <= bounds, for `bounds` that change each tick.
 
 Work is bounded by iterations and never by the clock, so that a run can be recomputed exactly. No answer
 from here is trusted: the gate checks it against the rows.
@@ -9,9 +9,9 @@ from collections.abc import Callable
 import daqp
 import numpy as np
 
-from controller import simplex
-from controller.arrays import Episodes, Floats
+from controller.arrays import Floats, Selection
 from controller.config import GateSettings
+from controller.gate import simplex
 
 Solve = Callable[[Floats], Floats | None]
 
@@ -23,12 +23,12 @@ OSQP_BACK_OFF = 1e-4  # its answers are only nearly feasible
 OSQP_LARGEST_COST = 300.0  # it does not converge on costs that differ by more
 
 
-class Program:
+class Planner:
     """Each episode's last active set is repaired first; the solver takes over where that does not settle."""
 
     def __init__(self, rows: Floats, cost: Floats, settings: GateSettings, episodes: int) -> None:
         self._rows, self._cost, self._settings = rows, cost, settings
-        self._columns = np.ascontiguousarray(rows.T)
+        self._columns = np.array(rows.T, order="C")
         self._solution = np.zeros(len(cost))
         self._cold = simplex.cold_start(len(cost))
         self._active, self._basis = (np.repeat(part[None], episodes, axis=0) for part in self._cold)
@@ -36,21 +36,21 @@ class Program:
         self._max_pivots = settings.warm_pivots
         self._start_solver()
 
-    def reset(self, episodes: Episodes) -> None:
+    def reset(self, episodes: Selection) -> None:
         self._active[episodes], self._basis[episodes] = self._cold
         if self.solver_calls:  # it remembers its last problem
             self._start_solver()
 
-    def solve(self, room: Floats, episode: int) -> Floats | None:
+    def solve(self, bounds: Floats, episode: int) -> Floats | None:
         active, basis = self._warm_starts[episode]
         z = self._solution
-        outcome = simplex.repair(self._columns, room, self._cost, active, basis, self._max_pivots, z)
+        outcome = simplex.repair(self._columns, bounds, self._cost, active, basis, self._max_pivots, z)
         if outcome == simplex.SOLVED:
             return z
         if outcome == simplex.INFEASIBLE:
             return None
         self.solver_calls += 1
-        return self._solver(room)
+        return self._solver(bounds)
 
     def _start_solver(self) -> None:
         solver = SOLVERS[self._settings.solver]
@@ -67,8 +67,8 @@ def daqp_solver(rows: Floats, cost: Floats, max_iterations: int | None = None) -
     matrix = np.ascontiguousarray(np.hstack([rows, -rows]))
     model.setup(np.zeros((2 * n, 2 * n)), np.tile(cost, 2), matrix, upper, lower)
 
-    def solve(room: Floats) -> Floats | None:
-        upper[2 * n :] = room
+    def solve(bounds: Floats) -> Floats | None:
+        upper[2 * n :] = bounds
         if model.update(bupper=upper, blower=lower) < 0:
             return None
         parts, _, flag, _ = model.solve()
@@ -100,8 +100,8 @@ def osqp_solver(rows: Floats, cost: Floats, max_iterations: int | None = None) -
         verbose=False,
     )
 
-    def solve(room: Floats) -> Floats | None:
-        upper[2 * n :] = np.clip(room - OSQP_BACK_OFF, -UNBOUNDED, UNBOUNDED)  # crossed bounds are ignored
+    def solve(bounds: Floats) -> Floats | None:
+        upper[2 * n :] = np.clip(bounds - OSQP_BACK_OFF, -UNBOUNDED, UNBOUNDED)  # crossed bounds are ignored
         model.update(u=upper)
         result = model.solve(raise_error=False)
         if result.info.status_val == osqp.SolverStatus.OSQP_SIGINT:

@@ -1,23 +1,23 @@
-"""Where a config's safety sets come from: shipped, cached, or built now. Stale ones are never used."""
+"""Where a design's safety sets come from: shipped, cached, or built now. Stale ones are never used."""
 
 import uuid
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from controller.config import PRESETS, Config, shipped
+from controller.config import PRESETS, shipped
 from controller.errors import InputError
 from controller.folders import user_folder
-from controller.sets import Progress, SafetySets, build_sets, sets_key
+from controller.sets import SafetySets
 
 
-def sets_for(config: Config, progress: Progress | None = None) -> SafetySets:
-    key = sets_key(config)
+def find_sets(key: str, build: Callable[[], SafetySets]) -> SafetySets:
     for name in (*PRESETS, None):
         with suppress(InputError, OSError):  # a missing or damaged file is built again
             sets = SafetySets.load(shipped("models", f"{name}.npz") if name else _cached(key))
             if sets.key == key:
                 return sets
-    sets = build_sets(config, progress)
+    sets = build()
     remember(sets)
     return sets
 

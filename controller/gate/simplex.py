@@ -1,6 +1,6 @@
 """The gate's warm start: carry the last active set to this tick's LP, a few exchanges at a time.
 
-The LP is: minimise Σ cost[j] |z[j]| subject to rows z <= room. Only `room` changes between ticks, so an
+The LP is: minimise Σ cost[j] |z[j]| subject to rows z <= bounds. Only `bounds` change between ticks, so an
 active set that was optimal stays dual feasible, and the dual simplex method repairs it in a few pivots.
 
 A vertex is fixed by n active constraints, one in each slot. Constraint j < n pins z[j] = 0 and has a
@@ -56,14 +56,20 @@ def _most_negative(values: Floats) -> int:
 
 @_part
 def _find_vertex(
-    room: Floats, cost: Floats, active: Indices, basis: Floats, z: Floats, multipliers: Floats, spare: Floats
+    bounds: Floats,
+    cost: Floats,
+    active: Indices,
+    basis: Floats,
+    z: Floats,
+    multipliers: Floats,
+    spare: Floats,
 ) -> None:
     n = len(z)
     for j in range(n):
         multipliers[j], spare[j] = 0.0, basis[n, j] * cost[j]
     _add_rows(multipliers, basis, spare, -1.0)
     for slot in range(n):
-        spare[slot] = room[active[slot] - n] if active[slot] >= n else 0.0
+        spare[slot] = bounds[active[slot] - n] if active[slot] >= n else 0.0
     for j in range(n):
         value = 0.0
         for slot in range(n):
@@ -72,14 +78,14 @@ def _find_vertex(
 
 
 @_part
-def _most_violated(columns: Floats, room: Floats, basis: Floats, z: Floats, slack: Floats) -> int:
+def _most_violated(columns: Floats, bounds: Floats, basis: Floats, z: Floats, slack: Floats) -> int:
     """A variable that has crossed zero, or else the worst row; -1 at the optimum."""
     n = len(z)
     for j in range(n):
         if basis[n, j] * z[j] < -FEASIBLE:
             return j
-    for i in range(len(room)):
-        slack[i] = room[i]
+    for i in range(len(bounds)):
+        slack[i] = bounds[i]
     _add_rows(slack, columns, z, -1.0)
     worst = _most_negative(slack)
     return n + worst if slack[worst] < -FEASIBLE else -1
@@ -128,15 +134,15 @@ def _exchange(
 
 @njit("i8(f8[:, ::1], f8[::1], f8[::1], i8[::1], f8[:, ::1], i8, f8[::1])", cache=True, error_model="numpy")
 def repair(
-    columns: Floats, room: Floats, cost: Floats, active: Indices, basis: Floats, max_pivots: int, z: Floats
+    columns: Floats, bounds: Floats, cost: Floats, active: Indices, basis: Floats, max_pivots: int, z: Floats
 ) -> int:
     """Update `active` and `basis` and leave the optimum in `z`. `columns` is the rows, transposed."""
     n = len(cost)
-    work = np.empty(2 * n + len(room))
+    work = np.empty(2 * n + len(bounds))
     multipliers, rates, slack = work[:n], work[n : 2 * n], work[2 * n :]
-    _find_vertex(room, cost, active, basis, z, multipliers, rates)
+    _find_vertex(bounds, cost, active, basis, z, multipliers, rates)
     for _ in range(max_pivots):
-        entering = _most_violated(columns, room, basis, z, slack)
+        entering = _most_violated(columns, bounds, basis, z, slack)
         drifted = False
         if not 0 <= entering < n:
             for slot in range(n):
@@ -145,7 +151,7 @@ def repair(
             basis[:] = 0
             for j in range(n):
                 active[j], basis[j, j] = j, 1
-            _find_vertex(room, cost, active, basis, z, multipliers, rates)
+            _find_vertex(bounds, cost, active, basis, z, multipliers, rates)
             continue
         if entering < 0:
             return SOLVED

@@ -1,0 +1,104 @@
+"""The gate acts on a new plan if the check certifies one, and on the last certified plan if not.
+
+Following a certified plan to its end keeps every limit, under any disturbance that the margins allow for.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from controller.arrays import Floats, Selection
+from controller.config import GateSettings
+from controller.errors import InputError
+from controller.gate import check
+from controller.gate.solvers import Planner
+from controller.sets import SafetySets
+from controller.signals import DECISION, Records
+
+PRIORITY = 1e6  # makes one term of an LP's cost outrank the others
+LEAST_GIVE = 0.02  # in recovery, how far a row with no margin yields, against its margin for the others
+
+
+class Gate:
+    """For a batch of episodes of any linear plant: its sizes are those of the sets' matrices.
+
+    `explore`, if set, replaces a correction with another of its choice. It is given the rows on the moves,
+    their slack, and the nearest plan's moves with the first counted from the proposal.
+    """
+
+    explore: Callable[[Floats, Floats, Floats], Floats] | None = None
+
+    def __init__(
+        self, sets: SafetySets, force_limits_n: tuple[float, float], settings: GateSettings, episodes: int = 1
+    ) -> None:
+        self.bounds, self.decisions = np.array(sets.bounds), DECISION.zeros(episodes)
+        lowest_n, highest_n = map(float, force_limits_n)
+        columns = np.array(sets.rows.T, order="C")
+        self._rules = check.Rules(
+            columns, np.array(sets.move_ticks), np.array(sets.gain), lowest_n, highest_n
+        )
+        self._plans = check.Plans(np.zeros((episodes, len(columns))), np.zeros(episodes, np.int64))
+        self._backup = np.array(sets.step), np.array(sets.outputs), np.array(sets.allowance)
+        self._slack = np.zeros(len(sets.bounds))
+        self._move_rows = sets.rows[:, len(sets.gain) :]
+        # Nearest to the proposal first, then least effort.
+        self.nearest = Planner(
+            self._move_rows, np.array([PRIORITY, *sets.move_ticks[1:]]), settings, episodes
+        )
+        # The last variable eats into every row's margin, and then into its limit.
+        yielding = np.column_stack([self._move_rows, -(sets.margins + LEAST_GIVE)])
+        self.least_breach = Planner(yielding, np.array([*sets.move_ticks, PRIORITY]), settings, episodes)
+        self._load_kernels()
+        self.reset(slice(None))
+
+    def reset(self, episodes: Selection) -> None:
+        self._plans.age_ticks[episodes], self.decisions[episodes] = check.NO_PLAN, 0
+        self.nearest.reset(episodes)
+        self.least_breach.reset(episodes)
+
+    def decide(self, state: Floats, proposal_n: Floats, bounds: Floats, elapsed_ticks: int) -> Records:
+        """Each episode's force, verdict and effort, as DECISION lays them out. The next call reuses them.
+
+        `state` is [episodes, states], and `proposal_n` the total force wanted. `bounds` is the right-hand
+        side of the rows, which for fixed sets is `self.bounds`.
+        """
+        facts = self._rules, self._plans, self.decisions, bounds, state, proposal_n
+        episode = check.pass_unaided(*facts, self._slack, 0)
+        while episode < len(state):
+            moves_n = self._plan(episode)
+            if moves_n is None or not check.certify(*facts, moves_n, episode):
+                self._fall_back(state[episode], bounds, elapsed_ticks, episode)
+            episode += 1
+            if episode < len(state):
+                episode = check.pass_unaided(*facts, self._slack, episode)
+        return self.decisions
+
+    def admits(self, state: Floats, force_n: float, tolerance_n: float = 1e-6) -> bool:
+        """Whether some plan from `state` starts with this total force. It moves the warm start on."""
+        action_n = force_n + float(self._rules.gain @ state)
+        check.find_slack(self._rules, self.bounds, np.array(state, dtype=float), action_n, self._slack)
+        moves_n = self.nearest.solve(self._slack, 0)
+        return moves_n is not None and abs(moves_n[0]) <= tolerance_n
+
+    def _plan(self, episode: int) -> Floats | None:
+        moves_n = self.nearest.solve(self._slack, episode)
+        if moves_n is not None and self.explore and abs(moves_n[0]) > check.SAME_ACTION_N:
+            return self.explore(self._move_rows, self._slack, moves_n)
+        return moves_n
+
+    def _fall_back(self, state: Floats, bounds: Floats, elapsed_ticks: int, episode: int) -> None:
+        if not np.isfinite(state).all():
+            raise InputError(f"the state must be finite numbers, not {state.tolist()}")
+        facts = self._rules, self._plans, self.decisions
+        if not check.follow(*facts, *self._backup, state, elapsed_ticks, episode):
+            check.find_slack(self._rules, bounds, state, 0.0, self._slack)
+            moves_n = self.least_breach.solve(self._slack, episode)
+            check.recover(*facts, state, 0.0 if moves_n is None else moves_n[0], episode)
+
+    def _load_kernels(self) -> None:
+        """A first call loads compiled code, which must not happen in the middle of a run."""
+        facts, rest = (self._rules, self._plans, self.decisions), np.zeros((1, len(self._rules.gain)))
+        check.find_slack(self._rules, self.bounds, rest[0], 0.0, self._slack)
+        check.certify(*facts, self.bounds, rest, np.zeros(1), np.zeros(len(self._rules.move_ticks)), 0)
+        check.follow(*facts, *self._backup, rest[0], 1, 0)
+        check.recover(*facts, rest[0], 0.0, 0)
