@@ -75,7 +75,7 @@ class Kalman(Estimator):
         self._constants = _Constants(
             np.vstack([filter.prediction, filter.update, filter.residual / residual_bounds[:, None]]),
             np.array(filter.model.predictor),
-            np.linalg.pinv(filter.c),
+            np.linalg.pinv(filter.c).astype(float),
             filter.model.tick_s,
             smoothing,
             jump_mps,

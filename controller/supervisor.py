@@ -12,6 +12,7 @@ from controller.config import Config, load_config
 from controller.design import Design, design_of
 from controller.errors import InputError
 from controller.estimator import Estimator
+from controller.model import STATES
 from controller.policies.base import PolicyOutput, checked_output, signals_for, with_place
 from controller.policies.loading import FROM_CONFIG, PolicySource, is_passive, load_policy
 from controller.sets import Progress
@@ -129,8 +130,10 @@ class Supervisor:
         """The policy's output for each episode: NaN where it failed, and zero without a policy."""
         if self.policy is None:
             return self._nothing
+        sees_state = self.policy.inputs == STATES  # as most do, and it is the quickest to copy
+        inputs = self.state.copy() if sees_state else self.signals().take(self._policy_columns, axis=1)
         try:
-            self._output_n[:] = self.policy.propose(self.signals().take(self._policy_columns, axis=1))
+            self._output_n[:] = self.policy.propose(inputs)
         except (Exception, SystemExit) as error:
             self._output_n[:], self.policy.last_error = np.nan, with_place(error)
         return self._output_n

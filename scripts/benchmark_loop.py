@@ -16,7 +16,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from multiprocessing import get_context
 from pathlib import Path
 
-from hil import system
+from hil.host import system
 
 system.use_one_math_thread()
 
@@ -26,12 +26,12 @@ import psutil
 import hil
 from controller.config import load_config
 from controller.policies.hostile import HOSTILE
-from hil.commission.rig_state import record_check
 from hil.drivers import Setup, create_driver
 from hil.drivers.clock import Clock
 from hil.drivers.sim import SimDriver
 from hil.emulator.bridge import NAME
-from hil.station import load_station
+from hil.station.records import record_check
+from hil.station.settings import load_station
 
 JOUNCE = [sys.executable, "-c", "from hil.cli.main import main; main()"]
 SEED = 7171
@@ -136,7 +136,7 @@ def memory_watch():
             now = {}
             for child in psutil.Process().children(recursive=True):
                 with suppress(psutil.Error):
-                    for name in {"dry-run", "hil.loop", "hil.runs.recorder"}.intersection(child.cmdline()):
+                    for name in {"dry-run", "hil.loop", "hil.loop.recorder"}.intersection(child.cmdline()):
                         now[name] = child.memory_info().rss / 1e6
             for name, megabytes in now.items():
                 peaks[name] = max(peaks[name], megabytes)

@@ -16,7 +16,7 @@ from multiprocessing import get_context
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from hil import system
+from hil.host import system
 
 system.use_one_math_thread()
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
@@ -25,7 +25,7 @@ import numpy as np
 from browsing import chromium, live_run
 
 import hil
-from hil.intervals import ratio_interval
+from hil.views.intervals import ratio_interval
 
 ROUNDS = 5
 POLL_S = 0.04  # as the page's
@@ -36,7 +36,7 @@ def report(size):
     for duration_s in (12, 360 * size, 3600 * size):
         run = hil.run(road="iso-c", duration_s=duration_s, report=False)
         start_s, path = time.perf_counter(), run.folder / "report.html"
-        from hil.reports.report import write_report  # the first one pays for its imports, as a run does
+        from hil.views.reports.report import write_report  # the first one pays for its imports, as a run does
 
         write_report([run], path)
         spent_s = time.perf_counter() - start_s

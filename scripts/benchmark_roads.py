@@ -22,7 +22,7 @@ from controller.config import load_config
 from hil.roads import RoadOptions, prepare_road
 from hil.roads.files import read_profile
 from hil.roads.generate import iso_profile
-from hil.station import load_station
+from hil.station.settings import load_station
 
 SPACING_M = 0.005
 SPEED_MPS = 20.0

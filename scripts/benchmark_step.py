@@ -11,7 +11,7 @@ import time
 from functools import cache, partial
 from pathlib import Path
 
-from hil.system import use_one_math_thread
+from hil.host.system import use_one_math_thread
 
 use_one_math_thread()
 
@@ -26,10 +26,10 @@ from controller.config import PRESETS, load_config, shipped
 from controller.design import Design
 from controller.signals import SUPERVISOR, Verdict
 from hil.learning.evaluation import evaluate
-from hil.road_plate import follow
 from hil.roads.generate import GENERATORS, paper_road
 from hil.simulation.rollout import Rollout
-from hil.station import load_station
+from hil.station.plate import follow
+from hil.station.settings import load_station
 
 TURN_TICKS = 250
 TURN_NS = 100_000_000

@@ -5,7 +5,7 @@ import itertools
 import sys
 from pathlib import Path
 
-from hil.system import use_one_math_thread
+from hil.host.system import use_one_math_thread
 
 use_one_math_thread()
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))

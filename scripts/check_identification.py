@@ -23,10 +23,10 @@ from controller.policies.hostile import HOSTILE
 from hil.identification import identify, read_logs, run_experiment, save
 from hil.identification.fit import CONFIDENCE
 from hil.identification.rig import Rig
-from hil.road_plate import follow
 from hil.roads import prepare_road
 from hil.simulation.rollout import Rollout
-from hil.station import load_station
+from hil.station.plate import follow
+from hil.station.settings import load_station
 
 SCATTER = 0.3
 FRICTION_N = (0.1, 0.6)

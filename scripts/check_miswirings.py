@@ -20,7 +20,7 @@ from hil.commission.finding import Finding
 from hil.commission.probe import Probe
 from hil.commission.rig_check import check_rig
 from hil.drivers import Setup, create_driver
-from hil.station import LONGEST_WATCHDOG_S
+from hil.station.watchdog import LONGEST_WATCHDOG_S
 
 Outcome = tuple[list[Finding], float, float]  # with the largest travel and road height
 

@@ -16,7 +16,7 @@ from hil.learning.episodes import SCATTER, Course, Episodes, scattered
 from hil.learning.evaluation import Result, evaluate
 from hil.roads import RoadOptions
 from hil.simulation.rollout import simulate
-from hil.station import load_station
+from hil.station.settings import load_station
 
 SEED = 1_000_000
 RMS, PEAK, RATE = "rms_body_accel_mps2", "peak_body_accel_mps2", "rms_force_rate_n_per_s"

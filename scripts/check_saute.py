@@ -22,7 +22,7 @@ from hil.learning.episodes import Course, Episodes
 from hil.learning.export import export_policy
 from hil.learning.settings import Settings
 from hil.simulation.rollout import Rollout
-from hil.station import load_station
+from hil.station.settings import load_station
 
 BUDGETS_N = (0.6, 1.0, 1.5)
 BATCH = 250

@@ -18,7 +18,7 @@ from hil.learning.episodes import Course
 from hil.learning.folder import POLICY
 from hil.learning.settings import Settings
 from hil.learning.training import train
-from hil.station import load_station
+from hil.station.settings import load_station
 
 METHODS = {"opt": "ddpg", "safe": "ddpg-safe", "combined": "ddpg-combined"}
 PUBLISHED = {"LQR": (23.61, 1.8), "opt": (16.04, 1.9), "safe": (24.01, 0.0), "combined": (23.14, 0.0)}

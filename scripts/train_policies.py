@@ -10,7 +10,7 @@ from hil.cli import terminal
 from hil.learning.folder import POLICY
 from hil.learning.settings import Settings
 from hil.learning.training import train
-from hil.station import load_station
+from hil.station.settings import load_station
 
 
 def main() -> None:

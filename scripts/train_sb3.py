@@ -19,7 +19,7 @@ from hil.learning.environment import SuspensionEnv
 from hil.learning.episodes import Course
 from hil.learning.saute import SAFETY_INPUTS, RefillingSaute
 from hil.learning.sb3 import export_sb3
-from hil.station import load_station
+from hil.station.settings import load_station
 
 DISCOUNT = 0.95
 TRIALS = 20

@@ -8,8 +8,8 @@ from quanser_sdk import stand_in_driver
 
 from controller.config import load_config
 from hil.drivers import Setup, create_driver
-from hil.road_plate import servo_constants, servo_current_a
-from hil.station import load_station
+from hil.station.plate import servo_constants, servo_current_a
+from hil.station.settings import load_station
 
 CONFIG, STATION = load_config("bench"), load_station()
 WATCHDOG_TICKS = 15

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from hil.system import use_one_math_thread
+from hil.host.system import use_one_math_thread
 
 use_one_math_thread()
 

@@ -14,12 +14,12 @@ from contextlib import closing, contextmanager
 
 from controller.config import load_config
 from controller.folders import user_folder
-from hil.commission.rig_state import record_check
 from hil.emulator.bridge import NAME
 from hil.emulator.device import Emulator
 from hil.emulator.faults import parse_fault
-from hil.station import load_station
-from hil.system import VirtualPort
+from hil.host.system import VirtualPort
+from hil.station.records import record_check
+from hil.station.settings import load_station
 
 
 class EmulatedRig:

@@ -9,9 +9,10 @@ from controller.settings import changed
 from hil.commission.probe import Probe
 from hil.drivers import Setup
 from hil.drivers.sim import SimDriver
-from hil.drivers.simulated_station import SimulatedStation
 from hil.emulator.faults import miswired, parse_fault
-from hil.station import ENCODERS, LONGEST_WATCHDOG_S, MOTORS, ROLES, SCALE_KEYS
+from hil.simulation.station import SimulatedStation
+from hil.station.settings import ENCODERS, MOTORS, ROLES, SCALE_KEYS
+from hil.station.watchdog import LONGEST_WATCHDOG_S
 
 MISWIRINGS = {
     **{f"{kind}:{role}{size}": [f"wiring.{role}.{SCALE_KEYS[role]}"] for role in ROLES

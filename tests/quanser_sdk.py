@@ -14,8 +14,8 @@ from types import ModuleType, SimpleNamespace
 
 from controller.config import load_config
 from hil.drivers.quanser import QuanserDriver
-from hil.drivers.simulated_station import SimulatedStation
-from hil.station import load_station
+from hil.simulation.station import SimulatedStation
+from hil.station.settings import load_station
 
 MAX_STRING_LENGTH = 2**31 - 1
 CHANNELS = 8

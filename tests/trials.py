@@ -9,10 +9,10 @@ import controller
 from controller.design import design_of
 from controller.policies.hostile import HOSTILE
 from hil.learning.episodes import scattered
-from hil.road_plate import follow
 from hil.roads.generate import GENERATORS, paper_road
 from hil.simulation.rollout import simulate
-from hil.station import load_station
+from hil.station.plate import follow
+from hil.station.settings import load_station
 
 
 def paper_roads(config, episodes, first_seed=0, spacing_s=0):

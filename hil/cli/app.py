@@ -8,8 +8,8 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from controller.errors import InputError
-from hil import system
 from hil.cli import terminal
+from hil.host import system
 
 PANELS = {
     "Drive": ("dry-run", "replay", "run"),

@@ -3,10 +3,10 @@
 from typing import TYPE_CHECKING, Any
 
 from hil.cli import terminal
-from hil.reports.caveats import not_its_own, title_of, unseen
-from hil.reports.charts import SIGNALS, digits
 from hil.runs.folder import REPORT
 from hil.runs.metrics import METRICS
+from hil.views.caveats import not_its_own, title_of, unseen
+from hil.views.charts import SIGNALS, digits
 
 if TYPE_CHECKING:
     from hil.experiment.comparison import Comparison

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from rich.live import Live
 from rich.text import Text
 
-from hil import system
 from hil.cli import terminal
+from hil.host import system
 from hil.session.operator import Operator
 
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ class TerminalOperator(Operator):
 
 
 def status_line(channel: "Channel", road: "Road") -> str:
-    from hil.runs.columns import COLUMNS, LABELS
+    from hil.loop.columns import COLUMNS, LABELS
 
     written = channel.block.written
     if not written:

@@ -10,11 +10,12 @@ from hil.commission import host_check
 from hil.commission.finding import Finding, passed
 from hil.commission.probe import POWER_SHARE, Probe
 from hil.commission.rig_check import RULER_HOLD_S, RULER_M, check_by_ruler, check_rig
-from hil.commission.rig_state import claim_rig, record_check
 from hil.drivers import DriverError, Setup, create_driver
 from hil.drivers.base import opened
-from hil.road_plate import has_ideal_road
-from hil.station import LONGEST_WATCHDOG_S, Station, watchdog_s
+from hil.station.plate import has_ideal_road
+from hil.station.records import claim_rig, record_check
+from hil.station.settings import Station
+from hil.station.watchdog import LONGEST_WATCHDOG_S, watchdog_s
 
 Ask = Callable[[str], str]
 
@@ -36,7 +37,7 @@ def check(
     driver = create_driver(driver_name, Setup(config, station, LONGEST_WATCHDOG_S, port))
     if port and not driver.hardware:
         raise InputError(f"--port is for a rig, but the driver is {driver_name}; give --driver serial")
-    with claim_rig(driver) if driver.hardware else nullcontext() as rig:
+    with claim_rig(driver.address) if driver.hardware else nullcontext() as rig:
         try:
             with opened(driver):
                 pass

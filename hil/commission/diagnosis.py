@@ -17,8 +17,8 @@ from controller.arrays import Floats
 from controller.config import Config
 from hil.commission.finding import Changes, Finding, passed
 from hil.commission.probe import ROAD, SHAKE_HZ, SUSPENSION, Trace
-from hil.road_plate import advance_plate
-from hil.station import ENCODERS, SCALE_KEYS, Station
+from hil.station.plate import advance_plate
+from hil.station.settings import ENCODERS, SCALE_KEYS, Station
 
 MOVED_COUNTS = 10
 ENCODER_TOLERANCE = 1.15  # each a factor, either way

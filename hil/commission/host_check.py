@@ -10,8 +10,8 @@ from contextlib import ExitStack, contextmanager
 import numpy as np
 
 from controller.arrays import Floats
-from hil import system
 from hil.commission.finding import Finding
+from hil.host import system
 
 MOST_MISSED_SHARE = 0.5
 

@@ -13,8 +13,8 @@ import numpy as np
 
 from controller.arrays import Floats
 from hil.drivers.base import Driver, DriverError, capped, opened
-from hil.station import ENCODERS, MOTORS
-from hil.system import no_garbage_collection
+from hil.host.system import no_garbage_collection
+from hil.station.settings import ENCODERS, MOTORS
 
 SUSPENSION, ROAD = 0, 1
 POWER_SHARE = 0.3  # of each ceiling

@@ -10,8 +10,8 @@ from hil.commission.diagnosis import Move, diagnose
 from hil.commission.finding import Changes, Finding, passed
 from hil.commission.probe import HOME_M, POWER_SHARE, REACH_M, ROAD, SUSPENSION, Probe, Runaway
 from hil.drivers.base import WatchdogExpired
-from hil.loop.road_servo import RoadServo
-from hil.station import FULL_SCALE_V, MOTORS
+from hil.station.servo import RoadServo
+from hil.station.settings import FULL_SCALE_V, MOTORS
 
 LARGEST_BIAS_V = FULL_SCALE_V / 2
 DROP_M, DROP_S = 0.001, 0.15  # how far the body falls once its force is cut, and by when

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from controller.config import Config
-from hil.station import Station
+from hil.station.settings import Station
 
 
 class DriverError(RuntimeError):

@@ -2,7 +2,7 @@
 
 import math
 
-from hil.system import sleep_until
+from hil.host.system import sleep_until
 
 MOST_SKIPPED_TICKS = 2
 MOST_DRIFT = 0.002  # between a station's clock and ours

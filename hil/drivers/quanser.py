@@ -10,7 +10,7 @@ from typing import Any
 
 from hil.drivers.base import Driver, DriverError, Sample, Setup, WatchdogExpired, capped
 from hil.drivers.clock import StationClock
-from hil.station import FULL_SCALE_V
+from hil.station.settings import FULL_SCALE_V
 
 BUFFER_S = 1.0
 STALE_TICKS = 0.9  # by this age the next sample is waiting, or is about to be

@@ -12,7 +12,7 @@ from hil.drivers.base import Driver, DriverError, Sample, Setup, WatchdogExpired
 from hil.drivers.clock import StationClock
 from hil.drivers.protocol import Amplifiers, Command, Goodbye, Hello, Reading, Welcome
 from hil.drivers.serial_line import SerialLine, lasting_name, port_names
-from hil.station import ROLES
+from hil.station.settings import ROLES
 
 MOST_LINE_USE = 0.7
 BITS_PER_BYTE = 10

@@ -8,9 +8,9 @@ from contextlib import suppress
 import serial
 from serial.tools.list_ports import comports
 
-from hil import system
 from hil.drivers import protocol
 from hil.drivers.base import DriverError
+from hil.host import system
 
 POLL_S = 0.1
 

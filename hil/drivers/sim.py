@@ -2,7 +2,7 @@
 
 from hil.drivers.base import Driver, Sample, Setup
 from hil.drivers.clock import Clock
-from hil.drivers.simulated_station import SimulatedStation
+from hil.simulation.station import SimulatedStation
 
 
 class SimDriver(Driver):

@@ -2,7 +2,7 @@
 
 from hil.drivers import protocol
 from hil.drivers.protocol import Amplifiers, Command, Goodbye, Hello, Reading, Welcome
-from hil.drivers.simulated_station import NOWHERE, SimulatedStation
+from hil.simulation.station import NOWHERE, SimulatedStation
 
 NAME = "Jounce emulator"
 

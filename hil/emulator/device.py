@@ -8,13 +8,13 @@ from typing import NamedTuple
 from controller.config import Config
 from controller.errors import InputError
 from hil.drivers import protocol
-from hil.drivers.simulated_station import SimulatedStation
 from hil.emulator.bridge import Bridge
 from hil.emulator.cable import WIRE_FAULTS, Wire
 from hil.emulator.faults import Fault, miswired
-from hil.road_plate import has_ideal_road
-from hil.station import ENCODERS, Station
-from hil.system import VirtualPort
+from hil.host.system import VirtualPort
+from hil.simulation.station import SimulatedStation
+from hil.station.plate import has_ideal_road
+from hil.station.settings import ENCODERS, Station
 
 
 class Tick(NamedTuple):

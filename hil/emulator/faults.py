@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from controller.errors import InputError
-from hil.drivers.simulated_station import NOWHERE
-from hil.station import ENCODERS, MOTORS, ROLES, SCALE_KEYS, Station
+from hil.simulation.station import NOWHERE
+from hil.station.settings import ENCODERS, MOTORS, ROLES, SCALE_KEYS, Station
 
 _DIRECTIONS = ("", "readings", "commands")
 _PAIRS = tuple(f"{a},{b}" for group in (ENCODERS, MOTORS) for a in group for b in group if a != b)

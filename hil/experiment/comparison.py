@@ -9,12 +9,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from hil.intervals import CONFIDENCE, Interval, mean_interval, ratio_interval
-from hil.reports.caveats import interferences, overridden_ticks
-from hil.reports.charts import policy_title
+from hil.host.saving import saving
 from hil.runs import Run
 from hil.runs.metrics import METRICS
-from hil.runs.saving import saving
+from hil.views.caveats import interferences, overridden_ticks
+from hil.views.charts import policy_title
+from hil.views.intervals import CONFIDENCE, Interval, mean_interval, ratio_interval
 
 FORMAT = 1
 RESULTS = "experiment.json"

@@ -12,10 +12,10 @@ from controller.errors import InputError
 from controller.policies.base import require_one_total
 from hil.drivers.base import DriverError
 from hil.experiment.comparison import Comparison, Trial
-from hil.live import Address
-from hil.processes import copy_as_sent
+from hil.host.processes import copy_as_sent
 from hil.runs import folder as files
 from hil.session.operator import Operator
+from hil.views.live import Address
 
 
 def run_experiment(

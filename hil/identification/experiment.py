@@ -11,7 +11,7 @@ from hil.identification.log import require_fittable
 from hil.roads.fit import fit_road
 from hil.roads.road import Road
 from hil.roads.signals import fade_window
-from hil.station import Station, load_station
+from hil.station.settings import Station, load_station
 
 if TYPE_CHECKING:
     from hil.runs.run import Run

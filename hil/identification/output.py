@@ -13,10 +13,10 @@ import yaml
 from matplotlib.figure import Figure
 
 from controller.config import PRESETS
+from hil.host.saving import create
 from hil.identification.fit import Fit, held_out
 from hil.identification.log import PLATES
 from hil.identification.result import Identification
-from hil.runs.saving import create
 
 SUMMARY, PLOT, CONFIG = "identified.json", "identified.png", "identified.yaml"
 CLOSE_UP_S = 1.5

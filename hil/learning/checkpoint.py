@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from controller.errors import InputError
-from hil.runs.saving import replacing
+from hil.host.saving import replacing
 
 FORMAT = 1
 

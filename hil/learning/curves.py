@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from hil.runs.saving import saving
+from hil.host.saving import saving
 
 Row = dict[str, Any]  # its first value says how far the training was
 Curves = dict[str, list[Row]]  # by learner

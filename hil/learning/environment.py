@@ -18,10 +18,10 @@ from controller.policies.base import signals_for
 from controller.signals import OVERRIDES, SUPERVISOR, Records
 from hil.learning.episodes import TRAINING_SEED, is_generated
 from hil.learning.hit_and_run import hit_and_run
-from hil.road_plate import follow
 from hil.roads import Road, coverage, prepare_road
 from hil.simulation.rollout import Rollout
-from hil.station import Station, load_station
+from hil.station.plate import follow
+from hil.station.settings import Station, load_station
 
 Observation = NDArray[np.float32]
 

@@ -18,11 +18,11 @@ from controller.policies.loading import PolicySource
 from controller.settings import changed
 from controller.signals import OVERRIDES
 from controller.supervisor import Supervisor
-from hil.road_plate import follow
 from hil.roads import Road, RoadOptions, prepare_road
 from hil.roads.generate import GENERATORS
 from hil.simulation.rollout import simulate
-from hil.station import Station
+from hil.station.plate import follow
+from hil.station.settings import Station
 
 # `--seed` stays below 2³², so nothing is ever evaluated on a seed that it was tuned or trained on.
 TUNING_SEED, TRAINING_SEED = 2**33, 2**34

@@ -23,11 +23,11 @@ from controller.policies.loading import FROM_CONFIG, NO_POLICY, TOTAL, PolicySou
 from controller.policies.mpc import Mpc
 from controller.policies.onnx_file import read_model
 from controller.sets import Progress
-from hil.intervals import CONFIDENCE, Interval, mean_interval, ratio_interval
 from hil.learning.baselines import retuned_gain
 from hil.learning.episodes import EVENTS, SHARES, Course, Measures, is_generated
 from hil.roads import Road, RoadOptions
-from hil.station import Station, load_station
+from hil.station.settings import Station, load_station
+from hil.views.intervals import CONFIDENCE, Interval, mean_interval, ratio_interval
 
 FORMAT = 1
 BASELINES = ("passive", "lqr", "retuned", "mpc")

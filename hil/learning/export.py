@@ -20,8 +20,8 @@ from controller.config import Config
 from controller.errors import InputError
 from controller.model import STATES
 from controller.policies.onnx import ADJUSTMENT, OnnxPolicy, policy_metadata
+from hil.host.saving import replacing
 from hil.learning.network import Actor
-from hil.runs.saving import replacing
 
 IR_VERSION, OPSET = 8, 17  # the onnx package's own defaults run ahead of what onnxruntime loads
 PROBES = 2048

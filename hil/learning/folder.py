@@ -6,9 +6,9 @@ from pathlib import Path
 
 from controller.errors import InputError
 from controller.policies.onnx_file import read_model
+from hil.host.saving import replacing
 from hil.learning.settings import Settings
 from hil.runs.folder import owning_new
-from hil.runs.saving import replacing
 
 SETTINGS = "training.json"
 START = "start.onnx"  # a copy of the policy to adapt, which may have changed or gone by the time of a resume

@@ -8,7 +8,7 @@ from controller.config import Config, Positive
 from controller.settings import Section
 from hil.learning import Method
 from hil.learning.episodes import is_generated
-from hil.station import Station
+from hil.station.settings import Station
 
 EPISODE_S = 5.0
 

@@ -4,7 +4,7 @@ import os
 import time
 
 from controller.errors import InputError
-from hil import processes
+from hil.host import processes
 from hil.loop.control import Loop, cause
 from hil.loop.job import Job
 

@@ -10,9 +10,9 @@ import numpy as np
 
 from controller.arrays import Floats
 from controller.signals import SUPERVISOR
-from hil import system
+from hil.host import system
+from hil.loop.columns import COLUMNS
 from hil.loop.lifecycle import PHASES, Phase
-from hil.runs.columns import COLUMNS
 
 CAPACITY = 16_384
 TEXT_BYTES = 2048

@@ -10,13 +10,14 @@ from time import perf_counter_ns
 import controller
 from controller.errors import InputError
 from controller.supervisor import Supervisor
-from hil import system
-from hil.commission import require_checked
 from hil.drivers.base import DriverError
+from hil.host import system
 from hil.loop.job import Job
-from hil.loop.lifecycle import FADE_S, FINAL, POWERED, Event, Fault, Phase, advance, next_authority
+from hil.loop.lifecycle import FADE_S, FINAL, POWERED, Event, Phase, advance, next_authority
 from hil.loop.rigs import Bench, IdealRig, Truth
-from hil.road_plate import has_ideal_road
+from hil.station.monitors import Fault
+from hil.station.plate import has_ideal_road
+from hil.station.records import require_checked
 
 POLL_S = 0.002
 POLICY_SHARE = 0.5  # of a tick

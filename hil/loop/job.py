@@ -14,7 +14,7 @@ class Job:
     setup: Setup
     controller: dict[str, Any]  # the arguments of controller.load, after the config
     road_m: Floats
-    force_limit_n: float  # the motor is never given more, whatever the gate admits
+    force_limit_n: float  # the saturation monitor's
     max_missed_ticks: int | None  # None where nothing real can move
     checked_as: str | None  # the driver's name in the records of `jounce check`
     channel: Channel

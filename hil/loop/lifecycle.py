@@ -37,10 +37,6 @@ TRANSITIONS = {
 }
 
 
-class Fault(Exception):
-    """A reason to cut the motors, in words for the operator."""
-
-
 def advance(phase: Phase, event: Event) -> Phase:
     """The phase after an event. One that the table does not list changes nothing, so nothing re-arms."""
     return TRANSITIONS.get((phase, event), phase)

@@ -8,11 +8,10 @@ import math
 import statistics
 
 from hil.drivers.base import Driver, Sample
+from hil.loop import columns
 from hil.loop.job import Job
-from hil.loop.lifecycle import Fault
-from hil.loop.monitors import HardwareMonitors, Monitors
-from hil.loop.road_servo import RoadServo
-from hil.runs import columns
+from hil.station.monitors import Fault, HardwareMonitors, Monitors
+from hil.station.servo import RoadServo
 
 ZEROING_S = 0.1
 AT_REST_M = 1e-4

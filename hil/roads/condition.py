@@ -11,7 +11,7 @@ from hil.roads.options import RoadOptions
 from hil.roads.profile import Profile
 from hil.roads.road import Road
 from hil.roads.signals import BAND_HZ, band_pass, faded, resample
-from hil.station import Station
+from hil.station.settings import Station
 
 MAX_TICKS = 20_000_000
 MIN_TICKS = 10

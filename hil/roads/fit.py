@@ -11,10 +11,10 @@ from controller.arrays import Floats, windows
 from controller.config import Config
 from controller.design import design_of
 from controller.errors import InputError
-from hil.road_plate import follow, has_ideal_road
 from hil.roads.road import Road
 from hil.roads.signals import BLOCK_SAMPLES, fade_window
-from hil.station import Station
+from hil.station.plate import follow, has_ideal_road
+from hil.station.settings import Station
 
 MIN_JUMP_SPACING_S = 1.0
 ROUNDING = 1e-9  # a road that was shaped to a ceiling may pass it by this share

@@ -16,7 +16,7 @@ from hil.roads.options import RoadOptions
 from hil.roads.road import Road
 from hil.roads.signals import resample
 from hil.runs import folder as files
-from hil.station import Station
+from hil.station.settings import Station
 
 
 def prepare_road(

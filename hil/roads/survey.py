@@ -16,7 +16,7 @@ from hil.roads.options import RoadOptions
 from hil.roads.prepare import prepare_road, run_folder
 from hil.roads.profile import Profile
 from hil.roads.road import Road
-from hil.station import Station
+from hil.station.settings import Station
 
 PREVIEW_S = 600.0  # of a longer file, only so much is conditioned unless more is asked for
 

@@ -7,7 +7,7 @@ import numpy as np
 from controller.arrays import Floats
 from controller.config import Config, Uncertainty
 from controller.model import DiscreteModel, quarter_car
-from hil.runs.columns import TRUE_STATE
+from hil.loop.columns import TRUE_STATE
 from hil.runs.rows import Piece
 
 if TYPE_CHECKING:

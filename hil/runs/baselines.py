@@ -13,12 +13,12 @@ import numpy as np
 from controller.arrays import Floats
 from controller.design import Design
 from controller.supervisor import Supervisor
+from hil.host.saving import replacing
 from hil.loop.channel import ROW
+from hil.loop.columns import COLUMNS, INDEX
 from hil.runs import folder as files
-from hil.runs.columns import COLUMNS, INDEX
-from hil.runs.saving import replacing
 from hil.simulation.rollout import Rollout
-from hil.station import Station
+from hil.station.settings import Station
 
 if TYPE_CHECKING:
     from hil.runs.run import Run

@@ -11,8 +11,8 @@ import pyarrow.csv
 from scipy.io import savemat
 
 from controller.errors import InputError
+from hil.host.saving import create
 from hil.runs.run import Run
-from hil.runs.saving import create
 
 MAT_TITLE = b"MATLAB 5.0 MAT-file, written by Jounce".ljust(
     116

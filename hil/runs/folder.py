@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from filelock import FileLock, Timeout
 
 from controller.errors import InputError
-from hil.runs.saving import DRAFT_NAME, replacing
+from hil.host.saving import DRAFT_NAME, replacing
 
 if TYPE_CHECKING:
     from controller.arrays import Floats

@@ -10,8 +10,8 @@ import pyarrow.parquet as pq
 
 from controller.arrays import Floats
 from controller.errors import InputError
+from hil.host.saving import replacing
 from hil.runs.folder import JOURNAL, TABLE
-from hil.runs.saving import replacing
 
 ROWS_AT_ONCE = 32_768
 

@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from controller.arrays import Floats, Stream, windows
 from controller.model import OUTPUTS
-from hil.reports.charts import Quantity
 from hil.roads.signals import BLOCK_SAMPLES, fast_length
+from hil.views.charts import Quantity
 
 WK_SETTLING_S = 10.0  # by then its response to an impulse has fallen by 1e-7
 

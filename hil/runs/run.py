@@ -17,13 +17,13 @@ from controller.config import Config
 from controller.errors import InputError
 from controller.model import OUTPUTS
 from controller.settings import validate
+from hil.host.saving import remove_drafts
 from hil.roads.road import Road
 from hil.runs import folder as files
 from hil.runs import journal
 from hil.runs.response import FrequencyResponse, frequency_response
 from hil.runs.rows import THIS, Piece, Rows, reading
-from hil.runs.saving import remove_drafts
-from hil.station import Station
+from hil.station.settings import Station
 
 if TYPE_CHECKING:
     from controller.design import Design
@@ -236,7 +236,7 @@ def finish(folder: Path, report: bool = True, head_start: "Baselines | None" = N
             info["format"] = files.FORMAT
             files.write_info(folder, info)
     if report:
-        from hil.reports.report import write_report
+        from hil.views.reports.report import write_report
 
         write_report([run], folder / files.REPORT)
     return run

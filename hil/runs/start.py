@@ -14,9 +14,9 @@ import numpy as np
 import controller
 from controller.errors import InputError
 from controller.policies.onnx_file import read_model
-from hil.runs import columns
+from hil.loop import columns
 from hil.runs import folder as files
-from hil.station import wiring_hash
+from hil.station.settings import wiring_hash
 
 if TYPE_CHECKING:
     from hil.session.preflight import Plan

@@ -11,13 +11,13 @@ from controller.policies.loading import load_policy
 from controller.sets import Progress
 from controller.signals import ESTIMATE, SUPERVISOR
 from controller.supervisor import Supervisor
-from hil.road_plate import has_ideal_road
-from hil.runs import columns
+from hil.loop import columns
 from hil.runs import folder as files
 from hil.runs.journal import ROWS_AT_ONCE
 from hil.runs.run import Run
 from hil.runs.start import versions
 from hil.runs.summary import safety_figures
+from hil.station.plate import has_ideal_road
 
 TOLERANCE_N = 1e-3  # another CPU rounds a float32 network differently, by about a hundredth of this
 POLICYS_OWN = ("authority", "policy_faults")

@@ -11,23 +11,18 @@ import controller
 from controller.config import Config
 from controller.errors import InputError
 from controller.supervisor import Supervisor
-from hil.commission import require_checked
 from hil.drivers import Driver, Setup, create_driver
+from hil.host.processes import copy_as_sent
 from hil.loop.channel import Channel
 from hil.loop.job import Job
-from hil.loop.monitors import stroke_limits_m
-from hil.processes import copy_as_sent
-from hil.road_plate import follow, has_ideal_road
 from hil.roads import Road, RoadOptions, coverage, prepare_road
 from hil.session.operator import Operator
 from hil.session.standing import LIFT, derated, lowered, why_uncertified
-from hil.station import (
-    LONGEST_WATCHDOG_S,
-    Station,
-    max_missed_ticks,
-    require_within_ceilings,
-    watchdog_s,
-)
+from hil.station.monitors import stroke_limits_m
+from hil.station.plate import follow, has_ideal_road
+from hil.station.records import require_checked
+from hil.station.settings import Station, require_within_ceilings
+from hil.station.watchdog import LONGEST_WATCHDOG_S, max_missed_ticks, watchdog_s
 
 
 @dataclass(frozen=True)

@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING, Any
 
 from controller.config import Config, load_config
 from controller.errors import InputError
-from hil import system
 from hil.drivers.base import Driver, DriverError
-from hil.live import Address, serve
+from hil.host import system
+from hil.host.processes import Child
 from hil.loop.channel import Channel
 from hil.loop.lifecycle import Phase
-from hil.processes import Child
 from hil.roads import RoadOptions
 from hil.runs import folder as files
 from hil.session.operator import Operator
 from hil.session.watch import Watch
-from hil.station import Station, load_station
+from hil.station.settings import Station, load_station
+from hil.views.live import Address, serve
 
 if TYPE_CHECKING:
     from hil.roads import Road
@@ -72,12 +72,12 @@ def run(
     with ExitStack() as stack:
         channel = stack.enter_context(Channel.create())
         loop = stack.enter_context(Child("hil.loop", [channel.memory]))
-        recorder = stack.enter_context(Child("hil.runs.recorder", [channel.memory]))
+        recorder = stack.enter_context(Child("hil.loop.recorder", [channel.memory]))
         # Only now, so that the children's slow imports overlap these.
-        from hil.commission import claim_rig
         from hil.runs.baselines import Baselines
         from hil.runs.start import describe, own_folder
         from hil.session.preflight import Request, consent, preflight
+        from hil.station.records import claim_rig
 
         request = Request(
             config=config,
@@ -94,7 +94,7 @@ def run(
             lift_uncertified_limits=lift_uncertified_limits,
         )
         plan = preflight(request, operator)
-        rig = stack.enter_context(claim_rig(plan.driver)) if plan.driver.hardware else None
+        rig = stack.enter_context(claim_rig(plan.driver.address)) if plan.driver.hardware else None
         folder = stack.enter_context(own_folder(out, plan.driver_name))
         for child in (recorder, loop):  # they let go before the folder and the rig are given up
             stack.callback(child.close)
@@ -187,7 +187,7 @@ def _finish(folder: Path, channel: Channel, config: Config, report: bool, baseli
     try:
         ended = any(event.get("event") == "ended" for event in files.read_events(folder))
         if not ended or channel.block.saved < channel.block.written:
-            from hil.runs.recorder import Recorder
+            from hil.loop.recorder import Recorder
 
             with Recorder(folder, channel, config.tick_s) as stand_in:  # the ring still holds what it missed
                 stand_in.end()

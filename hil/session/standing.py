@@ -4,7 +4,7 @@ from controller.config import Config, Measured, load_config
 from controller.design import largest_envelope
 from controller.errors import InputError
 from hil.roads import Road, coverage
-from hil.station import Station, wiring_hash
+from hil.station.settings import Station, wiring_hash
 
 UNCERTIFIED_SHARE = 0.5  # of the force ceiling, the stroke and the envelope
 DELAY_ROUNDING_TICKS = 0.01  # `identify` writes hundredths

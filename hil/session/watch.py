@@ -3,10 +3,10 @@
 import threading
 import time
 
-from hil import system
+from hil.host import system
+from hil.host.processes import Child
 from hil.loop.channel import Channel
 from hil.loop.lifecycle import FINAL, POWERED, Phase
-from hil.processes import Child
 
 HEARTBEAT_S = 0.004
 HUNG_ON_RIG_S = 2.0  # its watchdog has long cut the motors; this only decides when we say so

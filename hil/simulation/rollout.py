@@ -13,7 +13,7 @@ from controller.model import output_bounds
 from controller.signals import SUPERVISOR
 from controller.supervisor import Supervisor
 from hil.simulation.plant import Plants
-from hil.station import Station, load_station
+from hil.station.settings import Station, load_station
 
 
 class Rollout:

@@ -12,8 +12,8 @@ from command import call
 from hil.cli.app import COMMANDS, build_app
 from hil.cli.operator import status_line
 from hil.loop.channel import Channel
+from hil.loop.columns import COLUMNS
 from hil.roads import Road, RoadOptions
-from hil.runs.columns import COLUMNS
 
 
 @pytest.fixture(autouse=True)

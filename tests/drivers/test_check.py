@@ -12,15 +12,16 @@ from quanser_sdk import stand_in_driver
 
 from controller.errors import InputError
 from controller.settings import changed
-from hil.commission import claim_rig, host_check, require_checked
+from hil.commission import host_check
 from hil.commission.check import check
 from hil.commission.finding import Finding, passed
 from hil.commission.probe import Probe
 from hil.commission.rig_check import check_by_ruler, check_rig
-from hil.commission.rig_state import record_check
 from hil.drivers import DriverError, Setup, create_driver
 from hil.emulator.bridge import NAME
-from hil.station import LONGEST_WATCHDOG_S, ROLES
+from hil.station.records import claim_rig, record_check, require_checked
+from hil.station.settings import ROLES
+from hil.station.watchdog import LONGEST_WATCHDOG_S
 
 SETUP = Setup(CONFIG, STATION, LONGEST_WATCHDOG_S)
 # A check's moves are set in seconds, and every tick is a round trip to the emulator.
@@ -168,7 +169,7 @@ def test_the_command_names_the_line_to_change(tmp_path, capfd, monkeypatch):
     path.write_text("wiring:\n  travel:\n    channel: 0\n    m_per_count: -9.424778e-6\n")
     config.write_text(SLOW_RATE.model_dump_json())
     monkeypatch.setattr(host_check, "MOST_MISSED_SHARE", 1)
-    monkeypatch.setattr("hil.system.request_realtime", lambda: False)  # it would outlast the test
+    monkeypatch.setattr("hil.host.system.request_realtime", lambda: False)  # it would outlast the test
     with slow_emulator() as rig:
         arguments = f"check --driver serial --port {rig.url} --yes --json --duration 0.05".split()
         status, result, _ = command.call(capfd, *arguments, "--station", path, "--config", config)

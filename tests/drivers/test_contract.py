@@ -9,7 +9,7 @@ from benches import CONFIG, STATION, WATCHDOG_TICKS, bench, drive, edge_m, setup
 from controller.errors import InputError
 from hil.drivers import DriverError, create_driver
 from hil.drivers.base import WatchdogExpired
-from hil.road_plate import follow
+from hil.station.plate import follow
 
 HARDWARE = ["quanser", "socket"] + ["serial"] * (sys.platform != "win32")
 every_driver = pytest.mark.parametrize("name", ["sim", *HARDWARE])

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from hil.drivers import protocol
 from hil.drivers.protocol import Amplifiers, Command, Corrupt, OtherVersion, Parser, Reading, encode
 from hil.drivers.serial import hello_for
-from hil.drivers.simulated_station import SimulatedStation
 from hil.emulator.bridge import Bridge
+from hil.simulation.station import SimulatedStation
 
 PAGE = (Path(__file__).parents[2] / "docs" / "serial-protocol.md").read_text(encoding="utf-8")
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=200)

@@ -57,7 +57,7 @@ def test_a_bridge_that_comes_back_under_another_name_is_the_same_rig(monkeypatch
 
 
 def test_windows_has_several_names_for_one_port(monkeypatch):
-    monkeypatch.setattr("hil.system.sys", SimpleNamespace(platform="win32"))
+    monkeypatch.setattr("hil.host.system.sys", SimpleNamespace(platform="win32"))
     names = "COM4", "com4", r"\\.\COM4"
     assert {address_of(monkeypatch, name, "COM4", "A1") for name in names} == {"USB serial number A1"}
 

@@ -8,11 +8,12 @@ from benches import CONFIG, STATION, bench, drive, edge_m, setup_for
 
 from controller.errors import InputError
 from controller.settings import changed
-from hil.commission import claim_rig
 from hil.drivers import clock, create_driver
-from hil.road_plate import advance_plate, drive_constants, follow, servo_constants, servo_current_a
 from hil.roads import prepare_road
-from hil.station import load_station, max_missed_ticks, require_within_ceilings, watchdog_s, wiring_hash
+from hil.station.plate import advance_plate, drive_constants, follow, servo_constants, servo_current_a
+from hil.station.records import claim_rig
+from hil.station.settings import load_station, require_within_ceilings, wiring_hash
+from hil.station.watchdog import max_missed_ticks, watchdog_s
 
 
 def highest_after_a_stall_m(road_m, hold_ticks):
@@ -110,13 +111,13 @@ def test_a_paced_simulation_skips_short_stalls_and_waits_out_long_ones(monkeypat
 
 def test_a_rig_has_one_owner_and_remembers_an_unclean_stop():
     rig_a, rig_b = (create_driver("serial", setup_for(port)) for port in ("port-a", "port-b"))
-    with claim_rig(rig_a) as rig:
-        with pytest.raises(InputError, match="in use"), claim_rig(rig_a):
+    with claim_rig(rig_a.address) as rig:
+        with pytest.raises(InputError, match="in use"), claim_rig(rig_a.address):
             pass
         rig.mark_away()
-        with claim_rig(rig_b) as other:
+        with claim_rig(rig_b.address) as other:
             assert not other.needs_homing
-    with claim_rig(rig_a) as rig:
+    with claim_rig(rig_a.address) as rig:
         with pytest.raises(InputError, match="home mark"):
             rig.confirm_home(lambda _: False)
         rig.mark_home()

@@ -7,7 +7,7 @@ from controller.config import load_config
 from hil.identification.experiment import excitation
 from hil.identification.log import Signal, from_signals
 from hil.simulation.plant import Plants
-from hil.station import load_station
+from hil.station.settings import load_station
 
 BENCH = load_config()
 

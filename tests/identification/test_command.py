@@ -11,7 +11,7 @@ from emulated import emulated
 import hil
 from controller.config import load_config
 from hil.identification import identify, run_experiment, save
-from hil.station import load_station, wiring_hash
+from hil.station.settings import load_station, wiring_hash
 
 RIG = """
 extends: bench

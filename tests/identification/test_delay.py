@@ -9,12 +9,12 @@ from controller.design import design_of
 from controller.policies.hostile import HOSTILE
 from controller.signals import Verdict
 from hil.identification import identify
-from hil.road_plate import follow
 from hil.roads import prepare_road
 from hil.session.standing import why_uncertified
 from hil.simulation.plant import Plants
 from hil.simulation.rollout import simulate
-from hil.station import load_station, wiring_hash
+from hil.station.plate import follow
+from hil.station.settings import load_station, wiring_hash
 
 STATION = load_station()
 ATTACKS = ("pump-body", "pump-wheel", "pump-travel", "random")

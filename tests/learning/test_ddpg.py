@@ -14,7 +14,7 @@ from hil.learning.episodes import Course
 from hil.learning.export import run_policy
 from hil.learning.network import Actor, init_layers
 from hil.simulation.rollout import Rollout
-from hil.station import load_station
+from hil.station.settings import load_station
 
 
 def course(name, road):

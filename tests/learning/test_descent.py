@@ -19,7 +19,7 @@ from hil.learning.folder import load_settings
 from hil.learning.training import train
 from hil.roads.generate import iso_road
 from hil.simulation.rollout import simulate
-from hil.station import load_station
+from hil.station.settings import load_station
 
 
 @pytest.mark.parametrize(("preset", "tolerance"), [("paper", 1e-4), ("bench", 0.1)])

@@ -12,10 +12,10 @@ from hil.learning.ddpg.simulation import play
 from hil.learning.environment import SuspensionEnv
 from hil.learning.hit_and_run import hit_and_run
 from hil.learning.saute import RefillingSaute, Saute
-from hil.road_plate import follow
 from hil.roads import prepare_road
 from hil.simulation.rollout import simulate
-from hil.station import load_station
+from hil.station.plate import follow
+from hil.station.settings import load_station
 
 
 # The checker would prefer actions within ±1 to newtons, and an environment that is registered and bare.
@@ -73,7 +73,7 @@ def test_wild_exploring_breaks_a_limit_only_without_the_gate(config, action_n):
 
 
 def test_an_unknown_input_is_refused():
-    with pytest.raises(InputError, match="no input 'speed'"):
+    with pytest.raises(InputError, match="asks for 'speed'"):
         SuspensionEnv("paper", inputs=["speed"])
 
 

@@ -19,7 +19,7 @@ from hil.learning.ddpg.rig import experience
 from hil.learning.folder import load_settings, new_training
 from hil.learning.settings import Settings
 from hil.session.operator import Operator
-from hil.station import load_station, wiring_hash
+from hil.station.settings import load_station, wiring_hash
 
 SHORT = "--config", "paper", "--episodes", 4, "--duration", 1
 

@@ -15,7 +15,7 @@ def _own_working_folder(tmp_path, monkeypatch):
 @pytest.fixture(autouse=True)
 def _no_reports(monkeypatch):
     """Drawing one takes longer than most of these runs. `bench_run` has its report."""
-    monkeypatch.setattr("hil.reports.report.write_report", lambda runs, path: None)
+    monkeypatch.setattr("hil.views.reports.report.write_report", lambda runs, path: None)
 
 
 @pytest.fixture(scope="session")

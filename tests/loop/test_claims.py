@@ -10,16 +10,16 @@ import controller
 import hil
 from controller.config import load_config
 from controller.errors import InputError
-from hil.commission.rig_state import record_check
 from hil.drivers.sim import SimDriver
 from hil.experiment import run_experiment
 from hil.learning.evaluation import evaluate
-from hil.reports.answers import answers
-from hil.reports.rides import rides_of
 from hil.roads import Road
 from hil.runs.verify import verify
 from hil.simulation.rollout import simulate
-from hil.station import load_station
+from hil.station.records import record_check
+from hil.station.settings import load_station
+from hil.views.reports.answers import answers
+from hil.views.reports.rides import rides_of
 
 SKYHOOK = "def f(state): return -80 * state[1]\ndef g(state): return -40 * state[1]"
 

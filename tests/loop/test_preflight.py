@@ -5,14 +5,13 @@ from quanser_sdk import stand_in_driver
 import hil
 from controller.config import load_config
 from controller.errors import InputError
-from hil.commission import claim_rig
-from hil.commission.rig_state import record_check
 from hil.drivers.base import DriverError
 from hil.roads import Road, RoadOptions
 from hil.session.operator import Operator
 from hil.session.preflight import Request, preflight
 from hil.session.standing import why_uncertified
-from hil.station import load_station, wiring_hash
+from hil.station.records import claim_rig, record_check
+from hil.station.settings import load_station, wiring_hash
 
 STATION, DRIVER = load_station(), stand_in_driver()
 
@@ -102,7 +101,7 @@ def test_a_config_cannot_raise_the_stations_ceilings():
 
 
 def test_a_rig_has_one_owner():
-    with claim_rig(plan().driver), pytest.raises(InputError, match="in use"):
+    with claim_rig(plan().driver.address), pytest.raises(InputError, match="in use"):
         hil.run(driver=DRIVER, yes=True)
 
 
@@ -110,5 +109,5 @@ def test_a_rig_that_will_not_open_leaves_no_run_and_no_unclean_mark(tmp_path):
     with pytest.raises(DriverError, match="unplugged"):
         hil.run(driver=stand_in_driver(errors={"any": (0, -1029)}), yes=True, out=tmp_path / "run")
     assert not (tmp_path / "run").exists()
-    with claim_rig(plan().driver) as rig:
+    with claim_rig(plan().driver.address) as rig:
         assert not rig.needs_homing

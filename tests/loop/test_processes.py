@@ -21,7 +21,7 @@ from hil.runs.verify import verify
 posix = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such signal")
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc or prlimit")
 
-WITHOUT_REPORTS = "import sys, unittest.mock; sys.modules['hil.reports.report'] = unittest.mock.Mock()"
+WITHOUT_REPORTS = "import sys, unittest.mock; sys.modules['hil.views.reports.report'] = unittest.mock.Mock()"
 COMMAND = [sys.executable, "-c", f"{WITHOUT_REPORTS}; from hil.cli.main import main; main()"]
 
 
@@ -46,7 +46,7 @@ def on_the_edge(policy="none"):
             rig.wait_until(lambda row: row.road_m > 0.002 or main.poll() is not None)
             helpers = main.children()
             loop, recorder = (
-                next(h for h in helpers if n in h.cmdline()) for n in ("hil.loop", "hil.runs.recorder")
+                next(h for h in helpers if n in h.cmdline()) for n in ("hil.loop", "hil.loop.recorder")
             )
             yield SimpleNamespace(rig=rig, main=main, loop=loop, recorder=recorder)
             assert psutil.wait_procs([each for each in helpers if not ended(each)], timeout=30)[1] == []

@@ -16,9 +16,9 @@ import hil
 from controller.errors import InputError
 from hil.loop.channel import Channel
 from hil.loop.lifecycle import Phase
-from hil.reports.report import write_report
-from hil.runs.recorder import Recorder
+from hil.loop.recorder import Recorder
 from hil.runs.verify import verify
+from hil.views.reports.report import write_report
 
 
 def edit_info(folder, change):
@@ -168,7 +168,7 @@ def test_a_lost_column_is_named(jounce, bench_run, copied_run):
 
 
 def test_a_killed_experiment_is_reported_and_is_not_taken_for_a_run(jounce, bench_run, monkeypatch):
-    monkeypatch.setattr("hil.reports.report.write_report", lambda runs, path: path.touch())
+    monkeypatch.setattr("hil.views.reports.report.write_report", lambda runs, path: path.touch())
     for number in (1, 2):
         shutil.copytree(bench_run.folder, f"lab/trial-{number}")
     Path("lab/trial-3").mkdir()

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from controller.config import load_config
-from hil.loop.road_servo import HOMING_MPS, RoadServo
 from hil.roads import prepare_road
-from hil.station import load_station
+from hil.station.servo import HOMING_MPS, RoadServo
+from hil.station.settings import load_station
 
 STATION, TICK_S = load_station(), 0.001
 

@@ -104,7 +104,7 @@ def test_a_failing_policy_is_withdrawn_and_lqr_carries_on():
     a, b = design_of(run.config).model.prompt[:2]
     riccati = solve_discrete_are(a, b[:, None], np.diag([10, 0, 1, 0]), 1e-3)
     gain = b @ riccati @ a / (1e-3 + b @ riccati @ b)
-    states = np.column_stack([run[name] for name in hil.runs.columns.TRUE_STATE])
+    states = np.column_stack([run[name] for name in hil.loop.columns.TRUE_STATE])
     free = np.isin(run["verdict"], ["pass", "admitted"]) & (run["tick"] >= 49)
     assert free.sum() > 100
     assert run["force_n"][free] == pytest.approx(-states[free] @ gain, abs=1e-9)
@@ -212,7 +212,7 @@ def test_a_policy_that_cannot_be_sent_is_refused():
     ("code", "heavy"),
     [
         ("from hil.cli.app import build_app; build_app()(['--help'], standalone_mode=False)", "numpy numba"),
-        ("import hil.loop.control, hil.processes, hil.drivers.sim", "pyarrow structlog rich matplotlib"),
+        ("import hil.loop.control, hil.host.processes, hil.drivers.sim", "pyarrow structlog rich matplotlib"),
     ],
 )
 def test_imports_stay_light(code, heavy):

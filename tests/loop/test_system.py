@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 import serial
 
-from hil import system
+from hil.host import system
 from hil.loop.channel import Channel
-from hil.runs.columns import COLUMNS
+from hil.loop.columns import COLUMNS
 
 
 def test_sleep_until_never_returns_early():

@@ -42,7 +42,9 @@ def test_a_closed_pipe_leaves_the_exit_status_alone(copied_run, monkeypatch, as_
 
 
 def test_ctrl_c_while_saving_keeps_the_run_and_ends_the_experiment(jounce, monkeypatch):
-    monkeypatch.setattr("hil.reports.report.write_report", lambda *_: signal.raise_signal(signal.SIGINT))
+    monkeypatch.setattr(
+        "hil.views.reports.report.write_report", lambda *_: signal.raise_signal(signal.SIGINT)
+    )
     status, _, err = jounce("dry-run", "--duration", 0.1, "--repeat", 2, "--out", "lab")
     assert (status, "saved in" in err) == (130, True)
     assert [path.name for path in Path("lab").iterdir()] == ["trial-1"]

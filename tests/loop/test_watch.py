@@ -3,7 +3,7 @@ import threading
 from types import SimpleNamespace
 from unittest.mock import Mock
 
-from hil import system
+from hil.host import system
 from hil.loop.channel import Channel
 from hil.loop.lifecycle import Phase
 from hil.session.watch import Watch

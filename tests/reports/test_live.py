@@ -10,11 +10,11 @@ import pytest
 from browsing import live_run
 from playwright.sync_api import expect
 
-from hil.live import HOST, Address, serve
-from hil.live.feed import Feed
 from hil.loop.channel import Channel
+from hil.loop.columns import COLUMNS
 from hil.loop.lifecycle import Phase
-from hil.runs.columns import COLUMNS
+from hil.views.live import HOST, Address, serve
+from hil.views.live.feed import Feed
 
 
 def append(channel, count, **values):

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy import signal, stats
 
-from hil.intervals import Interval, mean_interval, ratio_interval
-from hil.reports.charts import spans, thinned
-from hil.reports.spectra import density
 from hil.runs.metrics import ride_metrics, wk, wk_weighted
+from hil.views.charts import spans, thinned
+from hil.views.intervals import Interval, mean_interval, ratio_interval
+from hil.views.reports.spectra import density
 
 WK_TIMES_1000 = {
     0.1: 31.2,

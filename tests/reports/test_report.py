@@ -16,13 +16,13 @@ from playwright.sync_api import expect
 from scipy.io import loadmat
 
 from controller.settings import merge
-from hil.reports.answers import answers, cautions
-from hil.reports.report import write_report
-from hil.reports.rides import rides_of
 from hil.runs import Run, load_run
 from hil.runs.folder import sha256
 from hil.runs.journal import ROWS_AT_ONCE
 from hil.runs.metrics import METRICS
+from hil.views.reports.answers import answers, cautions
+from hil.views.reports.report import write_report
+from hil.views.reports.rides import rides_of
 
 INK = """(canvas, [red, green, blue]) => {
     const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);

@@ -9,10 +9,10 @@ from scipy import signal
 
 import hil
 from controller.config import load_config
-from hil.reports.plots import charts_of
-from hil.reports.rides import rides_of
 from hil.roads.generate import GENERATORS
 from hil.runs.response import frequency_response
+from hil.views.reports.plots import charts_of
+from hil.views.reports.rides import rides_of
 
 BODY_KG, WHEEL_KG, SPRING, TYRE = 2.45, 1.0, np.poly1d([7.5, 900]), np.poly1d([5, 2500])
 PASSIVE, LQR = (0, 0, 0, 0), (24.66, 48.87, -0.47, 3.68)  # the vendor's gain

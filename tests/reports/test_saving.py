@@ -46,7 +46,7 @@ def test_of_two_exports_to_one_name_one_is_whole_and_one_is_refused(lqr_run, mon
     ],
 )
 def test_a_killed_command_is_completed_by_its_rerun(jounce, lqr_run, monkeypatch, arguments, unwritten):
-    from hil.reports import figures
+    from hil.views.reports import figures
 
     charts_of = figures.charts_of
     monkeypatch.setattr(  # two charts are enough

@@ -13,7 +13,7 @@ from hil.roads import Road, RoadOptions, coverage, prepare_road
 from hil.roads.files import read_profile
 from hil.roads.generate import iso_profile
 from hil.roads.grade import rectified_slope
-from hil.station import load_station
+from hil.station.settings import load_station
 
 PUBLIC = Path(__file__).parents[3] / "shared" / "roads"
 needs_public_roads = pytest.mark.skipif(not PUBLIC.is_dir(), reason="the public road files are not here")

@@ -9,12 +9,12 @@ from scipy.signal import butter, sosfiltfilt
 
 from controller.config import load_config
 from controller.errors import InputError
-from hil.road_plate import follow
 from hil.roads import Road, RoadOptions, coverage, prepare_road
 from hil.roads.fit import rate_limited
 from hil.roads.generate import GENERATORS, iso_profile, paper_road, square_road
 from hil.roads.signals import band_pass, resample
-from hil.station import load_station
+from hil.station.plate import follow
+from hil.station.settings import load_station
 
 BENCH, PAPER, STATION = load_config("bench"), load_config("paper"), load_station()
 

@@ -27,7 +27,7 @@ def command(
     """
     from controller.config import load_config
     from hil.commission.check import check
-    from hil.station import read_station, wiring_hash
+    from hil.station.settings import read_station, wiring_hash
 
     rig, places = read_station(station)
     show = terminal.note if as_json else terminal.say

@@ -20,8 +20,8 @@ def command(
     from controller.design import design_of
     from controller.gate.store import remember
     from controller.model import OUTPUTS
-    from hil.reports.set_picture import draw_sets
-    from hil.runs.saving import saving
+    from hil.host.saving import saving
+    from hil.views.set_picture import draw_sets
 
     settings = load_config(config)
     design = design_of(settings)

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from controller.errors import InputError
-from hil import system
 from hil.cli import options, terminal
+from hil.host import system
 
 Link = Annotated[Path | None, typer.Option("--link", metavar="PATH", help="Give the port this name.")]
 Log = Annotated[
@@ -41,7 +41,7 @@ def command(
     from controller.config import load_config
     from hil.emulator.device import Emulator, Tick
     from hil.emulator.faults import parse_fault
-    from hil.station import load_station
+    from hil.station.settings import load_station
 
     rig = load_config(config), load_station(station)
     parsed = [parse_fault(text) for text in faults or ()]

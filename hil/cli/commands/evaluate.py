@@ -108,7 +108,7 @@ def command(
 
 
 def _show(evaluation: "Evaluation") -> None:
-    from hil.reports.charts import digits
+    from hil.views.charts import digits
 
     course, seeds = evaluation.course, evaluation.seeds
     discomfort = "Cost, Σ|accel|" if course.discomfort == "cost" else "RMS accel, m/s²"

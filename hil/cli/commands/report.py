@@ -34,13 +34,13 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Write a run's report again, or one that compares several runs."""
-    from hil.reports.answers import QUESTIONS, answers, cautions
-    from hil.reports.caveats import not_its_own
-    from hil.reports.report import report_page
-    from hil.reports.rides import rides_of
+    from hil.host.saving import create, require_new, saving
     from hil.runs import folder as files
     from hil.runs import load_run
-    from hil.runs.saving import create, require_new, saving
+    from hil.views.caveats import not_its_own
+    from hil.views.reports.answers import QUESTIONS, answers, cautions
+    from hil.views.reports.report import report_page
+    from hil.views.reports.rides import rides_of
 
     if out and out.suffix.lower() not in ("", ".html", ".htm") and not out.is_dir():
         raise InputError(f"--out {out} must be a folder or end in .html; for pictures, add --figures")
@@ -51,7 +51,7 @@ def command(
         path = (files.new_folder(None, "comparison") if runs[1:] else runs[0].folder) / files.REPORT
     pictures = {}
     if figures:
-        from hil.reports.figures import figure_writers
+        from hil.views.reports.figures import figure_writers
 
         pictures = figure_writers(runs, path.parent / "figures", figures)
         require_new(pictures)
@@ -84,7 +84,7 @@ def command(
 
 def _show_side_by_side(runs: list["Run"]) -> None:
     from hil.cli.closing import HEADLINES
-    from hil.reports.charts import digits
+    from hil.views.charts import digits
 
     rows = []
     for number, run in enumerate(runs, start=1):

@@ -28,7 +28,7 @@ def command(
     from controller.config import load_config
     from hil.roads.drawing import save_figure, text_plot
     from hil.roads.survey import survey
-    from hil.station import load_station
+    from hil.station.settings import load_station
 
     result = survey(source, load_config(config), load_station(station), road_options, duration, seed)
     if out:

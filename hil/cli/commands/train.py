@@ -84,7 +84,7 @@ def command(
     from hil.learning.settings import Settings
     from hil.learning.training import policy_to_adapt
     from hil.runs.folder import owning
-    from hil.station import load_station
+    from hil.station.settings import load_station
 
     if resume:
         settings = load_settings(resume)

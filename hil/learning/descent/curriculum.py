@@ -30,7 +30,7 @@ from hil.learning.episodes import (
 from hil.learning.export import export_policy
 from hil.learning.network import Actor
 from hil.simulation.rollout import Rollout
-from hil.station import Station
+from hil.station.settings import Station
 
 # Each road's share of the practice. A rig meets both steps and rough roads, which want opposite gains.
 RIG_ROADS = {"square": 10, "iso-c": 3, "iso-d": 2, "pothole": 1}

@@ -1,9 +1,8 @@
 """One physical station: its wiring, its stroke and the ceilings that no experiment may raise."""
 
 import hashlib
-import math
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -11,16 +10,11 @@ from controller.config import Config, NonNegative, Positive, shipped
 from controller.errors import InputError
 from controller.settings import Places, Section, merge, read_yaml, validate
 
-if TYPE_CHECKING:
-    from hil.roads.road import Road
-
 ENCODERS = ("travel", "road", "body")
 MOTORS = ("suspension_motor", "road_motor")
 ROLES = (*ENCODERS, "accelerometer", *MOTORS)
 SCALE_KEYS = dict(zip(ROLES, (*["m_per_count"] * 3, "mps2_per_v", "n_per_v", "a_per_v"), strict=True))
 FULL_SCALE_V = 10.0
-LONGEST_WATCHDOG_S = 0.05  # half a period of wheel hop: a force held for longer pushes the wrong way
-SHORTEST_WATCHDOG_TICKS = 3
 
 
 def _usable_scale(scale: float) -> float:
@@ -185,23 +179,3 @@ def require_within_ceilings(config: Config, station: Station) -> None:
                 f"at wiring.{role}.{SCALE_KEYS[role]}, {FULL_SCALE_V:g} V gives only {most:g}; "
                 f"lower the station's ceilings.{key} to that"
             )
-
-
-def watchdog_s(station: Station, road: "Road | None" = None) -> float:
-    """How long the motors may hold their last command on `road`, or on any road. Whole milliseconds."""
-    from hil.road_plate import longest_hold_s  # numba is slow to import
-
-    return math.floor(min(longest_hold_s(station, road), LONGEST_WATCHDOG_S) * 1000) / 1000
-
-
-def max_missed_ticks(station: Station, config: Config, road: "Road | None" = None) -> int:
-    """The most ticks in a row that the loop may miss, and still write before the watchdog expires."""
-    time_s = watchdog_s(station, road)
-    watchdog_ticks = round(time_s * config.rate_hz, 6)
-    if watchdog_ticks < SHORTEST_WATCHDOG_TICKS:
-        raise InputError(
-            f"the road plate must be cut off within {time_s * 1000:g} ms, which is under "
-            f"{SHORTEST_WATCHDOG_TICKS} ticks at {config.rate_hz:g} Hz; raise rate_hz or the station's "
-            "road_plate.stopping_reserve_m, or lower its ceilings.road_speed_mps"
-        )
-    return math.floor(watchdog_ticks) - 2

@@ -11,11 +11,11 @@ from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
-from hil.reports.charts import LIMIT_REACH, Chart
-from hil.reports.plots import charts_of
-from hil.reports.rides import rides_of
+from hil.host.saving import Writer
 from hil.runs.run import Run
-from hil.runs.saving import Writer
+from hil.views.charts import LIMIT_REACH, Chart
+from hil.views.reports.plots import charts_of
+from hil.views.reports.rides import rides_of
 
 STYLE: dict[Any, Any] = {
     "font.size": 9,

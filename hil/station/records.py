@@ -13,8 +13,7 @@ from filelock import FileLock, Timeout
 
 from controller.errors import InputError
 from controller.folders import user_folder
-from hil.drivers.base import Driver
-from hil.station import Station, wiring_hash
+from hil.station.settings import Station, wiring_hash
 
 
 @dataclass(frozen=True)
@@ -50,9 +49,8 @@ class OwnedRig:
 
 
 @contextmanager
-def claim_rig(driver: Driver) -> Iterator[OwnedRig]:
-    """Own the driver's rig. The claim ends with the block or with this process, however it dies."""
-    address = driver.address
+def claim_rig(address: str) -> Iterator[OwnedRig]:
+    """Own the rig at `address`. The claim ends with the block or with this process, however it dies."""
     path = _folder("rigs") / _digest(address)
     try:
         claim = FileLock(path.with_suffix(".lock")).acquire(blocking=False)

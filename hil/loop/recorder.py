@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -14,10 +15,10 @@ import structlog
 from filelock import FileLock
 
 from controller.arrays import Floats
-from hil import processes
+from hil.host import processes
 from hil.loop.channel import ROW, Channel
+from hil.loop.columns import COLUMNS, INDEX, LABELS
 from hil.loop.lifecycle import FINAL, Phase
-from hil.runs.columns import COLUMNS, INDEX, LABELS
 from hil.runs.folder import EVENTS, JOURNAL, RECORDER_LOCK
 
 DRAIN_S = 0.02
@@ -112,10 +113,13 @@ class Recorder(ExitStack):
             (self.log.warning, "policy_fault", column("policy_faults") > column("policy_faults", before)),
             (self.log.warning, "model_failed", became("model_failed", 1)),
         )
+        found = []
         for log, event, happened in happenings:
             for tick in column("tick")[happened][: MOST_EVENTS_OF_A_KIND - self._logged[event]]:
                 self._logged[event] += 1
-                log(event, tick=int(tick), time_s=round(tick * self._tick_s, 9))
+                found.append((int(tick), event, log))
+        for tick, event, log in sorted(found, key=itemgetter(0)):
+            log(event, tick=tick, time_s=round(tick * self._tick_s, 9))
 
 
 def _record(folder: Path, channel: Channel, tick_s: float) -> None:

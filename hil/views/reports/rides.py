@@ -6,10 +6,10 @@ from itertools import cycle
 
 from controller.arrays import Floats
 from controller.model import OUTPUTS
-from hil.reports.caveats import lqr_baseline_title, title_of
-from hil.reports.charts import COLOURS, GREY
 from hil.runs.rows import THIS, Piece
 from hil.runs.run import Run
+from hil.views.caveats import lqr_baseline_title, title_of
+from hil.views.charts import COLOURS, GREY
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from controller.config import Config
-from hil.road_plate import advance_plate, drive_constants, has_ideal_road
 from hil.simulation.plant import Plants
-from hil.station import FULL_SCALE_V, Station
+from hil.station.plate import advance_plate, drive_constants, has_ideal_road
+from hil.station.settings import FULL_SCALE_V, Station
 
 NOWHERE = 64  # the channel of a cable that is unplugged; no host can name it
 CHANNELS = NOWHERE + 1

@@ -2,8 +2,8 @@
 
 import math
 
-from hil.road_plate import servo_constants, servo_current_a
-from hil.station import Station
+from hil.station.plate import servo_constants, servo_current_a
+from hil.station.settings import Station
 
 HOMING_MPS = 0.05
 HOMING_MPS2 = 0.5

@@ -3,8 +3,7 @@
 import math
 
 from controller.config import Config
-from hil.loop.lifecycle import Fault
-from hil.station import Station
+from hil.station.settings import Station
 
 IMPOSSIBLE_MPS = 3.0  # thrice what a plate reaches when it swings from stop to stop
 IMPOSSIBLE_ROAD_SPEEDS = 5  # times the ceiling
@@ -20,6 +19,10 @@ SATURATED_SHARE = 0.98
 SATURATED_S = 1.0
 OVERRUN_SHARE = 0.5
 OVERRUN_S = 1.0
+
+
+class Fault(Exception):
+    """A reason to cut the motors, in words for the operator."""
 
 
 def stroke_limits_m(station: Station) -> tuple[float, float]:

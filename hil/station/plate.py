@@ -8,7 +8,7 @@ from numba import njit
 
 from controller.arrays import Floats
 from controller.config import Config
-from hil.station import Station
+from hil.station.settings import Station
 
 if TYPE_CHECKING:
     from hil.roads.road import Road

@@ -9,7 +9,9 @@ import numpy as np
 
 from controller.arrays import Floats
 from controller.model import OUTPUTS
-from hil.reports.charts import (
+from hil.runs.response import SHORTEST_S, frequencies_hz
+from hil.runs.rows import Piece
+from hil.views.charts import (
     INTERVENTIONS,
     SIGNALS,
     VERDICT_COLOURS,
@@ -20,10 +22,8 @@ from hil.reports.charts import (
     spans,
     thinned,
 )
-from hil.reports.rides import Ride
-from hil.reports.spectra import density
-from hil.runs.response import SHORTEST_S, frequencies_hz
-from hil.runs.rows import Piece
+from hil.views.reports.rides import Ride
+from hil.views.reports.spectra import density
 
 BINS_A_CHART = 15_000  # shared among its lines, which bounds a report's size whatever the runs' length
 FEWEST_BINS = 500

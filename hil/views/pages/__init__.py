@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from hil.reports.charts import LIMIT_REACH, VERDICT_COLOURS
+from hil.views.charts import LIMIT_REACH, VERDICT_COLOURS
 
 
 def render(template: str, **context: Any) -> bytes:

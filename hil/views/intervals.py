@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
-from hil.reports.charts import digits
+from hil.views.charts import digits
 
 CONFIDENCE = 0.95
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from controller.errors import InputError
-from hil import system
+from hil.host import system
 
 Writer = Callable[[Path], object]  # fills the file that it is given, whatever that is called
 

@@ -11,13 +11,13 @@ from tornado.httpserver import HTTPServer
 from tornado.netutil import bind_sockets
 from tornado.web import Application, HTTPError, RequestHandler
 
-from hil import processes
-from hil.live import HOST, Address
-from hil.live.feed import COMMANDS, Feed
+from hil.host import processes
 from hil.loop.channel import Channel
-from hil.pages import render
+from hil.loop.recorder import event_log
 from hil.runs.folder import EVENTS
-from hil.runs.recorder import event_log
+from hil.views.live import HOST, Address
+from hil.views.live.feed import COMMANDS, Feed
+from hil.views.pages import render
 
 LAST_LOOK_S = 0.3  # for open pages to learn how the run ended
 IDLE_S = 30.0

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
-from hil.reports.caveats import lqr_baseline_title, not_its_own, overridden_ticks, unseen
-from hil.reports.charts import INTERVENTIONS, SIGNALS
-from hil.reports.rides import Ride
 from hil.runs.run import Run
+from hil.views.caveats import lqr_baseline_title, not_its_own, overridden_ticks, unseen
+from hil.views.charts import INTERVENTIONS, SIGNALS
+from hil.views.reports.rides import Ride
 
 QUESTIONS = ("Was it safe?", "Was it better than LQR?", "Did it keep time?")
 SAME_WITHIN = 0.02

@@ -13,7 +13,7 @@ from typing import Any, BinaryIO, NoReturn, Self, TypeVar
 import cloudpickle
 
 from controller.errors import InputError
-from hil import system
+from hil.host import system
 
 PATIENCE_S = 5.0
 _REPLY_MARK = b"\0reply "

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hil.drivers.base import DriverError
+from hil.host.processes import Child
 from hil.loop.channel import Channel
-from hil.processes import Child
 
 HOST = "127.0.0.1"
 
@@ -29,7 +29,7 @@ class Address:
 @contextmanager
 def serve(channel: Channel, folder: Path, address: Address) -> Iterator[str]:
     """Serve the page of the run in `folder` for as long as the block lasts. Yields its URL."""
-    with Child("hil.live.server", [channel.memory]) as server:
+    with Child("hil.views.live.server", [channel.memory]) as server:
         server.send((channel, folder, address))
         port = server.reply()
         if not isinstance(port, int):

@@ -7,8 +7,10 @@ import numpy as np
 
 from controller.arrays import Floats
 from hil.loop.channel import Channel
+from hil.loop.columns import COLUMNS, INDEX, LABELS
 from hil.loop.lifecycle import FINAL, Phase
-from hil.reports.charts import (
+from hil.runs.folder import read_info
+from hil.views.charts import (
     COLOURS,
     INTERVENTIONS,
     SIGNALS,
@@ -21,8 +23,6 @@ from hil.reports.charts import (
     spans,
     thinned,
 )
-from hil.runs.columns import COLUMNS, INDEX, LABELS
-from hil.runs.folder import read_info
 
 WINDOW_S = 8.0
 BIN_S = 0.01

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from hil.pages import render
-from hil.reports.answers import QUESTIONS, answers, cautions, shares_of_limits
-from hil.reports.charts import SIGNALS, digits
-from hil.reports.plots import charts_of
-from hil.reports.rides import rides_of
+from hil.host.saving import replacing
 from hil.runs.metrics import METRICS
 from hil.runs.run import Run
-from hil.runs.saving import replacing
+from hil.views.charts import SIGNALS, digits
+from hil.views.pages import render
+from hil.views.reports.answers import QUESTIONS, answers, cautions, shares_of_limits
+from hil.views.reports.plots import charts_of
+from hil.views.reports.rides import rides_of
 
 VERDICT_MEANINGS = {
     "pass": "safe with no later effort",

@@ -1,8 +1,8 @@
 """What a reader must know before trusting a run's figures, in the same words wherever they are shown."""
 
 from controller.signals import OVERRIDES
-from hil.reports.charts import policy_title
 from hil.runs.run import Run
+from hil.views.charts import policy_title
 
 INTERFERENCES = {
     "turned_off_s": "turned off",

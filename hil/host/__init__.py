@@ -1,0 +1,1 @@
+"""This computer: its operating system, helper processes, and safe writing of files."""
