@@ -137,7 +137,7 @@ def test_nothing_moves_without_the_operators_word(run_check):
     with slow_emulator() as rig:
         with pytest.raises(InputError, match="--yes"):
             run_check(rig, "")
-        with claim_rig(create_driver("serial", Setup(CONFIG, STATION, 0.01, rig.url))) as owned:
+        with claim_rig(create_driver("serial", Setup(CONFIG, STATION, 0.01, rig.url)).address) as owned:
             owned.mark_away()
         with pytest.raises(InputError, match="unclean"):
             run_check(rig, "n", yes=True)
@@ -147,7 +147,7 @@ def test_nothing_moves_without_the_operators_word(run_check):
 def test_a_fault_during_the_check_leaves_an_unclean_stop(run_check):
     with slow_emulator("unplug@1.5") as rig:
         assert "unplugged" in run_check(rig, yes=True)[-1].detail
-        with claim_rig(create_driver("serial", Setup(CONFIG, STATION, 0.01, rig.url))) as owned:
+        with claim_rig(create_driver("serial", Setup(CONFIG, STATION, 0.01, rig.url)).address) as owned:
             assert owned.needs_homing
 
 
