@@ -14,13 +14,14 @@ DISTANCE_WORDS = {"x", "dist", "distance", "station", "stationing", "chainage", 
 DISTANCE_NAMES = ({"s"}, {"u"}, {"pos"}, {"position"}, {"length"})  # only when they stand alone
 ROAD_WORDS = {"road", "z", "zr", "elev", "elevation", "height", "profile", "altitude"}
 ACCELERATION_WORDS = {"ax", "ay", "az", "acc", "accz", "accel", "acceleration", "accelerometer"}
+SPEED_WORDS = {"velocity", "vel", "speed", "dot"}
 COUNTER_WORDS = {"index", "id", "no", "sample", "row", "tick"}
 LOOKED_AT = 1000  # values that show whether a column rises
 EVEN = 0.02  # steps that differ by less than this share were counted off, not measured
 
 
 class Choice(NamedTuple):
-    axis: Column | None  # None: --spacing stands in for it
+    axis: Column | None  # with --spacing it gives only its unit, and there may be none
     heights: Column
     described: str
 
@@ -32,14 +33,12 @@ def choose_columns(columns: list[Column], options: RoadOptions, along: str | Non
         axes = _named_axes(columns, steady=False) or _unnamed_axes(columns)
     road = _road_column(columns, axes) if options.column is None else find_column(columns, options.column)
     heights = columns[road]
-    if _is_acceleration(heights):
+    if derivative := _derivative(heights):
         raise InputError(
-            f"the column {heights.name!r} holds accelerations, not heights; "
+            f"the column {heights.name!r} holds {derivative}, not heights; "
             "give a file of elevations, or choose another column with --column"
         )
     samples = len(heights.values)
-    if options.spacing:
-        return Choice(None, heights, f"column {list_columns(columns, [road])}, every {options.spacing:g}")
     axes = [index for index in axes if index != road]
     axes = _preferred(
         columns,
@@ -48,12 +47,15 @@ def choose_columns(columns: list[Column], options: RoadOptions, along: str | Non
         _rises,
         lambda axis: along in (None, axis.quantity or "length"),
     )
-    if not axes:
+    axis = max((index for index in axes if index < road), default=axes[0] if axes else None)
+    if options.spacing:
+        described = f"column {list_columns(columns, [road])}, every {options.spacing:g}"
+        return Choice(None if axis is None else columns[axis], heights, described)
+    if axis is None:
         raise InputError(
             "no column gives distance or time; give the step between samples with --spacing, "
             "and its unit and the heights' with --units"
         )
-    axis = max((index for index in axes if index < road), default=axes[0])
     described = f"column {list_columns(columns, [road])} by column {list_columns(columns, [axis])}"
     if len(columns[axis].values) != samples:
         raise InputError(
@@ -78,7 +80,7 @@ def _road_column(columns: list[Column], axes: list[int]) -> int:
     likely = named or in_lengths or others
     if not likely:
         raise InputError(f"it holds no column of heights beside {list_columns(columns, axes)}")
-    if len(likely) > 1 and not all(_is_acceleration(columns[index]) for index in likely):
+    if len(likely) > 1 and not all(_derivative(columns[index]) for index in likely):
         spacing = "" if axes else " If none is distance or time, give --spacing and --units too."
         raise InputError(
             f"several columns could be the road; give --column {list_columns(columns, likely)}.{spacing}"
@@ -97,22 +99,26 @@ def _length(column: Column) -> int:
     return 0 if column.numbers is None else len(column.numbers)
 
 
-def _is_acceleration(column: Column) -> bool:
-    return column.quantity == "acceleration" or (
-        column.quantity is None and bool(column.words & ACCELERATION_WORDS)
-    )
+def _derivative(column: Column) -> str | None:
+    for quantity, words in {"acceleration": ACCELERATION_WORDS, "speed": SPEED_WORDS}.items():
+        if column.quantity == quantity or (column.quantity is None and column.words & words):
+            return f"{quantity}s"
+    return None
 
 
 def _may_be_length(column: Column) -> bool:
-    return column.quantity in ("length", None) and not _is_acceleration(column)
+    return column.quantity in ("length", None) and not _derivative(column)
+
+
+def is_named_as_distance(column: Column) -> bool:
+    return bool(column.words & DISTANCE_WORDS or column.words in DISTANCE_NAMES) and _may_be_length(column)
 
 
 def _named_axes(columns: list[Column], steady: bool) -> list[int]:
     """`x` and `position` can name a height too, so with `steady` a distance must also run one way."""
 
     def is_distance(column: Column) -> bool:
-        named = column.words & DISTANCE_WORDS or column.words in DISTANCE_NAMES
-        return bool(named) and _may_be_length(column) and (not steady or bool(_steady_steps(column)[0]))
+        return is_named_as_distance(column) and (not steady or bool(_steady_steps(column)[0]))
 
     return [index for index, column in enumerate(columns) if column.quantity == "time" or is_distance(column)]
 

@@ -11,15 +11,22 @@ from controller.arrays import Floats, windows
 from controller.config import Config
 from controller.design import design_of
 from controller.errors import InputError
+from hil.roads.condition import filtered, lifted, needs_high_pass
 from hil.roads.road import Road
 from hil.roads.signals import BLOCK_SAMPLES, fade_window
-from hil.station.plate import follow, has_ideal_road
+from hil.station.plate import follow, has_ideal_road, require_steady_servo
 from hil.station.settings import Station
 
 MIN_JUMP_SPACING_S = 1.0
 ROUNDING = 1e-9  # a road that was shaped to a ceiling may pass it by this share
-HEADROOM = 0.99  # aims a little inside, since friction and lifting make a road's demands not quite linear
+# A run is judged on the road encoder, whose counts add up to 1 % to the rehearsal's share of the envelope.
+# Missed ticks and a drive that is off its constants add more; docs/roads.md has the measurement.
+ENVELOPE_SHARE = 0.97
+AIM = 0.99  # aims a little inside, since friction and lifting make a road's demands not quite linear
 SMALLEST_SCALE = 1e-9
+SLIGHT = 0.05  # the share of its range by which the plate's ceilings may move any road
+EDGES = 0.1  # a signal that is too fast on no more than this share of its ticks has edges, which are slowed
+KEPT_RMS = 0.8  # unless that leaves less than this share of it
 UNSEEN_M = 1e-6  # under half a count of the road encoder
 
 
@@ -55,23 +62,64 @@ def coverage(road: Road, config: Config, station: Station) -> Coverage:
     return Coverage(None, False, reason)
 
 
+def fit_signal(
+    road: Road, config: Config, station: Station, pinned_scale: float | None, surveyed: bool
+) -> Road:
+    """A file's or a user's heights, fitted with as little change of shape as the road plate allows."""
+    lowest_m, highest_m = station.road_plate.usable_m
+    high_pass = needs_high_pass(road, highest_m - lowest_m, surveyed)
+    shaped = None if high_pass else _in_its_own_shape(road, config, station, surveyed)
+    fitted = fit_road(
+        shaped or filtered(road, highest_m - lowest_m, high_pass), config, station, pinned_scale
+    )
+    if fitted.notes == road.notes:
+        return fitted.noting("It fits the rig, and is replayed unchanged.")
+    low_mm, high_mm = 1000 * fitted.height_m.min(), 1000 * fitted.height_m.max()
+    return fitted.noting(
+        f"It now spans {low_mm:.1f} to {high_mm:.1f} mm, {1000 * fitted.height_m.std():.2f} mm RMS."
+    )
+
+
+def _in_its_own_shape(road: Road, config: Config, station: Station, surveyed: bool) -> Road | None:
+    """Lifted and held to the ceilings, as the vendor's model does. None if that would deform it.
+
+    A test signal may have its edges slowed. A surveyed road may not, since they are its roughness.
+    """
+    if not station_excess(road, config, station):
+        return road
+    lowest_m, highest_m = station.road_plate.usable_m
+    # One that is too large is shaped at the size that it will have, so that its edges stay fast.
+    strokes = np.ptp(road.height_m) / (highest_m - lowest_m)
+    stretch = 1.0 if strokes <= 1 else max(strokes, road.height_m.max() / highest_m * (1 + ROUNDING))
+    wanted = lifted(replace(road, height_m=road.height_m / stretch), lowest_m, highest_m)
+    limited = rate_limited(wanted, config, station)
+    barely_moved = np.abs(limited.height_m - wanted.height_m).max() <= SLIGHT * np.ptp(wanted.height_m)
+    too_fast = np.abs(np.diff(wanted.height_m)) * road.rate_hz > station.ceilings.road_speed_mps
+    only_edges = too_fast.mean() <= EDGES and limited.height_m.std() >= KEPT_RMS * wanted.height_m.std()
+    if barely_moved or (only_edges and not surveyed):
+        return replace(limited, height_m=limited.height_m * stretch)
+    return None
+
+
 def fit_road(road: Road, config: Config, station: Station, pinned_scale: float | None = None) -> Road:
     """The road at `pinned_scale`, or else as near to its own size as fits. It is never enlarged unasked."""
+    require_steady_servo(config, station)
     scale, why = pinned_scale or 1.0, "as asked"
+    allowed = 1.0 if pinned_scale or has_ideal_road(config) else ENVELOPE_SHARE
     while scale >= SMALLEST_SCALE:
         fitted = road if scale == 1 else road.reshaped(scale * road.height_m, f"Scaled by {scale:g} {why}.")
-        fitted = _lifted(fitted, config, station)
+        fitted = _centred(fitted, config, station)
         excess = station_excess(fitted, config, station)
-        if not excess and (demand := _envelope_demand(fitted, config, station)).share <= 1:
-            return fitted
-        excess = excess or demand
+        if not excess and (demand := _envelope_demand(fitted, config, station)).share <= allowed:
+            return replace(fitted, prepared=True)
+        excess = excess or Demand(demand.share / allowed, demand.limit)
         if pinned_scale:
             raise InputError(
                 f"at --scale {scale:g}, {road.name} takes {excess}; "
                 "give less, or leave the option out to get the largest scale that fits"
             )
         # Three digits, so that the reported scale, when pinned, gives the same road.
-        scale, why = float(f"{scale * HEADROOM / excess.share:.3g}"), f"to fit {excess.limit}"
+        scale, why = float(f"{scale * AIM / excess.share:.3g}"), f"to fit {excess.limit}"
     raise InputError(f"{road.name} does not fit the rig at any scale")
 
 
@@ -127,7 +175,7 @@ def _envelope_demand(road: Road, config: Config, station: Station) -> Demand:
     return Demand(design_of(config).envelope_ratio(follow(road.height_m, config, station)), "the envelope")
 
 
-def _lifted(road: Road, config: Config, station: Station) -> Road:
+def _centred(road: Road, config: Config, station: Station) -> Road:
     """Home is not mid-stroke, so a road that fades in may rise with the fade to use the room above."""
     lowest_m, highest_m = station.road_plate.usable_m
     in_stroke = lowest_m <= road.height_m.min() and road.height_m.max() <= highest_m

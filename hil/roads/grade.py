@@ -18,6 +18,7 @@ GOLDEN_A = np.array(
 )
 GOLDEN_B = np.array([0, 0, 0, 653 / 0.15])
 SEGMENT_M = 400.0  # of each spectral average; it resolves the lowest octave of the band
+EMPTY = 1e-3  # waves this far under the roughest octave, five classes, were filtered out or never there
 
 
 class Spectrum(NamedTuple):
@@ -39,7 +40,7 @@ class Spectrum(NamedTuple):
 
 
 def spectrum(height_m: Floats, spacing_m: float) -> Spectrum | None:
-    """Over as much of ISO 8608's band as the road's length and spacing show; None if that is nothing.
+    """Over as much of ISO 8608's band as the road's length, spacing and waves show; None under an octave.
 
     It is taken of the slope, whose spectrum is flat, so that hills do not leak into the short waves.
     """
@@ -49,13 +50,23 @@ def spectrum(height_m: Floats, spacing_m: float) -> Spectrum | None:
     if highest < 2 * lowest:
         return None
     cycles_per_m, of_steps = welch(np.diff(height_m), 1 / spacing_m, nperseg=segment)
-    edges = np.geomspace(lowest, highest, 1 + round(math.log2(highest / lowest)))
     inside = (lowest <= cycles_per_m) & (cycles_per_m <= highest)
     cycles_per_m, of_steps = cycles_per_m[inside], of_steps[inside]
     whitened = of_steps * (cycles_per_m / (2 * np.sin(np.pi * cycles_per_m * spacing_m))) ** 2
-    means = np.histogram(cycles_per_m, edges, weights=whitened)[0] / np.histogram(cycles_per_m, edges)[0]
-    centres = np.sqrt(edges[:-1] * edges[1:])
-    return Spectrum(centres, means / centres**2)
+
+    def by_octave(lowest: float, highest: float) -> tuple[Floats, Floats]:
+        edges = np.geomspace(lowest, highest, 1 + round(math.log2(highest / lowest)))
+        sums, counts = (np.histogram(cycles_per_m, edges, weights=each)[0] for each in (whitened, None))
+        return np.sqrt(edges[:-1] * edges[1:]), sums / np.maximum(counts, 1)
+
+    floor = EMPTY * by_octave(lowest, highest)[1].max()
+    present = cycles_per_m[whitened >= floor]
+    lowest = lowest if present[0] == cycles_per_m[0] else present[0]
+    highest = highest if present[-1] == cycles_per_m[-1] else present[-1]
+    if highest < 2 * lowest:
+        return None
+    centres, means = by_octave(lowest, highest)
+    return Spectrum(centres[means >= floor], (means / centres**2)[means >= floor])
 
 
 def rectified_slope(height_m: Floats, spacing_m: float) -> Floats:

@@ -9,13 +9,15 @@ import numpy as np
 
 from controller.config import Config
 from controller.errors import InputError
-from hil.roads.condition import condition, tick_count
-from hil.roads.fit import fit_road, rate_limited, station_excess
+from hil.roads.condition import on_ticks, tick_count
+from hil.roads.fit import fit_road, fit_signal, rate_limited, station_excess
 from hil.roads.generate import GENERATORS
 from hil.roads.options import RoadOptions
+from hil.roads.profile import Profile, checked_profile
 from hil.roads.road import Road
 from hil.roads.signals import resample
 from hil.runs import folder as files
+from hil.station.plate import require_steady_servo
 from hil.station.settings import Station
 
 
@@ -30,17 +32,19 @@ def prepare_road(
 ) -> Road:
     """The road to drive, with what was done to it in its notes.
 
-    A generator's name or a file is fitted to the station and the envelope. A `Road`, or a run's, is
-    driven as it is, and refused only if the road plate cannot do it.
+    A generator's name, a file or a `Road` is fitted to the station and the envelope. A run's road, or one
+    that was prepared before, is driven as it is, and refused only if the road plate cannot do it.
     """
     if duration_s is not None and not duration_s > 0:
         raise InputError(f"--duration must be above zero, not {duration_s}")
     if not isinstance(source, str | os.PathLike | Road):
         raise InputError("a road is a name, a path, or hil.roads.Road(name, height_m, rate_hz)")
+    require_steady_servo(config, station)
     if isinstance(source, str) and source.lower() in GENERATORS:
         road = _generated(source.lower(), config, station, duration_s, seed, options.scale)
     elif isinstance(source, Road):
-        road = _as_it_is(source, config, station, duration_s, options.scale)
+        is_ready = source.prepared or source.jump_starts_s is not None
+        road = (_as_it_is if is_ready else _as_a_file)(source, config, station, duration_s, options.scale)
     elif folder := run_folder(source):
         road = _as_it_is(_stored(folder, config), config, station, duration_s, options.scale)
     else:
@@ -49,7 +53,14 @@ def prepare_road(
         return condition(read_profile(source, options), config, station, options, duration_s)
     if options != RoadOptions(scale=options.scale):
         road = road.noting("Not used: --speed, --units, --spacing and --column are for road files.")
-    return road
+    return replace(road, prepared=True)
+
+
+def condition(
+    profile: Profile, config: Config, station: Station, options: RoadOptions, duration_s: float | None = None
+) -> Road:
+    road = on_ticks(profile, config, options.speed_mps, duration_s)
+    return fit_signal(road, config, station, options.scale, surveyed=profile.axis == "m")
 
 
 def run_folder(source: str | Path) -> Path | None:
@@ -92,15 +103,38 @@ def _stored(folder: Path, config: Config) -> Road:
     return replace(road, notes=tuple(notes))
 
 
+def _checked(road: Road) -> Road:
+    try:
+        height_m = np.ascontiguousarray(road.height_m, dtype=float)
+    except (TypeError, ValueError):
+        raise InputError(f"the heights of the road {road.name} must be numbers") from None
+    if height_m.ndim != 1 or len(height_m) < 2:
+        raise InputError(f"the road {road.name} must be one row of heights")
+    if not 0 < road.rate_hz < np.inf:
+        raise InputError(f"the road {road.name} needs a rate above zero, not {road.rate_hz}")
+    return replace(road, height_m=height_m)
+
+
+def _as_a_file(
+    road: Road, config: Config, station: Station, duration_s: float | None, scale: float | None
+) -> Road:
+    road = _checked(road)
+    time_s = np.arange(len(road.height_m)) / road.rate_hz
+    try:
+        profile = checked_profile(road.name, time_s, road.height_m, "s", *road.notes)
+    except InputError as error:
+        raise InputError(f"the road {road.name} needs finite heights in metres: {error}") from None
+    fitted = condition(profile, config, station, RoadOptions(scale=scale), duration_s)
+    return replace(fitted, fade_s=fitted.fade_s or road.fade_s)
+
+
 def _as_it_is(
     road: Road, config: Config, station: Station, duration_s: float | None, scale: float | None
 ) -> Road:
-    height_m = np.ascontiguousarray(road.height_m, dtype=float)
-    if height_m.ndim != 1 or len(height_m) < 2 or not np.isfinite(height_m).all() or abs(height_m[0]) > 1e-9:
-        raise InputError(f"the road {road.name} must be a row of finite heights that starts at zero")
-    if not 0 < road.rate_hz < np.inf:
-        raise InputError(f"the road {road.name} needs a rate above zero, not {road.rate_hz}")
-    road = replace(road, height_m=height_m)
+    road = _checked(road)
+    height_m = road.height_m
+    if not np.isfinite(height_m).all() or abs(height_m[0]) > 1e-9:
+        raise InputError(f"the prepared road {road.name} must have finite heights that start at zero")
     if road.rate_hz != config.rate_hz:
         height_m = resample(height_m, road.rate_hz, config.rate_hz, tick_count(road.duration_s, config))
         road = road.reshaped(

@@ -1,4 +1,4 @@
-"""A road that is ready to be driven."""
+"""A road as heights against time."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -8,7 +8,7 @@ from controller.arrays import Floats
 
 @dataclass(frozen=True)
 class Road:
-    """The height to command on each tick, in metres above home, starting from zero."""
+    """Heights in metres, at a steady rate. Once prepared, they are the command on each tick, from home."""
 
     name: str
     height_m: Floats
@@ -16,6 +16,7 @@ class Road:
     notes: tuple[str, ...] = ()  # what was done to the source, in words for the operator
     fade_s: float = 0.0  # how long it fades in and out; metrics leave both ends out
     jump_starts_s: tuple[float, ...] | None = None  # only for a road that was drawn from the envelope itself
+    prepared: bool = False  # it is then driven as it is, and not conditioned again
 
     @property
     def duration_s(self) -> float:

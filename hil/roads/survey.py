@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 
 from controller.config import Config
-from hil.roads.condition import condition
 from hil.roads.files import read_profile
 from hil.roads.fit import Coverage, coverage
 from hil.roads.generate import GENERATORS, ISO_SPEED_MPS
 from hil.roads.grade import Spectrum, iri_m_per_km, spectrum
 from hil.roads.options import RoadOptions
-from hil.roads.prepare import prepare_road, run_folder
+from hil.roads.prepare import condition, prepare_road, run_folder
 from hil.roads.profile import Profile
 from hil.roads.road import Road
 from hil.station.settings import Station

@@ -111,9 +111,8 @@ class Run(Rows):
             if files.road_sha256(height_m) != facts["sha256"]:
                 raise ValueError("it is not the road that the run used")
         jumps_s = None if facts["jump_starts_s"] is None else tuple(facts["jump_starts_s"])
-        return Road(
-            facts["name"], height_m, self.config.rate_hz, tuple(facts["notes"]), facts["fade_s"], jumps_s
-        )
+        notes, rate_hz = tuple(facts["notes"]), self.config.rate_hz
+        return Road(facts["name"], height_m, rate_hz, notes, facts["fade_s"], jumps_s, prepared=True)
 
     @cached_property
     def span_ticks(self) -> int:

@@ -8,6 +8,7 @@ from numba import njit
 
 from controller.arrays import Floats
 from controller.config import Config
+from controller.errors import InputError
 from hil.station.settings import Station
 
 if TYPE_CHECKING:
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
 
 SUBSTEPS = 4
 VENDOR_TICK_S = 0.001
+SETTLING_S = 0.1  # after a brisk move, a sound servo has stopped swinging by then
+STEADY_M = 2e-5  # about ten counts of the vendor's encoder
 
 
 @njit("f8(f8, f8, f8, f8, f8, f8)", cache=True)
@@ -70,6 +73,48 @@ def follow(command_m: Floats, config: Config, station: Station) -> Floats:
         config.simulated_delay_ticks,
         config.tick_s,
     )[0]
+
+
+def require_steady_servo(config: Config, station: Station) -> None:
+    """Refuses a rate, delay and gains at which the simulated plate oscillates, and offers calmer gains."""
+    if has_ideal_road(config):
+        return
+    delay_ticks = max(config.sensing.delay_ticks, config.simulated_delay_ticks)
+    stiffness, damping, ceiling_a = servo_constants(station)
+
+    def swing_m(stiffness: float, damping: float) -> float:
+        return _swing_m((stiffness, damping, ceiling_a), station, delay_ticks, config.tick_s)
+
+    if (found_m := swing_m(stiffness, damping)) <= STEADY_M:
+        return
+    gains = "lower the station's road_plate.stiffness_a_per_m and tune its road_plate.damping_as_per_m"
+    for share in 0.7 ** np.arange(1, 9):  # of the servo's natural frequency, at the same damping ratio
+        softer = float(f"{stiffness * share**2:.2g}"), float(f"{damping * share:.2g}")
+        if swing_m(*softer) <= STEADY_M:
+            gains = (
+                f"give the station file `road_plate: {{stiffness_a_per_m: {softer[0]:g}, "
+                f"damping_as_per_m: {softer[1]:g}}}`"
+            )
+            break
+    raise InputError(
+        f"the road servo oscillates at rate_hz {config.rate_hz:g} with delay_ticks {delay_ticks}: "
+        f"in rehearsal the plate still swings by {1000 * found_m:.2g} mm, {SETTLING_S:g} s after a move. "
+        f"Raise rate_hz, shorten the delay, or {gains}"
+    )
+
+
+def _swing_m(servo: tuple[float, float, float], station: Station, delay_ticks: int, tick_s: float) -> float:
+    """How far the plate still goes to and fro once it should have settled. Creeping one way is no swing."""
+    drive = drive_constants(station)
+    drive[-3:] = 0.0, -np.inf, np.inf  # friction may stop a swing after one move, and not after the next
+    top_mps = station.ceilings.road_speed_mps
+    ramp_s = min(top_mps / station.ceilings.road_accel_mps2, 1.0)
+    corners_s = np.cumsum([0, ramp_s, 0.05, ramp_s])
+    time_s = np.arange(0, corners_s[-1] + 3 * SETTLING_S + 2 * tick_s, tick_s)
+    command_m = np.cumsum(np.interp(time_s, corners_s, [0, top_mps, top_mps, 0])) * tick_s
+    height_m, _ = _follow(command_m, servo, drive, station.wiring.road.m_per_count, delay_ticks, tick_s)
+    late_m = height_m[time_s >= corners_s[-1] + SETTLING_S]
+    return float(min((np.maximum.accumulate(each) - each).max() for each in (late_m, -late_m)))
 
 
 def longest_hold_s(station: Station, road: "Road | None" = None) -> float:

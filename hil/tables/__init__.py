@@ -3,10 +3,12 @@
 from pathlib import Path
 
 from controller.errors import InputError
-from hil.tables.binary import read_mat, read_parquet, read_workbook
+from hil.tables.binary import read_parquet, read_workbook
 from hil.tables.column import Column, find_column, list_columns
 from hil.tables.erd import read_erd
+from hil.tables.labview import read_tdms
 from hil.tables.limits import reading
+from hil.tables.matlab import read_mat
 from hil.tables.text import read_text
 from hil.tables.units import UNITS
 
@@ -15,6 +17,7 @@ __all__ = ["UNITS", "Column", "find_column", "list_columns", "read_columns"]
 _READERS = {
     ".erd": read_erd,
     ".mat": read_mat,
+    ".tdms": read_tdms,
     **dict.fromkeys((".parquet", ".pq"), read_parquet),
     **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), read_workbook),
 }

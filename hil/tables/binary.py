@@ -1,11 +1,7 @@
-"""Workbooks, MAT files and Parquet. Each library is imported only for its own kind of file."""
+"""Workbooks and Parquet. Each library is imported only for its own kind of file."""
 
-import math
 import re
-import warnings
 import zipfile
-from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +11,10 @@ from controller.errors import InputError
 from hil.tables.cells import Cell, Row
 from hil.tables.column import Column
 from hil.tables.grid import SAMPLE_ROWS, body_of, find_layout, read_rows
-from hil.tables.limits import MAX_BYTES, MAX_COLUMNS, MAX_VALUES, require_at_most
-from hil.tables.units import UNITS, split_unit
+from hil.tables.limits import MAX_BYTES, MAX_VALUES, require_at_most
+from hil.tables.units import UNITS, split_unit, with_unit
 
 MAX_SHEET_CELLS = 20_000_000
-MAX_STRUCT_DEPTH = 8
 MAX_NOTES_ROWS = 50  # a sheet this short that is no table, beside a longer one, holds notes
 
 
@@ -62,48 +57,6 @@ def _require_small_sheets(path: Path) -> None:
                 require_at_most(width * int(corner[2]), MAX_SHEET_CELLS, "cells in a sheet's used range")
 
 
-def read_mat(path: Path) -> list[Column]:
-    """Every vector, and the columns of every matrix, also inside structs and cell arrays."""
-    from scipy.io import matlab
-
-    with path.open("rb") as file:
-        if matlab.matfile_version(file)[0] == 2:
-            raise InputError("MAT version 7.3 is not read; in MATLAB, save it again with the option '-v7'")
-        # SciPy cannot size MATLAB's objects, such as strings and tables, and warns if there are two.
-        with suppress(TypeError):
-            values = sum(math.prod(shape) for _, shape, _ in matlab.whosmat(file))
-            require_at_most(values, MAX_VALUES, "values")
-        with warnings.catch_warnings(action="ignore", category=matlab.MatReadWarning):
-            variables = matlab.loadmat(file, simplify_cells=True)
-    columns = [
-        column for name, value in variables.items() if name[:2] != "__" for column in _vectors(name, value, 0)
-    ]
-    if not columns:
-        raise InputError(
-            "it holds no arrays of numbers; save tables and timeseries as plain arrays or structs"
-        )
-    return columns
-
-
-def _vectors(name: str, value: Any, depth: int) -> Iterator[Column]:
-    require_at_most(depth, MAX_STRUCT_DEPTH, "levels of structs")
-    if isinstance(value, dict):
-        label = value.get("label")  # Simulink's "structure with time" names its signals so
-        for field, item in value.items():
-            known = field == "values" and isinstance(label, str) and label
-            yield from _vectors(f"{name}.{label if known else field}", item, depth + 1)
-    elif isinstance(value, list) or (type(value) is np.ndarray and value.dtype == object):
-        for number, item in enumerate(np.ravel(value) if isinstance(value, np.ndarray) else value, 1):
-            yield from _vectors(f"{name}.{number}", item, depth + 1)
-    elif isinstance(value, np.ndarray) and value.dtype.kind in "iuf" and value.size > 1:
-        if value.ndim == 1:
-            yield Column(name, value.astype(float, copy=False))
-        elif value.ndim == 2:
-            require_at_most(min(value.shape), MAX_COLUMNS, "columns")
-            for number, vector in enumerate(value.T if len(value) >= value.shape[1] else value, 1):
-                yield Column(f"{name}.{number}", np.ascontiguousarray(vector, dtype=float))
-
-
 def read_parquet(path: Path) -> list[Column]:
     import pyarrow as pa
     import pyarrow.parquet
@@ -112,10 +65,12 @@ def read_parquet(path: Path) -> list[Column]:
         require_at_most(file.metadata.num_rows * file.metadata.num_columns, MAX_VALUES, "values")
         table = file.read()
     columns = []
-    for name, cells in zip(table.column_names, table.columns, strict=True):
-        kind = cells.type
+    for field, cells in zip(table.schema, table.columns, strict=True):
+        name, kind = field.name, field.type
         if pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_decimal(kind):
-            columns.append(Column(name, cells.cast(pa.float64(), safe=False).to_numpy()))
+            stated = field.metadata or {}
+            unit = stated.get(b"unit", stated.get(b"units", b"")).decode()
+            columns.append(Column(with_unit(name, unit), cells.cast(pa.float64(), safe=False).to_numpy()))
         elif pa.types.is_duration(kind) or pa.types.is_timestamp(kind):  # as MATLAB's timetables
             times = cells.to_numpy()
             if pa.types.is_timestamp(kind):

@@ -2,8 +2,6 @@
 
 import re
 from concurrent.futures import ThreadPoolExecutor
-from itertools import pairwise
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -12,28 +10,29 @@ import pyarrow.csv
 from hil.tables.cells import COMMENT_MARKS, MISSING, SHEET_ERROR
 from hil.tables.grid import Layout
 
-BLOCK_BYTES = 2**20
-END_BYTES = 2**13
+BLOCK_CHARACTERS = 2**20
+END_CHARACTERS = 2**13
 
+_LINE_END = re.compile(r"\r\n?|\n|\Z")
 _COMMENT = re.compile(rf"(?<![^\r\n])(?!{SHEET_ERROR})[^\r\n]+".encode())  # to match where a mark is
 
 
-def read_bulk(path: Path, layout: Layout, separator: str) -> tuple[list[pa.Table], bytes]:
+def read_bulk(text: str, layout: Layout, separator: str) -> tuple[list[pa.Table], str]:
     """Tables with indices for names, and the last lines, unread. ValueError unless all rows are plain."""
-    with path.open(encoding="latin-1", newline="") as file:  # one character a byte; any line ending
-        edges = [sum(len(file.readline()) for _ in range(layout.first_line - 1))]
-        stop = path.stat().st_size - END_BYTES
-        while edges[-1] < stop:
-            edges.append(file.seek(min(edges[-1] + BLOCK_BYTES, stop)) + len(file.readline()))
 
-    def read(start: int, stop: int | None = None) -> bytes:
-        with path.open("rb") as file:
-            file.seek(start)
-            return file.read(stop and stop - start)
+    def next_line(at: int) -> int:
+        return next(_LINE_END.finditer(text, at)).end()
 
+    def parsed(start: int, stop: int) -> pa.Table:
+        return _parsed(text[start:stop].encode(), layout, separator)
+
+    edges, stop = [0], len(text) - END_CHARACTERS
+    for _ in range(layout.first_line - 1):
+        edges[0] = next_line(edges[0])
+    while edges[-1] < stop:
+        edges.append(next_line(min(edges[-1] + BLOCK_CHARACTERS, stop)))
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        tables = list(pool.map(lambda span: _parsed(read(*span), layout, separator), pairwise(edges)))
-    return tables, read(edges[-1])
+        return list(pool.map(parsed, edges, edges[1:])), text[edges[-1] :]
 
 
 def _parsed(block: bytes, layout: Layout, separator: str) -> pa.Table:

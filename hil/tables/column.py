@@ -11,7 +11,8 @@ from controller.errors import InputError
 from hil.tables.units import UNITS, split_unit
 
 LISTED = 12
-TIME_WORDS = {"t", "time", "timestamp", "tout"}
+TIME_WORDS = {"t", "time", "times", "timestamp", "timestamps", "tout", "clock", "elapsed", "uptime"}
+TIME_WORDS |= {"zeit", "temps", "tiempo", "tempo"}
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class Column:
     name: str  # the header as written; empty where there is none
     numbers: Floats | None  # None for a column of text
     flaw: str | None = None  # what is wrong with it, which matters only to whoever uses it
+    unit_remark: str | None = None  # what the file says of units elsewhere, which may concern this column
 
     @property
     def is_numeric(self) -> bool:

@@ -7,7 +7,9 @@ import numpy as np
 
 from controller.errors import InputError
 from hil.tables.column import Column
+from hil.tables.decoding import decoded
 from hil.tables.limits import MAX_COLUMNS, require_at_most
+from hil.tables.units import with_unit
 
 TEXT_BY_SAMPLE = 5
 KEYWORD_WIDTH = 8
@@ -15,7 +17,7 @@ KEYWORD_WIDTH = 8
 
 def read_erd(path: Path) -> list[Column]:
     """The channels, then the axis, which the file gives only as a start and a step."""
-    text = path.read_text(encoding="utf-8-sig", errors="replace").lstrip()
+    text = re.sub(r"\r\n?", "\n", decoded(path)).lstrip()
     end = re.search(r"^END[ \t]*$", text, re.MULTILINE | re.IGNORECASE)
     if not text.upper().startswith("ERDFILEV2") or not end:
         raise InputError("an ERD file starts with ERDFILEV2.00, and its header closes with END")
@@ -43,7 +45,7 @@ def read_erd(path: Path) -> list[Column]:
 
     columns = [
         Column(
-            _label(field("LONGNAME", at, 32) or field("SHORTNAM", at, 8), field("UNITSNAM", at, 8)),
+            with_unit(field("LONGNAME", at, 32) or field("SHORTNAM", at, 8), field("UNITSNAM", at, 8)),
             values.copy(),
         )
         for at, values in enumerate(by_channel.T)
@@ -51,14 +53,10 @@ def read_erd(path: Path) -> list[Column]:
     axis = float(keywords.get("XSTART", 0)) + step * np.arange(len(by_channel))
     return [
         *columns,
-        Column(_label(f"x {keywords.get('XLABEL', '').strip()}", keywords.get("XUNITS", "")), axis),
+        Column(with_unit(f"x {keywords.get('XLABEL', '').strip()}", keywords.get("XUNITS", "")), axis),
     ]
 
 
 def _numbers(text: str) -> np.ndarray:
     """Fortran's formats let a negative number touch the one before it."""
     return np.array(re.sub(r"(?<=[\d.])-", " -", text).replace(",", " ").split(), dtype=float)
-
-
-def _label(name: str, unit: str) -> str:
-    return f"{name} ({unit.strip()})" if unit.strip() else name

@@ -14,6 +14,7 @@ from hil.tables.cells import MISSING, Cell, Row, decimal_mark, is_number, is_tex
 from hil.tables.column import Column
 from hil.tables.header import column_names, is_header
 from hil.tables.limits import MAX_COLUMNS, require_at_most
+from hil.tables.units import speaks_of_units
 
 SAMPLE_ROWS = 1000  # the numbers must start within so many rows
 BODY_ROWS = 100  # the last so many of those show what the numbers look like
@@ -32,10 +33,11 @@ class Layout:
     numeric: list[int]  # the columns that are not text
     mark: str
     examples: Sequence[Cell]  # for each column, a cell that is text
+    unit_remark: str | None
 
     def columns(self, numbers: dict[int, np.ndarray], flaws: dict[int, str] | None = None) -> list[Column]:
         return [
-            Column(name, numbers[index], (flaws or {}).get(index))
+            Column(name, numbers[index], (flaws or {}).get(index), self.unit_remark)
             if index in numbers
             else Column(name, None, f"holds text, such as {self.examples[index]!r:.40}; write plain numbers")
             for index, name in enumerate(self.names)
@@ -61,7 +63,10 @@ def find_layout(sample: Sequence[Row], separator: str | None = None) -> Layout:
     start = _first_data_row(sample, filled_columns or numeric)
     names = column_names(sample[:start], filled_columns or numeric, width, spaced=separator == " ")
     examples = [next(filter(is_text, cells), "") for cells in by_column]
-    return Layout(sample[start].line, names, numeric, decimal_mark(sample[start:], separator), examples)
+    above = (" ".join(map(str, row.cells)).strip() for row in sample[:start])
+    remark = next((line for line in above if speaks_of_units(line) and line != " ".join(names)), None)
+    mark = decimal_mark(sample[start:], separator)
+    return Layout(sample[start].line, names, numeric, mark, examples, remark)
 
 
 def read_rows(rows: Iterable[Row], layout: Layout) -> list[Column]:

@@ -19,9 +19,9 @@ def reading(path: Path) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror or error}") from None
     except Exception as error:  # each format's library has its own errors for a damaged file
+        if isinstance(error, OSError) and error.strerror:
+            raise InputError(f"cannot read {path}: {error.strerror}") from None
         raise InputError(f"{path} is damaged, or is not what its extension says: {error}") from error
 
 

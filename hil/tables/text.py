@@ -15,33 +15,40 @@ from controller.errors import InputError
 from hil.tables.bulk import read_bulk
 from hil.tables.cells import Row, is_number, is_text
 from hil.tables.column import Column
+from hil.tables.decoding import decoded
 from hil.tables.grid import SAMPLE_ROWS, Layout, body_of, find_layout, read_rows
+from hil.tables.labview import LVM_MARK, read_lvm
 
 SEPARATORS = (",", ";", "\t", "|", " ")
 SAMPLE_CHARACTERS = 2**17
 
 
 def read_text(path: Path) -> list[Column]:
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        head = file.read(SAMPLE_CHARACTERS)
-        if "\0" in head:
-            raise InputError("it is not plain text in UTF-8; save it as that, or as xlsx, MAT or Parquet")
-        lines = list(islice(io.StringIO(head), SAMPLE_ROWS))
-        if len(head) == SAMPLE_CHARACTERS and not lines.pop().endswith("\n") and not lines:
-            raise InputError("its first line is too long; give each sample a line of its own")
-        separator = _separator(lines)
-        layout = find_layout(list(_rows(lines, separator)), separator)
-        with suppress(ValueError):  # whatever is wrong, the slow way names its line
-            return _read_quickly(path, layout, separator)
-        file.seek(0)
-        return _read_slowly(file, layout, separator)
+    text = decoded(path)
+    head = text[:SAMPLE_CHARACTERS]
+    if "\0" in head:
+        raise InputError("it is not plain text; save it in UTF-8, or as xlsx, MAT or Parquet")
+    if head.lstrip().startswith(LVM_MARK):
+        return read_lvm(text)
+    lines = list(islice(_lines(head), SAMPLE_ROWS))
+    if len(head) == SAMPLE_CHARACTERS and not lines.pop().endswith("\n") and not lines:
+        raise InputError("its first line is too long; give each sample a line of its own")
+    separator = _separator(lines)
+    layout = find_layout(list(_rows(lines, separator)), separator)
+    with suppress(ValueError):  # whatever is wrong, the slow way names its line
+        return _read_quickly(text, layout, separator)
+    return _read_slowly(_lines(text), layout, separator)
 
 
-def _read_quickly(path: Path, layout: Layout, separator: str) -> list[Column]:
+def _lines(text: str) -> Iterator[str]:
+    """With any line ending. A StringIO would take four bytes a character."""
+    return io.TextIOWrapper(io.BytesIO(text.encode()), encoding="utf-8")
+
+
+def _read_quickly(text: str, layout: Layout, separator: str) -> list[Column]:
     """The end is where a footer is, or the half row of a logger that was stopped."""
-    tables, end = read_bulk(path, layout, separator)
-    lines = io.StringIO(end.decode("utf-8-sig", errors="replace"), newline=None)
-    last = _read_slowly(lines, replace(layout, first_line=1), separator)
+    tables, end = read_bulk(text, layout, separator)
+    last = _read_slowly(_lines(end), replace(layout, first_line=1), separator)
     if any(last[index].flaw for index in layout.numeric):
         raise ValueError("a cell near the end is no number")
     tables.append(pa.table({str(index): last[index].numbers for index in layout.numeric}))

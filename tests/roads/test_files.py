@@ -97,7 +97,7 @@ def test_doubt_and_nonsense_are_refused_by_name(read, header, columns, options, 
 
 
 def test_short_gaps_are_bridged_and_repeats_merged(read):
-    profile = read("x_m,z_m", [0, 1, 2, 2, 3, 4, 5, 5], [0, 0.1, 0.1, 0.3, np.nan, 0.4, 0.5, 0.5])
+    profile = read("x_m,z_m", [0, 1, 2, 2, 3, 4, 5, 5], [0, 0.1, 0.19, 0.21, np.nan, 0.4, 0.5, 0.5])
     np.testing.assert_allclose(profile.height_m, [0, 0.1, 0.2, 0.4, 0.5])
     np.testing.assert_allclose(profile.even_height_m(), [0, 0.125, 0.25, 0.375, 0.5])
     assert "missing value: 1" in " ".join(profile.notes)

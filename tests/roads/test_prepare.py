@@ -148,15 +148,15 @@ def test_a_log_of_the_plates_own_motion_keeps_its_shape(saved):
     np.testing.assert_allclose(road.height_m[::2], logged_m, atol=2e-4)
 
 
-def test_a_road_object_is_driven_as_it_is_or_refused():
-    square = square_road(BENCH, 1000)
+def test_a_prepared_road_is_driven_as_it_is_or_refused():
+    square = prepare("square", duration_s=1)
     assert np.array_equal(prepare(square).height_m, square.height_m)
     assert len(prepare(square, duration_s=0.5).height_m) == 500
     assert not coverage(prepare(square, PAPER), PAPER, STATION).inside
     with pytest.raises(InputError, match="road plate"):
-        prepare(Road("double", 2 * square.height_m, 1000))
+        prepare(Road("double", 2 * square.height_m, 1000, prepared=True))
     with pytest.raises(InputError, match="finite"):
-        prepare(Road("broken", np.array([0, np.nan]), 1000))
+        prepare(Road("broken", np.array([0, np.nan]), 1000, prepared=True))
 
 
 @pytest.mark.parametrize("seed", range(5))

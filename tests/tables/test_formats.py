@@ -85,12 +85,6 @@ def test_mat_objects_are_passed_over(tmp_path):
     assert by_name(tmp_path / "log.mat") == {"z": Z.tolist()}
 
 
-def test_mat_7_3_is_refused_by_name(tmp_path):
-    (tmp_path / "new.mat").write_bytes(b"MATLAB 7.3 MAT-file".ljust(124) + b"\x00\x02IM" + bytes(400))
-    with pytest.raises(InputError, match="-v7"):
-        read_columns(tmp_path / "new.mat")
-
-
 def test_parquet_with_durations_and_text(tmp_path):
     table = pa.table({"Time": (1000 * X).astype("timedelta64[ms]"), "z": Z.astype("f4"), "note": ["a"] * 6})
     pyarrow.parquet.write_table(table, tmp_path / "log.parquet")
