@@ -19,9 +19,10 @@ import pyarrow as pa
 import pyarrow.csv
 
 from controller.config import load_config
-from hil.roads import RoadOptions, prepare_road
+from hil.roads import RoadOptions
 from hil.roads.files import read_profile
 from hil.roads.generate import iso_profile
+from hil.station.prepare import prepare_road
 from hil.station.settings import load_station
 
 SPACING_M = 0.005

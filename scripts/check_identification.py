@@ -23,9 +23,9 @@ from controller.policies.hostile import HOSTILE
 from hil.identification import identify, read_logs, run_experiment, save
 from hil.identification.fit import CONFIDENCE
 from hil.identification.rig import Rig
-from hil.roads import prepare_road
 from hil.simulation.rollout import Rollout
 from hil.station.plate import follow
+from hil.station.prepare import prepare_road
 from hil.station.settings import load_station
 
 SCATTER = 0.3

@@ -8,9 +8,9 @@ import hil
 from controller.arrays import Floats
 from controller.config import Config, load_config
 from hil.identification.log import require_fittable
-from hil.roads.fit import fit_road
 from hil.roads.road import Road
 from hil.roads.signals import fade_window
+from hil.station.fit import fit_road
 from hil.station.settings import Station, load_station
 
 if TYPE_CHECKING:

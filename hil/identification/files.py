@@ -135,6 +135,11 @@ class _Sheet:
             raise InputError(
                 f"{self.name}: {column.unit!r} is no unit of height; give one, as in --units s,mm"
             )
+        if quantity == "length" and column.unit is None and column.unit_remark:
+            raise InputError(
+                f"{self.name} speaks of units in {column.unit_remark!r:.80}, but not in its columns' names; "
+                "give them, as in --units s,mm"
+            )
         return column.si()
 
     def _time_s(self, index: int) -> Floats:

@@ -18,9 +18,12 @@ from controller.policies.base import signals_for
 from controller.signals import OVERRIDES, SUPERVISOR, Records
 from hil.learning.episodes import TRAINING_SEED, is_generated
 from hil.learning.hit_and_run import hit_and_run
-from hil.roads import Road, coverage, prepare_road
+from hil.roads import Road
+from hil.runs.replay import recalled
 from hil.simulation.rollout import Rollout
+from hil.station.fit import coverage
 from hil.station.plate import follow
+from hil.station.prepare import prepare_road
 from hil.station.settings import Station, load_station
 
 Observation = NDArray[np.float32]
@@ -69,7 +72,7 @@ class SuspensionEnv(gymnasium.Env[Observation, Observation]):
         self.observation_space = gymnasium.spaces.Box(low, high)
         self.action_space = gymnasium.spaces.Box(-self.action_n, self.action_n, (1,))
 
-        road = road or self.config.road
+        road = recalled(road or self.config.road, self.config)
         self._draw_road = partial(prepare_road, road, self.config, self.station, duration_s=duration_s)
         self._only_road = None if is_generated(road) else self._draw_road()  # a file is read once
         self._effort_weight, self._penalty, self._explore = effort_weight, penalty, explore

@@ -18,10 +18,12 @@ from controller.policies.loading import PolicySource
 from controller.settings import changed
 from controller.signals import OVERRIDES
 from controller.supervisor import Supervisor
-from hil.roads import Road, RoadOptions, prepare_road
+from hil.roads import Road, RoadOptions
 from hil.roads.generate import GENERATORS
+from hil.runs.replay import recalled
 from hil.simulation.rollout import simulate
 from hil.station.plate import follow
+from hil.station.prepare import prepare_road
 from hil.station.settings import Station
 
 # `--seed` stays below 2³², so nothing is ever evaluated on a seed that it was tuned or trained on.
@@ -56,7 +58,12 @@ class Course:
 
     def prepared(self, seed: int) -> Road:
         return prepare_road(
-            self.road, self.config, self.station, duration_s=self.duration_s, seed=seed, options=self.options
+            recalled(self.road, self.config),
+            self.config,
+            self.station,
+            duration_s=self.duration_s,
+            seed=seed,
+            options=self.options,
         )
 
     def episodes(self, seeds: Sequence[int]) -> Episodes:

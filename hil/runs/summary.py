@@ -9,11 +9,11 @@ import numpy as np
 from controller.design import design_of
 from controller.model import OUTPUTS, output_bounds
 from hil.loop.lifecycle import FADE_S
-from hil.roads import coverage
 from hil.runs.assumptions import broken_assumptions
 from hil.runs.folder import BASELINE_NAMES
 from hil.runs.metrics import ride_metrics
 from hil.runs.rows import THIS, Piece
+from hil.station.fit import coverage
 from hil.station.plate import has_ideal_road
 
 if TYPE_CHECKING:

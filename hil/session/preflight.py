@@ -15,11 +15,14 @@ from hil.drivers import Driver, Setup, create_driver
 from hil.host.processes import copy_as_sent
 from hil.loop.channel import Channel
 from hil.loop.job import Job
-from hil.roads import Road, RoadOptions, coverage, prepare_road
+from hil.roads import Road, RoadOptions
+from hil.runs.replay import recalled
 from hil.session.operator import Operator
 from hil.session.standing import LIFT, derated, lowered, why_uncertified
+from hil.station.fit import coverage
 from hil.station.monitors import stroke_limits_m
 from hil.station.plate import follow, has_ideal_road
+from hil.station.prepare import prepare_road
 from hil.station.records import require_checked
 from hil.station.settings import Station, require_within_ceilings
 from hil.station.watchdog import LONGEST_WATCHDOG_S, max_missed_ticks, watchdog_s
@@ -82,7 +85,7 @@ def preflight(request: Request, operator: Operator) -> Plan:
     config, station = request.config, request.station
     name, driver = _choose_driver(request)
     road = prepare_road(
-        request.road,
+        recalled(request.road, config),
         config,
         station,
         duration_s=request.duration_s,

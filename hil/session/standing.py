@@ -3,7 +3,8 @@
 from controller.config import Config, Measured, load_config
 from controller.design import largest_envelope
 from controller.errors import InputError
-from hil.roads import Road, coverage
+from hil.roads import Road
+from hil.station.fit import coverage
 from hil.station.settings import Station, wiring_hash
 
 UNCERTIFIED_SHARE = 0.5  # of the force ceiling, the stroke and the envelope

@@ -9,8 +9,8 @@ from benches import CONFIG, STATION, bench, drive, edge_m, setup_for
 from controller.errors import InputError
 from controller.settings import changed
 from hil.drivers import clock, create_driver
-from hil.roads import prepare_road
 from hil.station.plate import advance_plate, drive_constants, follow, servo_constants, servo_current_a
+from hil.station.prepare import prepare_road
 from hil.station.records import claim_rig
 from hil.station.settings import load_station, require_within_ceilings, wiring_hash
 from hil.station.watchdog import max_missed_ticks, watchdog_s

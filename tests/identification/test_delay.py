@@ -9,11 +9,11 @@ from controller.design import design_of
 from controller.policies.hostile import HOSTILE
 from controller.signals import Verdict
 from hil.identification import identify
-from hil.roads import prepare_road
 from hil.session.standing import why_uncertified
 from hil.simulation.plant import Plants
 from hil.simulation.rollout import simulate
 from hil.station.plate import follow
+from hil.station.prepare import prepare_road
 from hil.station.settings import load_station, wiring_hash
 
 STATION = load_station()

@@ -146,3 +146,13 @@ def test_signals_on_different_clocks_are_cut_to_what_they_share(tmp_path):
 def test_a_bad_log_is_refused_by_its_cause(tmp_path, changes, options, message):
     with pytest.raises(InputError, match=message):
         read_logs([write(tmp_path / "log.csv", NAMED | changes)], **options)
+
+
+def test_units_that_stand_only_in_a_remark_are_asked_for(tmp_path):
+    path = write(
+        tmp_path / "log.csv", NAMED | {name: 100 * NAMED[name] for name in ("road", "wheel", "body")}
+    )
+    path.write_text(f"# All heights in cm\n{path.read_text()}")
+    with pytest.raises(InputError, match="speaks of units"):
+        read_logs([path])
+    assert_is_the_recording([path], units="s,cm")

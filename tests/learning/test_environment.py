@@ -12,9 +12,9 @@ from hil.learning.ddpg.simulation import play
 from hil.learning.environment import SuspensionEnv
 from hil.learning.hit_and_run import hit_and_run
 from hil.learning.saute import RefillingSaute, Saute
-from hil.roads import prepare_road
 from hil.simulation.rollout import simulate
 from hil.station.plate import follow
+from hil.station.prepare import prepare_road
 from hil.station.settings import load_station
 
 

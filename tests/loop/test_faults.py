@@ -15,9 +15,10 @@ from hil.drivers.quanser import QuanserDriver
 from hil.loop.channel import Channel
 from hil.loop.columns import INDEX
 from hil.loop.control import Loop
-from hil.roads import RoadOptions, prepare_road
+from hil.roads import RoadOptions
 from hil.session.operator import Operator
 from hil.session.preflight import Request, preflight
+from hil.station.prepare import prepare_road
 from hil.station.records import record_check
 from hil.station.settings import load_station
 

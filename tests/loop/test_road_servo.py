@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from controller.config import load_config
-from hil.roads import prepare_road
+from hil.station.prepare import prepare_road
 from hil.station.servo import HOMING_MPS, RoadServo
 from hil.station.settings import load_station
 

@@ -9,10 +9,13 @@ from command import call
 import hil
 from controller.config import load_config
 from controller.errors import InputError
-from hil.roads import Road, RoadOptions, coverage, prepare_road
+from hil.roads import Road, RoadOptions
 from hil.roads.files import read_profile
 from hil.roads.generate import iso_profile
 from hil.roads.grade import rectified_slope
+from hil.runs.replay import recalled
+from hil.station.fit import coverage
+from hil.station.prepare import prepare_road
 from hil.station.settings import load_station
 
 PUBLIC = Path(__file__).parents[3] / "shared" / "roads"
@@ -66,13 +69,16 @@ def test_a_runs_road_is_replayed_as_stored(tmp_path):
     config, station = load_config("paper"), load_station()
     run = hil.run(config, policy="passive", seed=3, out=tmp_path / "run", report=False)
     for source in (run.folder, run.folder / "run.parquet"):
-        road = prepare_road(source, config, station, seed=99)
+        road = prepare_road(recalled(source, config), config, station, seed=99)
         assert np.array_equal(road.height_m, run["road_command_m"])
         assert coverage(road, config, station) == coverage(run.road, config, station)
         assert coverage(road, config, station).ratio is None
     assert "another config" not in str(road.notes)
-    assert "another config" in str(prepare_road(run.folder, load_config("bench"), station).notes)
-    assert "short of the 9 s" in prepare_road(run.folder, config, station, duration_s=9).notes[-1]
+    assert "another config" in str(recalled(run.folder, load_config("bench")).notes)
+    assert (
+        "short of the 9 s"
+        in prepare_road(recalled(run.folder, config), config, station, duration_s=9).notes[-1]
+    )
 
 
 PLANO = "rroad_ow_plano.csv --spacing 0.1 --units m,mm --column"

@@ -9,11 +9,12 @@ from scipy.signal import butter, sosfiltfilt
 
 from controller.config import load_config
 from controller.errors import InputError
-from hil.roads import Road, RoadOptions, coverage, prepare_road
-from hil.roads.fit import rate_limited
+from hil.roads import Road, RoadOptions
 from hil.roads.generate import GENERATORS, iso_profile, paper_road, square_road
 from hil.roads.signals import band_pass, resample
+from hil.station.fit import coverage, rate_limited
 from hil.station.plate import follow
+from hil.station.prepare import prepare_road
 from hil.station.settings import load_station
 
 BENCH, PAPER, STATION = load_config("bench"), load_config("paper"), load_station()
@@ -200,5 +201,5 @@ def test_refusals_say_what_to_do(hill):
 
 
 def test_generated_roads_load_no_heavy_library():
-    script = "import sys, hil.roads.prepare; assert not {'scipy.signal', 'pyarrow'} & set(sys.modules)"
+    script = "import sys, hil.station.prepare; assert not {'scipy.signal', 'pyarrow'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -8,12 +8,14 @@ from controller.config import load_config
 from controller.design import design_of
 from controller.errors import InputError
 from hil.identification.experiment import excitation
-from hil.roads import Road, RoadOptions, coverage, prepare_road
+from hil.roads import Road, RoadOptions
 from hil.roads.generate import iso_profile
 from hil.roads.grade import spectrum
-from hil.roads.survey import survey
+from hil.station.fit import coverage
 from hil.station.plate import follow
+from hil.station.prepare import prepare_road
 from hil.station.settings import load_station
+from hil.views.survey import survey
 
 BENCH, STATION = load_config("bench"), load_station()
 T = np.arange(4000) / 1000

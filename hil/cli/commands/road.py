@@ -26,9 +26,9 @@ def command(
 ) -> None:
     """Grade a road, draw it before and after conditioning, and say whether the certificate covers it."""
     from controller.config import load_config
-    from hil.roads.drawing import save_figure, text_plot
-    from hil.roads.survey import survey
     from hil.station.settings import load_station
+    from hil.views.road_picture import save_figure, text_plot
+    from hil.views.survey import survey
 
     result = survey(source, load_config(config), load_station(station), road_options, duration, seed)
     if out:

@@ -10,13 +10,12 @@ import numpy as np
 from controller.config import Config
 from controller.errors import InputError
 from hil.roads.condition import on_ticks, tick_count
-from hil.roads.fit import fit_road, fit_signal, rate_limited, station_excess
 from hil.roads.generate import GENERATORS
 from hil.roads.options import RoadOptions
 from hil.roads.profile import Profile, checked_profile
 from hil.roads.road import Road
 from hil.roads.signals import resample
-from hil.runs import folder as files
+from hil.station.fit import fit_road, fit_signal, rate_limited, station_excess
 from hil.station.plate import require_steady_servo
 from hil.station.settings import Station
 
@@ -32,8 +31,8 @@ def prepare_road(
 ) -> Road:
     """The road to drive, with what was done to it in its notes.
 
-    A generator's name, a file or a `Road` is fitted to the station and the envelope. A run's road, or one
-    that was prepared before, is driven as it is, and refused only if the road plate cannot do it.
+    A generator's name, a file or a `Road` is fitted to the station and the envelope. One that was
+    prepared before, as a run's was, is driven as it is, and refused only if the road plate cannot do it.
     """
     if duration_s is not None and not duration_s > 0:
         raise InputError(f"--duration must be above zero, not {duration_s}")
@@ -45,11 +44,10 @@ def prepare_road(
     elif isinstance(source, Road):
         is_ready = source.prepared or source.jump_starts_s is not None
         road = (_as_it_is if is_ready else _as_a_file)(source, config, station, duration_s, options.scale)
-    elif folder := run_folder(source):
-        road = _as_it_is(_stored(folder, config), config, station, duration_s, options.scale)
     else:
         from hil.roads.files import read_profile
 
+        require_road_file(source)
         return condition(read_profile(source, options), config, station, options, duration_s)
     if options != RoadOptions(scale=options.scale):
         road = road.noting("Not used: --speed, --units, --spacing and --column are for road files.")
@@ -63,15 +61,11 @@ def condition(
     return fit_signal(road, config, station, options.scale, surveyed=profile.axis == "m")
 
 
-def run_folder(source: str | Path) -> Path | None:
-    """The run that `source` is, or is the record of. Refuses a source that is nothing at all."""
+def require_road_file(source: str | Path) -> None:
     path = Path(source)
     try:
-        folder = files.named_by(path)
-        if (folder / files.INFO).is_file() or files.trials_in(folder):  # opening an experiment tells more
-            return folder
         if path.is_file():
-            return None
+            return
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     close = difflib.get_close_matches(str(source).lower(), GENERATORS, n=1, cutoff=0.7)
@@ -89,18 +83,6 @@ def _generated(
     if covered_as_drawn and scale in (None, 1) and not station_excess(road, config, station):
         return road
     return fit_road(road, config, station, scale)
-
-
-def _stored(folder: Path, config: Config) -> Road:
-    from hil.runs import load_run
-
-    run = load_run(folder)
-    same_draw = (run.config.envelope, run.config.rate_hz) == (config.envelope, config.rate_hz)
-    road = run.road if same_draw else replace(run.road, jump_starts_s=None)
-    notes = [f"The road command of {folder}, as stored."]
-    if run.config.model_copy(update={"budget": config.budget}) != config:
-        notes.append(f"That run had another config ({run.info['config_name']}); --config chooses this run's.")
-    return replace(road, notes=tuple(notes))
 
 
 def _checked(road: Road) -> Road:

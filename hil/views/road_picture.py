@@ -12,8 +12,8 @@ from controller.errors import InputError
 from hil.host.saving import create, require_new
 from hil.roads.generate import ISO_CLASS_A_M3, ISO_CLASSES, ISO_N0_PER_M
 from hil.roads.grade import Spectrum
-from hil.roads.survey import Survey
 from hil.views.charts import extremes, thinned
+from hil.views.survey import Survey
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -8,13 +8,14 @@ import numpy as np
 
 from controller.config import Config
 from hil.roads.files import read_profile
-from hil.roads.fit import Coverage, coverage
 from hil.roads.generate import GENERATORS, ISO_SPEED_MPS
 from hil.roads.grade import Spectrum, iri_m_per_km, spectrum
 from hil.roads.options import RoadOptions
-from hil.roads.prepare import condition, prepare_road, run_folder
 from hil.roads.profile import Profile
 from hil.roads.road import Road
+from hil.runs.replay import recalled
+from hil.station.fit import Coverage, coverage
+from hil.station.prepare import condition, prepare_road, require_road_file
 from hil.station.settings import Station
 
 PREVIEW_S = 600.0  # of a longer file, only so much is conditioned unless more is asked for
@@ -46,13 +47,15 @@ class Survey:
 def survey(
     source: str, config: Config, station: Station, options: RoadOptions, duration_s: float | None, seed: int
 ) -> Survey:
-    if source.lower() in GENERATORS or run_folder(source):
+    named = recalled(source, config)
+    if isinstance(named, Road) or source.lower() in GENERATORS:
         unread = replace(options, speed_mps=None)  # here the speed serves to grade the road
-        after = prepare_road(source, config, station, duration_s=duration_s, seed=seed, options=unread)
+        after = prepare_road(named, config, station, duration_s=duration_s, seed=seed, options=unread)
         generate = GENERATORS.get(source.lower())
         raw = generate(config, len(after.height_m), seed) if generate else after
         before = Profile(raw.name, np.arange(len(raw.height_m)) / raw.rate_hz, raw.height_m, "s")
     else:
+        require_road_file(source)
         before = read_profile(Path(source), options)
         after = _previewed(before, config, station, options, duration_s)
     covered = coverage(after, config, station)
