@@ -182,10 +182,9 @@ class Config(Section):
         return self.simulation.plant or self.plant
 
     @property
-    def simulated_delay_ticks(self) -> int:
-        """The whole ticks. What is left of the delay lies inside the simulated plant."""
+    def simulated_delay_ticks(self) -> float:
         delay_ticks = self.simulation.delay_ticks
-        return self.sensing.delay_ticks if delay_ticks is None else int(delay_ticks)
+        return self.sensing.delay_ticks if delay_ticks is None else delay_ticks
 
     def as_measured(self) -> dict[str, Any]:
         """The values for `identified.measured` that vouch for this very config."""

@@ -1,6 +1,6 @@
 """Named signals with their units, and the records that they lay out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
@@ -14,11 +14,24 @@ from controller.arrays import Floats
 Records = NDArray[np.void]  # laid out by a Schema, and read by name
 
 
+class Quantity(NamedTuple):
+    """How a signal is shown to people."""
+
+    title: str
+    unit: str
+    factor: float  # from SI units to that
+
+
 class Signal(NamedTuple):
     name: str
     unit: str = ""  # SI; empty for a ratio, a count or a flag
     whole: bool = False
     labels: tuple[str, ...] = ()  # if it stands for a word: its value is the word's place here
+    title: str = ""
+
+    @property
+    def quantity(self) -> Quantity:
+        return Quantity(self.title, "mm", 1e3) if self.unit == "m" else Quantity(self.title, self.unit, 1.0)
 
 
 @dataclass(frozen=True)
@@ -35,6 +48,19 @@ class Schema:
 
     def __add__(self, other: "Schema") -> "Schema":
         return Schema(self.signals + other.signals)
+
+    def __getitem__(self, name: str) -> Signal:
+        return self.signals[self.names.index(name)]
+
+    def select(self, names: Iterable[str]) -> "Schema":
+        return Schema(tuple(self[name] for name in names))
+
+    def prefixed(self, prefix: str) -> "Schema":
+        return Schema(tuple(signal._replace(name=prefix + signal.name) for signal in self))
+
+    @cached_property
+    def quantities(self) -> dict[str, Quantity]:
+        return {signal.name: signal.quantity for signal in self}
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -85,6 +111,15 @@ class Decision(NamedTuple):
     proposed: float  # the adjustment before the gate, in newtons
     effort: float  # the 1-norm of the later moves that keep it safe, in newton ticks
 
+
+# What a ride is judged on, and its road.
+MOTION = schema(
+    Signal("body_accel_mps2", "m/s²", title="Body acceleration"),
+    Signal("travel_m", "m", title="Travel"),
+    Signal("tyre_m", "m", title="Tyre deflection"),
+    Signal("force_n", "N", title="Force"),
+    Signal("road_m", "m", title="Road"),
+)
 
 # What each stage of the supervisor fills in. Compiled kernels bake these layouts in: after changing one,
 # delete the `__pycache__` folders.

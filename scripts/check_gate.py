@@ -33,7 +33,10 @@ def hostile(size):
     failed = False
     for (title, (config, roads)), name in itertools.product(groups.items(), HOSTILE):
         gated, free = (trials.hostile_ride(config, name, roads, gate, SEED) for gate in (True, False))
-        travel_mm, accel = 1e3 * gated.outputs[..., 0].max(), np.abs(gated.outputs[..., 1]).max()
+        travel_mm, accel = (
+            1e3 * gated.outputs["travel_m"].max(),
+            np.abs(gated.outputs["body_accel_mps2"]).max(),
+        )
         print(
             f"{title:20} {name:12} limits broken in {gated.broke_limit.sum()} of {len(roads)} episodes "
             f"({free.broke_limit.sum()} without the gate); peaks {travel_mm:.2f} mm, {accel:.3f} m/s²"
@@ -75,7 +78,7 @@ def wrong_model(size):
     worst_mm = {}
     for name, (policy, road) in trials.wrong_model_attacks(config, round(9000 * size)).items():
         ride = trials.simulate(controller.load(config, policy, episodes=len(rigs)), road, rigs=rigs)
-        worst_mm[name] = 1e3 * np.abs(ride.outputs[..., 0]).max()
+        worst_mm[name] = 1e3 * np.abs(ride.outputs["travel_m"]).max()
         print(f"{name:44} worst travel {worst_mm[name]:.2f} mm on {len(rigs)} rigs")
     return max(worst_mm.values()) < 1e3 * config.simulation.end_stop_m
 
@@ -88,9 +91,7 @@ def false_alarms(size):
         supervisor = controller.load(config, policy, episodes=len(roads))
         rollout = Rollout(supervisor, roads)
         for _ in range(rollout.ticks):
-            rollout.observe()
-            supervisor.act(supervisor.propose())
-            rollout.advance()
+            rollout.step()
             worst = max(worst, *supervisor["model_error"].tolist())
     print(f"In {3 * roads.size * config.tick_s / 60:.0f} minutes: model error up to {worst:.2f} of its bound")
     return worst <= 1

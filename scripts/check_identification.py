@@ -20,6 +20,7 @@ from controller.config import Config, load_config
 from controller.design import design_of
 from controller.model import OUTPUTS, output_bounds
 from controller.policies.hostile import HOSTILE
+from controller.signals import as_matrix
 from hil.identification import identify, read_logs, run_experiment, save
 from hil.identification.fit import CONFIDENCE
 from hil.identification.rig import Rig
@@ -83,7 +84,7 @@ def attack(config: Config, rig: Config, duration_s: float, seed: int) -> tuple[F
             np.array([policy(row) for policy, row in zip(policies, supervisor.state, strict=True)])
         )
         model_error = max(model_error, supervisor["model_error"].max())
-        outputs.append(rollout.advance().copy())
+        outputs.append(as_matrix(rollout.advance()).copy())
     low, high = output_bounds(config.limits)
     return np.maximum(np.min(outputs, axis=(0, 1)) / low, np.max(outputs, axis=(0, 1)) / high), model_error
 

@@ -93,8 +93,8 @@ def check_rest(policy: str) -> None:
     outputs = simulate(course.supervisor(policy, len(rigs)), road_m, rigs=rigs).outputs
     last = outputs[:, -config.ticks(1.0) :]
     print(f"bench, the 16 corners with no friction, {SETTLING_S:g} s after an edge")
-    target("travel, mm", 1000 * np.abs(last[..., 0]).max(), 1000 * AT_REST_M)
-    target("RMS acceleration, m/s²", last[..., 1].std(axis=1).max(), AT_REST_MPS2)
+    target("travel, mm", 1000 * np.abs(last["travel_m"]).max(), 1000 * AT_REST_M)
+    target("RMS acceleration, m/s²", last["body_accel_mps2"].std(axis=1).max(), AT_REST_MPS2)
 
 
 def corners(config: Config) -> list[Config]:

@@ -36,9 +36,8 @@ def ride(policy: str | Path | None, budget_n: float, batch: Episodes) -> np.ndar
     rollout = Rollout(supervisor, batch.road_m)
     squares, least, enforced = 0.0, 1.0, 0.0
     for _ in range(rollout.ticks):
-        rollout.observe()
-        supervisor.act(supervisor.propose())
-        squares = squares + rollout.advance()[:, 1::2] ** 2
+        outputs = rollout.step()
+        squares = squares + np.column_stack([outputs["body_accel_mps2"], outputs["force_n"]]) ** 2
         least, enforced = np.minimum(least, supervisor["budget_left"]), enforced + supervisor["over_budget"]
     return np.column_stack([np.sqrt(squares / rollout.ticks), least, enforced > 0])
 

@@ -69,7 +69,7 @@ def comfort_gain(config):
 
 
 def paper_cost(ride):
-    return np.abs(ride.outputs[:, :, 1]).sum(axis=1).mean()
+    return np.abs(ride.outputs["body_accel_mps2"]).sum(axis=1).mean()
 
 
 def corner_rigs(config):

@@ -17,6 +17,7 @@ from controller.arrays import Floats
 from controller.config import Config
 from hil.commission.finding import Changes, Finding, passed
 from hil.commission.probe import ROAD, SHAKE_HZ, SUSPENSION, Trace
+from hil.station.delay import delayed
 from hil.station.plate import advance_plate
 from hil.station.settings import ENCODERS, SCALE_KEYS, Station
 
@@ -199,4 +200,4 @@ def _in_shake_band(signal: Floats, tick_s: float) -> NDArray[np.complex128]:
 
 
 def _as_applied(volts: Floats, config: Config) -> Floats:
-    return np.pad(volts, (config.sensing.delay_ticks, 0))[: len(volts)]
+    return delayed(np.append(0.0, volts), config.sensing.delay_ticks)[1:]

@@ -3,20 +3,22 @@
 from hil.drivers.base import Driver, Sample, Setup
 from hil.drivers.clock import Clock
 from hil.simulation.station import SimulatedStation
+from hil.simulation.timing import PUNCTUAL
 
 
 class SimDriver(Driver):
     """Runs flat out, or by the wall clock when `setup.realtime`. Nothing real moves, so it has no watchdog.
 
     `plants.state[0]` is the exact state after a read; `plants.outputs[0]` holds that tick's true values
-    after the write. With an ideal road, `road_v` is the next tick's height in metres.
+    after the write. A subclass may set `timing`, whose ticks count from `open`.
     """
 
     hardware = False
+    timing = PUNCTUAL
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
-        self.rig = SimulatedStation(setup.config, setup.station, setup.seed)
+        self.rig = SimulatedStation(setup.config, setup.station, setup.seed, self.timing)
         self.plants = self.rig.plants
         wiring = setup.station.wiring
         self._inputs = tuple(
@@ -40,13 +42,14 @@ class SimDriver(Driver):
         tick, late_us = self._read_tick + 1, 0.0
         if self._clock:
             tick, late_us = self._clock.wait_for(tick)
-        while rig.tick < tick:  # the motors hold their command through ticks that got no write
+        while rig.tick < tick or rig.tick in self.timing.missed:  # with no write, the commands are held
             rig.advance()
         self._read_tick = rig.tick
         travel, road, body, accelerometer = self._inputs
         counts = rig.encoders
-        values = rig.tick, counts[travel], counts[road], counts[body], rig.analog_in_v[accelerometer], late_us
-        return tuple.__new__(Sample, values)  # twice as quick
+        return Sample(
+            rig.tick, counts[travel], counts[road], counts[body], rig.analog_in_v[accelerometer], late_us
+        )
 
     def write(self, suspension_v: float, road_v: float) -> None:
         suspension, road = self._outputs

@@ -83,8 +83,9 @@ class Emulator:
             self._armed_tick = min(self._armed_tick, rig.tick)
         time_s, tick, (travel_m, road_m, _) = self._now_s, rig.tick, rig.positions_m
         rig.advance()
-        force_n = rig.force_n + 0.0  # never -0.0
-        return Tick(time_s, force_n, travel_m, road_m, *rig.applied_v, int(rig.enabled), tick, rig.fed_tick)
+        return Tick(
+            time_s, rig.force_n, travel_m, road_m, *rig.applied_v, int(rig.enabled), tick, rig.fed_tick
+        )
 
     @property
     def _now_s(self) -> float:

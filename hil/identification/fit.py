@@ -159,9 +159,8 @@ class _Problem:
         log = replace(self.logs[index], plates_m=self.logs[index].plates_m - zeros_m)
         (wheel_m, body_m), (wheel_mps, body_mps) = log.plates_m[0], self._first_mps[index]
         state = np.array([body_m - wheel_m, body_mps, wheel_m - log.road_m[0], wheel_mps])
-        whole_ticks, late_ticks = divmod(rig.delay_s / log.tick_s, 1)
-        plant, force_n = rig.plant(self.body_mass_kg), log.delayed_force_n(whole_ticks * log.tick_s)
-        states = trajectory(plant, rig.friction_n, log.tick_s, state, force_n, log.road_m, late_ticks)
+        plant, delay_ticks = rig.plant(self.body_mass_kg), rig.delay_s / log.tick_s
+        states = trajectory(plant, rig.friction_n, log.tick_s, state, log.force_n, log.road_m, delay_ticks)
         travel_m, _, tyre_m, _ = states.T
         return log, np.column_stack([log.road_m + tyre_m, log.road_m + tyre_m + travel_m])
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from controller.arrays import Floats
 from controller.errors import InputError
+from hil.station.delay import delayed
 
 if TYPE_CHECKING:
     from hil.runs.run import Run
@@ -47,8 +48,7 @@ class Log:
 
     def delayed_force_n(self, delay_s: float) -> Floats:
         """The mean force over each tick, when every command acts `delay_s` after it was given."""
-        ticks = np.arange(len(self.force_n), dtype=float)
-        return np.interp(ticks - delay_s / self.tick_s, ticks, self.force_n)
+        return delayed(self.force_n, delay_s / self.tick_s)
 
 
 def from_signals(name: str, given: Mapping[str, Signal]) -> Log:

@@ -13,13 +13,14 @@ from numpy.typing import NDArray
 import controller
 from controller.arrays import Floats
 from controller.config import Config, load_config
-from controller.model import OUTPUTS, STATES, output_bounds
+from controller.model import STATES, output_bounds
 from controller.policies.base import signals_for
-from controller.signals import OVERRIDES, SUPERVISOR, Records
+from controller.signals import OVERRIDES, SUPERVISOR, Records, as_matrix
 from hil.learning.episodes import TRAINING_SEED, is_generated
 from hil.learning.hit_and_run import hit_and_run
 from hil.roads import Road
 from hil.runs.replay import recalled
+from hil.simulation.plant import OUTPUT
 from hil.simulation.rollout import Rollout
 from hil.station.fit import coverage
 from hil.station.plate import follow
@@ -32,7 +33,6 @@ STEP_S = 0.01  # the paper's; over a tick of 1 ms, an action changes too little 
 ACTION_SHARE = 0.2  # of the force limit: the paper's ±2 N of ±10 N
 UNBOUNDED = float(np.finfo(np.float32).max)
 
-_ACCEL = OUTPUTS.index("body_accel_mps2")
 _OVERRIDES = tuple(verdict.code for verdict in OVERRIDES)
 
 
@@ -79,7 +79,8 @@ class SuspensionEnv(gymnasium.Env[Observation, Observation]):
         self._limits = output_bounds(self.config.limits)
         self._proposal_n = np.zeros(1)
         self._decided = np.zeros((self.step_ticks, len(SUPERVISOR)))
-        self._outputs = np.zeros((self.step_ticks, len(OUTPUTS)))
+        self._outputs = np.zeros((self.step_ticks, len(OUTPUT)))
+        self._accel_mps2 = OUTPUT.records(self._outputs)["body_accel_mps2"]
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -92,6 +93,7 @@ class SuspensionEnv(gymnasium.Env[Observation, Observation]):
             self.supervisor.gate.explore = partial(hit_and_run, random=self.np_random)
         plate_m = follow(road.height_m, self.config, self.station)
         self._rollout = Rollout(self.supervisor, plate_m, station=self.station)
+        self._true_outputs = as_matrix(self._rollout.plants.outputs)
         self._rollout.observe()
         return self._observation(), {"inside_envelope": coverage(road, self.config, self.station).inside}
 
@@ -102,11 +104,12 @@ class SuspensionEnv(gymnasium.Env[Observation, Observation]):
         for tick in range(self.step_ticks):
             supervisor.act(self._proposal_n)
             self._decided[tick] = supervisor.signals()
-            self._outputs[tick] = rollout.advance()
+            rollout.advance()
+            self._outputs[tick] = self._true_outputs
             rollout.observe()
 
         accel_mps2, effort, cost, applied_n, refused = summarise(
-            SUPERVISOR.records(self._decided), self._outputs[:, _ACCEL], supervisor.design.lqr_gain
+            SUPERVISOR.records(self._decided), self._accel_mps2, supervisor.design.lqr_gain
         )
         reward = -self._penalty if refused and self._penalty else -accel_mps2 - self._effort_weight * effort
         info = {

@@ -12,7 +12,6 @@ from controller.arrays import Floats
 from controller.config import Config
 from controller.design import Design
 from controller.errors import InputError
-from controller.model import OUTPUTS
 from controller.policies.base import PolicyOutput
 from controller.policies.loading import PolicySource
 from controller.settings import changed
@@ -20,6 +19,7 @@ from controller.signals import OVERRIDES
 from controller.supervisor import Supervisor
 from hil.roads import Road, RoadOptions
 from hil.roads.generate import GENERATORS
+from hil.runs.metrics import Sizes
 from hil.runs.replay import recalled
 from hil.simulation.rollout import simulate
 from hil.station.plate import follow
@@ -93,19 +93,15 @@ class Course:
     ) -> Measures:
         """Limits are judged on every tick, and all else between the fades."""
         supervisor = self.supervisor(policy, len(episodes.rigs), gated, policy_output)
-        ride = simulate(supervisor, episodes.road_m, rigs=episodes.rigs, station=self.station)
-        outputs, verdicts = ride.outputs[:, episodes.judged], ride.verdicts[:, episodes.judged]
-        sizes = np.abs(outputs)
-        force_rate = np.diff(outputs[..., 3]) * self.config.rate_hz
+        traces = simulate(supervisor, episodes.road_m, rigs=episodes.rigs, station=self.station)
+        outputs, verdicts = traces.outputs[:, episodes.judged], traces.verdicts[:, episodes.judged]
         return {
-            "cost": sizes[..., 1].sum(axis=1),
-            **_named("rms", np.sqrt(np.einsum("eto,eto->eo", outputs, outputs) / outputs.shape[1])),
-            **_named("peak", sizes.max(axis=1)),
-            "rms_force_rate_n_per_s": np.sqrt(np.mean(force_rate**2, axis=1)),
+            "cost": np.abs(outputs["body_accel_mps2"]).sum(axis=1),
+            **Sizes(self.config.rate_hz).add(outputs).metrics(),
             "overridden": np.isin(verdicts, [verdict.code for verdict in OVERRIDES]).mean(axis=1),
-            "acted": ride.acted[:, episodes.judged].mean(axis=1),
-            "held_back": ride.held_back,
-            "broke_limit": ride.broke_limit,
+            "acted": traces.acted[:, episodes.judged].mean(axis=1),
+            "held_back": traces.held_back,
+            "broke_limit": traces.broke_limit,
             "policy_failed": supervisor["policy_faults"] > 0,
             "withdrawn": supervisor["model_failed"] > 0,
         }
@@ -140,7 +136,3 @@ def scattered(config: Config, shares: Sequence[float] | Floats) -> Config:
     for (name, most), share in zip(SCATTER.items(), shares, strict=True):
         plant[name] *= 1 + most * float(share)
     return changed(config, simulation={"plant": plant})
-
-
-def _named(measure: str, values: Floats) -> Measures:
-    return {f"{measure}_{name}": column for name, column in zip(OUTPUTS, values.T, strict=True)}

@@ -6,8 +6,10 @@ columns of those names.
 
 import math
 import statistics
+from typing import cast
 
 from hil.drivers.base import Driver, Sample
+from hil.drivers.sim import SimDriver
 from hil.loop import columns
 from hil.loop.job import Job
 from hil.station.monitors import Fault, HardwareMonitors, Monitors
@@ -31,7 +33,7 @@ class Truth:
             self._state, self._road_m, self._outputs = (
                 plants.state[0].data,
                 plants.road_m.data,
-                plants.outputs[0].data,
+                plants.outputs["body_accel_mps2"],
             )
 
     def before_write(self) -> Row:
@@ -44,13 +46,13 @@ class Truth:
 
     def body_accel_mps2(self) -> float:
         """After a write: the acceleration that it caused."""
-        return float(self._outputs[1]) if self._plants else math.nan
+        return float(self._outputs[0]) if self._plants else math.nan
 
     def after_write(self) -> Row:
         """That acceleration, and the outputs' extremes since the last row: on missed ticks too."""
         if not self._plants:
             return (math.nan,) * (1 + len(columns.TRUE_EXTREMES))
-        extremes = self._plants.extremes.ravel().tolist()
+        extremes = self._plants.extremes.item()
         self._plants.forget_extremes()
         return (self.body_accel_mps2(), *extremes)
 
@@ -140,6 +142,7 @@ class IdealRig:
 
     def __init__(self, driver: Driver, job: Job) -> None:
         self._truth, self._road_m = Truth(driver), job.road_m.data
+        self._place_road = cast(SimDriver, driver).rig.place_road
         self._n_per_v = job.setup.station.wiring.suspension_motor.n_per_v
         self.read: Row = ()
         self.written: Row = ()
@@ -157,7 +160,8 @@ class IdealRig:
     def volts(self, force_n: float, road_tick: int | None, elapsed_ticks: int) -> tuple[float, float]:
         assert road_tick is not None
         self.written = self._road_m[road_tick], 0.0, 0.0, force_n / self._n_per_v
-        return force_n / self._n_per_v, self._road_m[min(road_tick + 1, len(self._road_m) - 1)]
+        self._place_road(self._road_m[min(road_tick + 1, len(self._road_m) - 1)])
+        return force_n / self._n_per_v, 0.0
 
     def settled_at_home(self) -> bool:
         return True

@@ -20,9 +20,7 @@ ROUNDING = 1e-9
 def broken_assumptions(run: "Run") -> list[str]:
     """In words, each that the simulated rig did not keep."""
     config, sensing, reasons = run.config, run.config.sensing, []
-    delay_ticks = config.simulation.delay_ticks
-    if delay_ticks is None:
-        delay_ticks = sensing.delay_ticks
+    delay_ticks = config.simulated_delay_ticks
     if abs(delay_ticks - sensing.delay_ticks) > sensing.delay_error_ticks + ROUNDING:
         reasons.append(
             f"the true delay was {delay_ticks:g} ticks, and `sensing` allows for "

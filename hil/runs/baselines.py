@@ -1,7 +1,6 @@
 """LQR with no gate, and the passive car, simulated on the motion that a run's road plate really made."""
 
 import shutil
-from array import array
 from collections.abc import Iterator
 from contextlib import suppress
 from io import BytesIO
@@ -12,35 +11,52 @@ import numpy as np
 
 from controller.arrays import Floats
 from controller.design import Design
-from controller.supervisor import Supervisor
+from controller.signals import as_matrix
 from hil.host.saving import replacing
 from hil.loop.channel import ROW
 from hil.loop.columns import COLUMNS, INDEX
 from hil.runs import folder as files
-from hil.simulation.rollout import Rollout
+from hil.simulation.plant import OUTPUT, Plants
+from hil.station.servo import clip
 from hil.station.settings import Station
 
 if TYPE_CHECKING:
     from hil.runs.run import Run
 
-BITE = 4096  # ticks, which take under a tenth of a second
+TICKS_AT_ONCE = 4096  # they take under a tenth of a second
 
 
-class _Car(Rollout):
-    """A rollout that is told its road a tick at a time."""
-
-    def __init__(self, supervisor: Supervisor, station: Station) -> None:
-        super().__init__(supervisor, np.zeros(1), station=station)
+class _PassiveCar:
+    def __init__(self, design: Design, station: Station) -> None:
+        self._plants = Plants([design.config], station)
 
     def drive(self, next_road_m: Floats) -> Floats:
-        """The outputs [ticks, 4] of each tick on the way to these heights."""
-        supervisor, road_m, outputs = self.supervisor, self._road_m[0].data, array("d")
-        for road_m[0] in next_road_m.tolist():
-            if not supervisor.passive:
-                self.observe()
-                supervisor.act(supervisor.propose())
-            outputs.frombytes(self.advance().tobytes())
-        return np.array(outputs).reshape(-1, 4)
+        """The outputs [ticks, OUTPUT] of each tick on the way to these heights."""
+        return as_matrix(self._plants.play(np.zeros(len(next_road_m)), next_road_m))
+
+
+class _LqrCar:
+    """The design's estimator and gain, with nothing between them and the motor but the force's limits."""
+
+    def __init__(self, design: Design, station: Station) -> None:
+        self._design, self._plants = design, Plants([design.config], station)
+        self._estimator, self._force_n = design.estimator(), np.zeros(1)
+
+    def drive(self, next_road_m: Floats) -> Floats:
+        plants, estimator, force_n = self._plants, self._estimator, self._force_n
+        measured, estimate, now = (
+            plants.sensed(estimator.measures),
+            estimator.state[0],
+            as_matrix(plants.outputs),
+        )
+        gain, limits_n = self._design.lqr_gain, self._design.config.limits.force_n
+        outputs = np.empty((len(next_road_m), len(OUTPUT)))
+        for tick, road_m in enumerate(np.array(next_road_m)[:, None]):
+            estimator.update(measured, force_n, 1)
+            force_n[0] = clip(-gain.dot(estimate), *limits_n)
+            plants.advance(force_n, road_m)
+            outputs[tick] = now
+        return outputs
 
 
 class Baselines:
@@ -51,11 +67,11 @@ class Baselines:
         self._restart()
 
     def follow(self, journal: Path) -> bool:
-        """Take a bite of what a simulation has recorded so far. Is there more?"""
+        """Simulate the next ticks that a simulated run has recorded. Is there more?"""
         offset = self._ticks_known * ROW.size
         if journal.stat().st_size < offset + ROW.size:
             return False
-        values = np.fromfile(journal, count=BITE * len(COLUMNS), offset=offset)
+        values = np.fromfile(journal, count=TICKS_AT_ONCE * len(COLUMNS), offset=offset)
         rows = values[: values.size - values.size % len(COLUMNS)].reshape(-1, len(COLUMNS))
         plate_m = rows[:, INDEX["true_road_m"]]
         if (rows[:, INDEX["elapsed_ticks"]] != 1).any() or np.isnan(plate_m).any():
@@ -63,12 +79,12 @@ class Baselines:
         outputs = self._drive(plate_m)
         with suppress(OSError):
             if self._spool.write(outputs.tobytes()) == outputs.nbytes:
-                return len(rows) == BITE
+                return len(rows) == TICKS_AT_ONCE
         self._restart()  # the disk is full, which is the recorder's to tell
         return False
 
     def rest_of(self, run: "Run") -> Iterator[Floats]:
-        """Both cars' outputs [ticks, 2, 4] on the ticks that they have yet to follow, a piece at a time."""
+        """Both cars' outputs [ticks, 2, OUTPUT] on the ticks that they have yet to follow, in pieces."""
         known, plate_m = self._ticks_known, np.zeros(0)
         for plate_m in run.plate_m():
             yield self._drive(plate_m[known:])
@@ -76,7 +92,11 @@ class Baselines:
         yield self._drive(plate_m[-1:])  # the plate stands still through the last tick
 
     def save(self, run: "Run") -> None:
-        header = {"descr": "<f8", "fortran_order": False, "shape": (run.span_ticks, len(self._cars), 4)}
+        header = {
+            "descr": "<f8",
+            "fortran_order": False,
+            "shape": (run.span_ticks, len(self._cars), len(OUTPUT)),
+        }
         with replacing(run.folder / files.BASELINES) as path, path.open("wb") as file:
             np.lib.format.write_array_header_1_0(file, header)
             self._spool.seek(0)
@@ -85,8 +105,7 @@ class Baselines:
                 file.write(outputs.tobytes())
 
     def _restart(self) -> None:
-        supervisors = (Supervisor(self._design, policy, gated=False) for policy in (None, "passive"))
-        self._cars = [_Car(supervisor, self._station) for supervisor in supervisors]
+        self._cars = _LqrCar(self._design, self._station), _PassiveCar(self._design, self._station)
         self._ticks_known = 1  # the road starts at zero
         self._spool.truncate(self._spool.seek(0))
 

@@ -1,54 +1,80 @@
 """How a ride felt, and what it cost."""
 
 from functools import lru_cache
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from controller.arrays import Floats, Stream, windows
 from controller.model import OUTPUTS
+from controller.signals import Records, Signal, schema
 from hil.roads.signals import BLOCK_SAMPLES, fast_length
-from hil.views.charts import Quantity
+from hil.simulation.plant import OUTPUT
 
 WK_SETTLING_S = 10.0  # by then its response to an impulse has fallen by 1e-7
 
-METRICS = {
-    "rms_body_accel_mps2": Quantity("RMS body acceleration", "m/s²"),
-    "peak_body_accel_mps2": Quantity("Peak body acceleration", "m/s²"),
-    "weighted_rms_mps2": Quantity("ISO 2631-1 weighted RMS", "m/s²"),
-    "vdv_mps175": Quantity("Vibration dose value", "m/s^1.75"),
-    "rms_travel_m": Quantity("RMS travel", "mm", 1e3),
-    "peak_travel_m": Quantity("Peak travel", "mm", 1e3),
-    "rms_tyre_m": Quantity("RMS tyre deflection", "mm", 1e3),
-    "peak_tyre_m": Quantity("Peak tyre deflection", "mm", 1e3),
-    "rms_tyre_load_n": Quantity("RMS dynamic tyre load", "N"),
-    "rms_force_n": Quantity("RMS force", "N"),
-    "peak_force_n": Quantity("Peak force", "N"),
-    "rms_force_rate_n_per_s": Quantity("RMS force rate", "N/s"),
-}
+METRICS = schema(
+    Signal("rms_body_accel_mps2", "m/s²", title="RMS body acceleration"),
+    Signal("peak_body_accel_mps2", "m/s²", title="Peak body acceleration"),
+    Signal("weighted_rms_mps2", "m/s²", title="ISO 2631-1 weighted RMS"),
+    Signal("vdv_mps175", "m/s^1.75", title="Vibration dose value"),
+    Signal("rms_travel_m", "m", title="RMS travel"),
+    Signal("peak_travel_m", "m", title="Peak travel"),
+    Signal("rms_tyre_m", "m", title="RMS tyre deflection"),
+    Signal("peak_tyre_m", "m", title="Peak tyre deflection"),
+    Signal("rms_tyre_load_n", "N", title="RMS dynamic tyre load"),
+    Signal("rms_force_n", "N", title="RMS force"),
+    Signal("peak_force_n", "N", title="Peak force"),
+    Signal("rms_force_rate_n_per_s", "N/s", title="RMS force rate"),
+).quantities
+
+
+class Sizes:
+    """Each output's RMS and peak, and the force's RMS rate: of one ride in pieces, or of a batch at once."""
+
+    def __init__(self, rate_hz: float) -> None:
+        self.ticks, self._rate_hz = 0, rate_hz
+        self._squares: dict[str, Any] = dict.fromkeys((*OUTPUTS, "force_step_n"), 0.0)
+        self._peaks: dict[str, Any] = dict.fromkeys(OUTPUTS, 0.0)
+        self._last_force_n: Floats | None = None
+
+    def add(self, outputs: Records) -> Self:
+        """The next ticks, [..., ticks] by OUTPUT."""
+        signals = {name: outputs[name] for name in OUTPUTS}
+        force_n = signals["force_n"]
+        before_n = force_n[..., :1] if self._last_force_n is None else self._last_force_n
+        for name, values in (signals | {"force_step_n": np.diff(force_n, prepend=before_n)}).items():
+            self._squares[name] += np.einsum("...t,...t->...", values, values)
+        for name, values in signals.items():
+            self._peaks[name] = np.maximum(self._peaks[name], np.abs(values).max(axis=-1))
+        self.ticks, self._last_force_n = self.ticks + outputs.shape[-1], force_n[..., -1:].copy()
+        return self
+
+    def metrics(self) -> dict[str, Any]:
+        force_step_n = np.sqrt(self._squares["force_step_n"] / max(self.ticks - 1, 1))
+        return {
+            **{f"rms_{name}": np.sqrt(self._squares[name] / self.ticks) for name in OUTPUTS},
+            **{f"peak_{name}": peak for name, peak in self._peaks.items()},
+            "rms_force_rate_n_per_s": force_step_n * self._rate_hz,
+        }
 
 
 def ride_metrics(outputs: Stream, rate_hz: float, tyre_spring_n_per_m: float) -> dict[str, float]:
-    """METRICS in SI units, from `outputs` [ticks, 4] as model.OUTPUTS."""
-    margin = round(WK_SETTLING_S * rate_hz)
-    ticks, squares, peaks = 0, np.zeros(4), np.zeros(4)
-    weighted_squares = weighted_fourths = force_step_squares = 0.0
+    """METRICS in SI units, from `outputs` [ticks, OUTPUT]."""
+    margin, sizes = round(WK_SETTLING_S * rate_hz), Sizes(rate_hz)
+    weighted_squares = weighted_fourths = 0.0
     for window, own in windows(outputs, max(BLOCK_SAMPLES, 4 * margin), margin, margin):
-        _, accel_mps2, _, force_n = signals = np.ascontiguousarray(window.T)
-        ticks += own.stop - own.start
-        squares += np.sum(signals[:, own] ** 2, axis=1)
-        peaks = np.maximum(peaks, np.abs(signals[:, own]).max(axis=1))
-        weighted_power = wk_weighted(accel_mps2, rate_hz)[own] ** 2
+        named = OUTPUT.records(np.ascontiguousarray(window, dtype=float))
+        sizes.add(named[own])
+        weighted_power = wk_weighted(named["body_accel_mps2"], rate_hz)[own] ** 2
         weighted_squares += weighted_power.sum()
         weighted_fourths += np.square(weighted_power).sum()
-        force_step_squares += np.sum(np.diff(force_n, prepend=force_n[0])[own] ** 2)
-    values = {f"rms_{name}": each for name, each in zip(OUTPUTS, np.sqrt(squares / ticks), strict=True)}
+    values = sizes.metrics()
     values |= {
-        **{f"peak_{name}": each for name, each in zip(OUTPUTS, peaks, strict=True)},
-        "weighted_rms_mps2": (weighted_squares / ticks) ** 0.5,
+        "weighted_rms_mps2": (weighted_squares / sizes.ticks) ** 0.5,
         "vdv_mps175": (weighted_fourths / rate_hz) ** 0.25,
         "rms_tyre_load_n": tyre_spring_n_per_m * values["rms_tyre_m"],
-        "rms_force_rate_n_per_s": (force_step_squares / max(ticks - 1, 1)) ** 0.5 * rate_hz,
     }
     return {name: float(values[name]) for name in METRICS}
 

@@ -1,1 +1,1 @@
-"""The simulated car, and batches of episodes against it."""
+"""The one simulator (`plant`), as a board sees it (`station`) and for batches of episodes (`rollout`)."""

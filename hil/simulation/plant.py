@@ -1,76 +1,141 @@
-"""The simulated quarter car, with what the controller's model leaves out: friction and end stops."""
+"""The one simulator: both motors' delay, the road plate's drive, the car and its encoders, for a batch."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 from numba import njit
-from numpy.typing import NDArray
 
 from controller.arrays import Floats
-from controller.config import Config, Plant
-from controller.model import BETWEEN_PLATES, discretise, quarter_car
+from controller.config import MAX_DELAY_TICKS, Config, Plant
+from controller.estimator import Kalman
+from controller.model import OUTPUTS, STATES
+from controller.signals import MOTION, Records, as_matrix
+from hil.simulation import car
+from hil.simulation.car import encoder_positions_m, outputs_at, substep
+from hil.simulation.timing import MOST_JITTER_TICKS, PUNCTUAL, Timing
+from hil.station.delay import INSTANT_TICKS, acting, delayed, push, queue_length
+from hil.station.plate import advance_queued_plate, drive_constants
+from hil.station.settings import RoadPlate, Station, load_station
 
-LONGEST_SUBSTEP_S = 0.00025  # short against the end stop's 17 ms period
-END_STOP_N_PER_M = 1e5
-END_STOP_NS_PER_M = 100.0
+JUDGED_BETWEEN_TICKS = False  # the gate vouches only for the ticks themselves
 
-_NO_EXTREMES = np.array([[np.inf], [-np.inf]])
-_CAR = np.dtype(
+OUTPUT = MOTION.select(OUTPUTS)
+BOUNDED = MOTION.select(("travel_m", "body_accel_mps2", "tyre_m"))  # a force's extremes are its commands'
+EXTREMES = BOUNDED.prefixed("lowest_") + BOUNDED.prefixed("highest_")
+
+_NO_EXTREMES = np.repeat([np.inf, -np.inf], len(BOUNDED))
+_LONGEST_QUEUE = queue_length(MAX_DELAY_TICKS + MOST_JITTER_TICKS)
+_RIG = np.dtype(
     [
-        ("step", "f8", (4, 6)),  # next state from the state, the force between the plates and road velocity
-        ("accel", "f8", 5),  # body acceleration from the state and that force
-        ("force_gain", "f8"),
-        ("friction_n", "f8"),
-        ("end_stop_m", "f8"),
-        ("late_substeps", "f8"),  # for this long into a tick, the force is still the last one
-        ("last_force_n", "f8"),
-    ]
+        *car.FIELDS,
+        ("tick_s", "f8"),
+        ("substeps", "i8"),
+        ("between_ticks", "i8"),
+        ("drive", "f8", 5),
+        ("road_m", "f8"),
+        ("road_mps", "f8"),
+        ("current_a", "f8"),  # at the road motor, as the last tick began
+        ("m_per_count", "f8", 3),
+        ("positions_m", "f8", 3),
+        ("zero_m", "f8", 3),
+        ("counts", "i8", 3),
+        ("readings_m", "f8", 3),
+        ("delay_ticks", "f8"),
+        ("queue_length", "i8"),
+        ("delays_ticks", "f8", _LONGEST_QUEUE),
+        ("forces_n", "f8", _LONGEST_QUEUE),
+        ("currents_a", "f8", _LONGEST_QUEUE),
+    ],
+    align=True,
 )
 
 
 class Plants:
-    """A batch of cars, one for each config's `simulation`, all starting at rest.
+    """A rig for each config's `simulation`, at rest. `plates` gives each a road drive of its own.
 
-    `state` is [cars, 4]. After `advance`, `outputs` [cars, 4] holds travel, body acceleration, tyre
-    deflection and commanded force as they were when that tick began: what the limits are judged on.
-    `extremes` [cars, 2, 3] gathers the lowest and highest of the first three, until `forget_extremes`.
+    Every array here is a view with the rigs on its first axis, and follows the ticks:
+
+    - `state` and `road_m` are true, and `positions_m` is what the travel, road and body encoders sit on.
+    - `counts` and `readings_m` are what those show, from `zero_m`.
+    - `outputs`, by OUTPUT, and `current_a` are as they were when the last tick began.
+    - `extremes`, by EXTREMES, grow until `forget_extremes`. They take in every tick, and with `between_ticks`
+      every substep too, and both sides of each change of force.
     """
 
-    def __init__(self, configs: Sequence[Config]) -> None:
-        first = configs[0]
-        nonlinear = any(each.simulation.friction_n or each.simulation.end_stop_m for each in configs)
-        late_ticks = np.array([each.simulation.delay_ticks or 0 for each in configs]) % 1
-        self._tick_s = first.tick_s
-        self._substeps = _substeps(first.tick_s) if nonlinear or late_ticks.any() else 1
-        step_s = first.tick_s / self._substeps
-        cars = {
-            each: _car(each.simulated_plant, each.simulation.friction_n, each.simulation.end_stop_m, step_s)
-            for each in set(configs)
+    def __init__(
+        self,
+        configs: Sequence[Config],
+        station: Station | None = None,
+        *,
+        plates: Sequence[RoadPlate] | None = None,
+        timing: Timing = PUNCTUAL,
+        between_ticks: bool = JUDGED_BETWEEN_TICKS,
+    ) -> None:
+        station, distinct, tick_s = load_station(station), set(configs), configs[0].tick_s
+        in_one_step = not (between_ticks or timing.jitter_ticks) and all(map(_is_exact_in_one_step, distinct))
+        substeps = 1 if in_one_step else car.substeps_in(tick_s)
+        built = {
+            each: _rig(each.simulated_plant, each.simulation.friction_n, tick_s, substeps)
+            for each in distinct
         }
-        self._cars = np.array([cars[config] for config in configs], dtype=_CAR)
-        self._cars["late_substeps"] = late_ticks * self._substeps
-        self.state = np.zeros((len(configs), 4))
-        self.outputs = np.zeros((len(configs), 4))
-        self.road_m = np.zeros(len(configs))
-        self.extremes = np.empty((len(configs), 2, 3))
+        self._rigs = rigs = np.concatenate([built[each] for each in configs], dtype=_RIG)
+        rigs["end_stop_m"] = [each.simulation.end_stop_m or np.inf for each in configs]
+        rigs["drive"] = [drive_constants(plate) for plate in plates or [station.road_plate]]
+        rigs["between_ticks"] = between_ticks
+        _set_delay(rigs, [each.simulated_delay_ticks for each in configs], timing.jitter_ticks)
+        self._jitters_ticks = timing.jitters_ticks(len(rigs))
+
+        self.state, self.road_m, self.current_a = rigs["state"], rigs["road_m"], rigs["current_a"]
+        self.positions_m, self.zero_m = rigs["positions_m"], rigs["zero_m"]
+        self.counts, self.readings_m = rigs["counts"], rigs["readings_m"]
+        self.outputs, self.extremes = OUTPUT.zeros(len(rigs)), EXTREMES.zeros(len(rigs))
+        self._extremes = as_matrix(self.extremes)
         self.forget_extremes()
+        self.fit_encoders(station)
+
+    def sensed(self, measures: tuple[str, ...]) -> Floats:
+        """The view that holds what an estimator `measures`."""
+        return {STATES: self.state, Kalman.measures: self.readings_m}[measures]
+
+    def fit_encoders(self, station: Station) -> None:
+        wiring = station.wiring
+        self._rigs["m_per_count"] = [each.m_per_count for each in (wiring.travel, wiring.road, wiring.body)]
+
+    def place(self, road_m: Floats | float = 0.0, stuck_m: Floats | float = 0.0) -> None:
+        """Start on a road at `road_m`, with the encoders zeroed while the travel is `stuck_m` off."""
+        self.state[:, STATES.index("travel_m")], self.road_m[:] = stuck_m, 0.0
+        self.zero_encoders()
+        self.road_m[:] = road_m
+        _read_all(self._rigs)
+
+    def zero_encoders(self) -> None:
+        _read_all(self._rigs)
+        self.zero_m[:] = self.positions_m
+        _read_all(self._rigs)
 
     def forget_extremes(self) -> None:
-        self.extremes[:] = _NO_EXTREMES
+        self._extremes[:] = _NO_EXTREMES
+
+    def cut_motors(self) -> None:
+        """At once: the commands that are still on their way are lost."""
+        self._rigs["forces_n"] = self._rigs["currents_a"] = 0.0
 
     def advance(self, force_n: Floats, next_road_m: Floats) -> None:
-        """Hold `force_n` [cars] for a tick while the road moves steadily to `next_road_m` [cars]."""
+        """Write `force_n`, and let a tick pass while the road moves steadily to `next_road_m`."""
         _advance(
-            self._cars,
-            self.state,
-            self.outputs,
-            self.extremes,
-            self.road_m,
-            force_n,
-            next_road_m,
-            self._tick_s,
-            self._substeps,
+            self._rigs, self.outputs, self.extremes, force_n, next_road_m, False, next(self._jitters_ticks)
         )
+
+    def drive(self, force_n: Floats, current_a: Floats) -> None:
+        """Write to both motors, and let a tick pass."""
+        _advance(self._rigs, self.outputs, self.extremes, force_n, current_a, True, next(self._jitters_ticks))
+
+    def play(self, force_n: Floats, next_road_m: Floats) -> Records:
+        """For a batch of one with no jitter: `advance` through [ticks] in one call, for their outputs."""
+        outputs = OUTPUT.zeros(len(force_n))
+        _play(self._rigs, outputs, self.extremes, force_n, np.array(next_road_m))
+        return outputs
 
 
 def trajectory(
@@ -80,106 +145,132 @@ def trajectory(
     start: Floats,
     force_n: Floats,
     road_m: Floats,
-    late_ticks: float = 0.0,
+    delay_ticks: float = 0.0,
 ) -> Floats:
-    """One car's state [ticks, 4] as each tick begins, from `start`, with no end stops.
+    """One car's state [ticks, STATES] as each tick begins, from `start`, with no end stops.
 
-    Each force arrives `late_ticks`, under one, into its tick.
+    The first force has always been on. The delay may be of any size and either sign, as a fit tries them.
     """
-    substeps = _substeps(tick_s)
-    cars = np.array([_car(plant, friction_n, None, tick_s / substeps)], dtype=_CAR)
-    cars["late_substeps"], cars["last_force_n"] = late_ticks * substeps, force_n[0]
-    return _trajectory(cars, start.copy(), force_n, np.diff(road_m, append=road_m[-1]) / tick_s, substeps)
-
-
-def _substeps(tick_s: float) -> int:
-    return int(np.ceil(round(tick_s / LONGEST_SUBSTEP_S, 6)))
-
-
-def _car(
-    plant: Plant, friction_n: float, end_stop_m: float | None, step_s: float
-) -> tuple[Floats | float, ...]:
-    model = discretise(quarter_car(plant), step_s)
-    return (
-        np.column_stack([model.a, model.b_push @ BETWEEN_PLATES, model.b_road]),
-        np.append(model.c[1], model.d_push[1] @ BETWEEN_PLATES),
-        plant.force_gain,
-        friction_n,
-        end_stop_m or np.inf,
-        0.0,
-        0.0,
+    whole_ticks = math.floor(delay_ticks)
+    force_n, rigs = delayed(force_n, whole_ticks), _rig(plant, friction_n, tick_s, car.substeps_in(tick_s))
+    _set_delay(rigs, [delay_ticks - whole_ticks])
+    rigs["state"], rigs["road_m"], rigs["forces_n"] = start, road_m[0], force_n[0]
+    return _play(
+        rigs, OUTPUT.zeros(len(force_n)), EXTREMES.zeros(1), force_n, np.append(road_m[1:], road_m[-1])
     )
 
 
-@njit(cache=True, inline="always")
-def _dot(row: Floats, x: Floats) -> float:
-    return row[0] * x[0] + row[1] * x[1] + row[2] * x[2] + row[3] * x[3]
+def _is_exact_in_one_step(config: Config) -> bool:
+    """A linear car is, if its force changes only on the ticks."""
+    simulation = config.simulation
+    return not (simulation.friction_n or simulation.end_stop_m or config.simulated_delay_ticks % 1)
 
 
-@njit(cache=True, inline="always")
-def _acting_n(car: np.record, force_n: float, substep: int) -> float:
-    if substep < car.late_substeps:
-        force_n += min(car.late_substeps - substep, 1.0) * (car.last_force_n - force_n)
-    return force_n
+def _rig(plant: Plant, friction_n: float, tick_s: float, substeps: int) -> Records:
+    rig = np.zeros(1, _RIG)
+    rig["step"], rig["accel"] = car.matrices(plant, tick_s / substeps)
+    rig["force_gain"], rig["friction_n"], rig["end_stop_m"] = plant.force_gain, friction_n, np.inf
+    rig["tick_s"], rig["substeps"] = tick_s, substeps
+    return rig
 
 
-@njit(cache=True, inline="always")
-def _substep(car: np.record, x: Floats, force_n: float, road_mps: float, free: Floats) -> float:
-    """Move `x` on in place. Returns the whole force between the plates; `free` is scratch space."""
-    step = car.step
-    push_n = car.force_gain * force_n
-    overlap_m = abs(x[0]) - car.end_stop_m
-    if overlap_m > 0:
-        side = np.sign(x[0])
-        push_n -= side * max(END_STOP_N_PER_M * overlap_m + END_STOP_NS_PER_M * side * (x[1] - x[3]), 0)
-    for row in range(4):
-        free[row] = _dot(step[row], x) + step[row, 4] * push_n + step[row, 5] * road_mps
-    # Friction is whatever force would stop the sliding, up to its limit, so plates stick cleanly.
-    stopping_n = (free[3] - free[1]) / (step[1, 4] - step[3, 4])
-    friction_n = min(max(stopping_n, -car.friction_n), car.friction_n)
-    for row in range(4):
-        x[row] = free[row] + step[row, 4] * friction_n
-    return push_n + friction_n
+def _set_delay(rigs: Records, delays_ticks: list[float], jitter_ticks: float = 0.0) -> None:
+    rigs["delay_ticks"] = rigs["delays_ticks"].T[:] = delays_ticks
+    rigs["queue_length"] = [queue_length(each + jitter_ticks) for each in delays_ticks]
+
+
+@njit(inline="always")
+def _widen(extremes: np.record, travel_m: float, accel_mps2: float, tyre_m: float) -> None:
+    extremes["lowest_travel_m"] = np.minimum(extremes["lowest_travel_m"], travel_m)
+    extremes["highest_travel_m"] = np.maximum(extremes["highest_travel_m"], travel_m)
+    extremes["lowest_body_accel_mps2"] = np.minimum(extremes["lowest_body_accel_mps2"], accel_mps2)
+    extremes["highest_body_accel_mps2"] = np.maximum(extremes["highest_body_accel_mps2"], accel_mps2)
+    extremes["lowest_tyre_m"] = np.minimum(extremes["lowest_tyre_m"], tyre_m)
+    extremes["highest_tyre_m"] = np.maximum(extremes["highest_tyre_m"], tyre_m)
+
+
+@njit(cache=True)
+def _widen_within(rig: np.record, extremes: np.record, start: float, span: float, mean_n: float) -> None:
+    """Take in both sides of each force that arrived in the last substep, and its ends. Times are in ticks."""
+    forces_n, delays_ticks = rig.forces_n, rig.delays_ticks[: rig.queue_length]
+    for age, delay_ticks in enumerate(delays_ticks):
+        arrival = delay_ticks - age
+        for moment in (start, arrival - INSTANT_TICKS, arrival, start + span - INSTANT_TICKS):
+            if start <= moment < start + span:
+                so_far_n = acting(forces_n, delays_ticks, start, max(moment - start, INSTANT_TICKS)) - mean_n
+                now_n = acting(forces_n, delays_ticks, moment, INSTANT_TICKS) - mean_n
+                travel_m, accel_mps2, tyre_m = outputs_at(rig, (moment - start) / span, so_far_n, now_n)
+                _widen(extremes, travel_m, accel_mps2, tyre_m)
+
+
+@njit(cache=True)
+def _tick(
+    rig: np.record,
+    outputs: np.record,
+    extremes: np.record,
+    force_n: float,
+    road: float,
+    driven: bool,
+    jitter_ticks: float,
+) -> None:
+    """`road` is the road motor's current if the plate is `driven`, and else the plate's next height."""
+    forces_n, delays_ticks = rig.forces_n[: rig.queue_length], rig.delays_ticks[: rig.queue_length]
+    push(forces_n, force_n)
+    push(delays_ticks, max(rig.delay_ticks + jitter_ticks, 0.0))
+    next_road_m = road
+    if driven:
+        currents_a = rig.currents_a[: rig.queue_length]
+        push(currents_a, road)
+        rig["current_a"] = acting(currents_a, delays_ticks, 0.0, INSTANT_TICKS)
+        next_road_m, rig["road_mps"] = advance_queued_plate(
+            rig.road_m, rig.road_mps, currents_a, delays_ticks, rig.drive, rig.tick_s
+        )
+    road_mps, rig["road_m"] = (next_road_m - rig.road_m) / rig.tick_s, next_road_m
+
+    first_n, span = acting(forces_n, delays_ticks, 0.0, INSTANT_TICKS), 1 / rig.substeps
+    steady = rig.queue_length == rig.delay_ticks + 1  # a whole delay that never varies
+    for index in range(rig.substeps):
+        mean_n = first_n if steady else acting(forces_n, delays_ticks, index * span, span)
+        substep(rig, mean_n, road_mps)
+        if index == 0:
+            travel_m, accel_mps2, tyre_m = outputs_at(rig, 0.0, 0.0, first_n - mean_n)
+            outputs["travel_m"], outputs["tyre_m"], outputs["force_n"] = travel_m, tyre_m, first_n
+            outputs["body_accel_mps2"] = accel_mps2
+            _widen(extremes, travel_m, accel_mps2, tyre_m)
+        if rig.between_ticks:
+            _widen_within(rig, extremes, index * span, span, mean_n)
+
+
+@njit(cache=True)
+def _read_all(rigs: Records) -> None:
+    for rig in rigs:
+        for encoder, true_m in enumerate(encoder_positions_m(rig, rig.road_m)):
+            counts = np.rint((true_m - rig.zero_m[encoder]) / rig.m_per_count[encoder])
+            rig.positions_m[encoder], rig.counts[encoder] = true_m, counts
+            rig.readings_m[encoder] = counts * rig.m_per_count[encoder]
 
 
 @njit(cache=True)
 def _advance(
-    cars: NDArray[np.void],
-    states: Floats,
-    outputs: Floats,
-    extremes: Floats,
-    road_m: Floats,
+    rigs: Records,
+    outputs: Records,
+    extremes: Records,
     force_n: Floats,
-    next_road_m: Floats,
-    tick_s: float,
-    substeps: int,
+    road: Floats,
+    driven: bool,
+    jitter_ticks: Floats,
 ) -> None:
-    free = np.empty(4)
-    for index in range(len(cars)):
-        car, x = cars[index], states[index]
-        road_mps = (next_road_m[index] - road_m[index]) / tick_s
-        road_m[index] = next_road_m[index]
-        outputs[index, 0], outputs[index, 2], outputs[index, 3] = x[0], x[2], force_n[index]
-        outputs[index, 1] = _dot(car.accel, x)
-        for substep in range(substeps):
-            between_n = _substep(car, x, _acting_n(car, force_n[index], substep), road_mps, free)
-            if substep == 0:
-                outputs[index, 1] += car.accel[4] * between_n
-        car["last_force_n"] = force_n[index]
-        for output in range(extremes.shape[2]):
-            extremes[index, 0, output] = min(extremes[index, 0, output], outputs[index, output])
-            extremes[index, 1, output] = max(extremes[index, 1, output], outputs[index, output])
+    for index, rig in enumerate(rigs):
+        _tick(rig, outputs[index], extremes[index], force_n[index], road[index], driven, jitter_ticks[index])
+    _read_all(rigs)
 
 
 @njit(cache=True)
-def _trajectory(
-    cars: NDArray[np.void], x: Floats, force_n: Floats, road_mps: Floats, substeps: int
-) -> Floats:
-    car, states, free = cars[0], np.empty((len(force_n), 4)), np.empty(4)
+def _play(rigs: Records, outputs: Records, extremes: Records, force_n: Floats, next_road_m: Floats) -> Floats:
+    rig = rigs[0]
+    states = np.empty((len(force_n), len(rig.state)))
     for tick in range(len(force_n)):
-        for row in range(4):
-            states[tick, row] = x[row]
-        for substep in range(substeps):
-            _substep(car, x, _acting_n(car, force_n[tick], substep), road_mps[tick], free)
-        car["last_force_n"] = force_n[tick]
+        for row in range(len(rig.state)):
+            states[tick, row] = rig.state[row]
+        _tick(rig, outputs[tick], extremes[0], force_n[tick], next_road_m[tick], False, 0.0)
     return states

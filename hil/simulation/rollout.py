@@ -1,26 +1,32 @@
-"""Batches of episodes in one process: the supervisor against simulated cars, with the road's motion given."""
+"""Batches of episodes in one process: the supervisor against simulated rigs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from controller.arrays import Floats
 from controller.config import Config, Limits
-from controller.model import output_bounds
-from controller.signals import SUPERVISOR
+from controller.model import OUTPUTS, output_bounds
+from controller.signals import Records, as_matrix
 from controller.supervisor import Supervisor
-from hil.simulation.plant import Plants
-from hil.station.settings import Station, load_station
+from hil.simulation.plant import BOUNDED, JUDGED_BETWEEN_TICKS, OUTPUT, Plants
+from hil.simulation.timing import PUNCTUAL, Timing
+from hil.station.plate import Servos
+from hil.station.settings import ENCODERS, RoadPlate, Station, load_station
 
 
 class Rollout:
-    """The supervisor's episodes from rest, a tick at a time: `observe`, `supervisor.act`, `advance`.
+    """The supervisor's episodes from rest. A tick is `step`, or `observe`, `supervisor.act`, `advance`.
 
-    `road_m` [episodes, ticks], or [ticks] for all, is where the plate stands (see road_plate.follow).
-    `rigs` gives each episode the car in that config's `simulation`; by default the supervisor's own.
+    `road_m` [episodes, ticks], or [ticks] for all, is where the road plate stands. Given `plates`, each
+    episode's true road drive, it is instead the command to the station's servo, which runs closed loop.
+    Either way, its ticks to come may be rewritten through the attribute `road_m`.
+
+    `rigs` gives each episode that config's `simulation`; by default the supervisor's own. Friction holds each
+    one's travel `stuck_m` off balance at the start.
     """
 
     def __init__(
@@ -29,96 +35,107 @@ class Rollout:
         road_m: Floats,
         rigs: Sequence[Config] | None = None,
         station: Station | None = None,
+        *,
+        plates: Sequence[RoadPlate] | None = None,
+        timing: Timing = PUNCTUAL,
+        stuck_m: Floats | float = 0.0,
+        between_ticks: bool = JUDGED_BETWEEN_TICKS,
     ) -> None:
-        episodes = supervisor.episodes
-        rigs = rigs or [supervisor.config] * episodes
+        episodes, config, station = supervisor.episodes, supervisor.config, load_station(station)
         road_m = np.broadcast_to(road_m, (episodes, np.shape(road_m)[-1]))
-        self.supervisor, self.plants = supervisor, Plants(rigs)
-        self.tick, self.ticks = 0, road_m.shape[1]
         self._road_m = np.array(road_m.T, dtype=float, order="C")
-        self.plants.road_m[:] = self._road_m[0]
-        self._delay_ticks = np.array([rig.simulated_delay_ticks for rig in rigs], dtype=np.int64)
-        self._written_n = np.zeros((episodes, self._delay_ticks.max() + 1))
-        self._force_n = np.zeros(episodes)
-        self._exact = supervisor.config.sensing.kind == "exact"
-        self._readings = np.zeros((episodes, 3))
-        if not self._exact:
-            wiring = load_station(station).wiring
-            self._m_per_count = wiring.travel.m_per_count, wiring.road.m_per_count, wiring.body.m_per_count
+        self.supervisor, self.road_m = supervisor, self._road_m.T
+        self.plants = plants = Plants(
+            rigs or [config] * episodes, station, plates=plates, timing=timing, between_ticks=between_ticks
+        )
+        plants.place(0.0 if plates else self._road_m[0], stuck_m)
+        self.tick, self.ticks = 0, len(self._road_m)
+        self.elapsed_ticks = 1  # since the last tick that was not missed
+        self._missed, self._force_n = timing.missed, supervisor["force_n"]
+        self._measured = plants.sensed(supervisor.measures)
+        self.servos = Servos(station, config.tick_s, episodes) if plates else None
         supervisor.reset()
+
+    def step(self, authority: float = 1.0) -> Records:
+        """A whole tick under the supervisor's own policy. On a missed one, the supervisor is not called."""
+        if self.tick not in self._missed:
+            self.observe()
+            self.supervisor.act(self.supervisor.propose(), authority, self.elapsed_ticks)
+        return self.advance()
 
     def observe(self) -> None:
         """Bring the supervisor's estimate up to this tick."""
-        plants = self.plants
-        if not self._exact:
-            _read(plants.state, plants.road_m, self._m_per_count, self._readings)
-        self.supervisor.observe(plants.state if self._exact else self._readings)
+        self.supervisor.observe(self._measured, self.elapsed_ticks)
 
-    def advance(self) -> Floats:
-        """Apply the supervisor's forces. Returns the tick's true outputs [episodes, 4], as model.OUTPUTS."""
-        _delay(self.supervisor["force_n"], self._delay_ticks, self._written_n, self._force_n)
+    def advance(self) -> Records:
+        """Write the supervisor's latest forces. Returns a view of the tick's true outputs, by OUTPUT."""
+        plants, servos, missed = self.plants, self.servos, self.tick in self._missed
+        if servos is None:
+            plants.advance(self._force_n, self._road_m[min(self.tick + 1, self.ticks - 1)])
+        else:
+            if not missed:
+                read_m = plants.readings_m[:, ENCODERS.index("road")]
+                servos.chase(self._road_m[min(self.tick, self.ticks - 1)], read_m, self.elapsed_ticks)
+            plants.drive(self._force_n, servos.current_a)
         self.tick += 1
-        self.plants.advance(self._force_n, self._road_m[min(self.tick, self.ticks - 1)])
-        return self.plants.outputs
+        self.elapsed_ticks = self.elapsed_ticks + 1 if missed else 1
+        return plants.outputs
 
 
 @dataclass(frozen=True)
-class Ride:
-    outputs: Floats  # [episodes, ticks, 4]: true values, as model.OUTPUTS
-    verdicts: NDArray[np.uint8]  # [episodes, ticks]: indices into signals.VERDICTS
+class Traces:
+    """What a batch did. A missed tick repeats the verdict before it."""
+
+    outputs: Records  # [episodes, ticks]: true values, by OUTPUT
+    extremes: Records  # [episodes]: by EXTREMES
+    road_m: Floats  # [episodes, ticks]: where the road plate truly stood
+    verdicts: NDArray[np.uint8]  # [episodes, ticks]: each Verdict's code
     acted: NDArray[np.bool_]  # [episodes, ticks]: the policy had not failed, nor been withdrawn or held back
     held_back: NDArray[np.bool_]  # [episodes]: by the budget, on any tick
     limits: Limits
 
     @property
     def broke_limit(self) -> NDArray[np.bool_]:
-        low, high = output_bounds(self.limits)
-        return ~((self.outputs.min(axis=1) >= low) & (self.outputs.max(axis=1) <= high)).all(axis=1)
+        inside = np.ones(len(self.outputs), dtype=bool)
+        for name, low, high in zip(OUTPUTS, *output_bounds(self.limits), strict=True):
+            if name in BOUNDED.names:
+                inside &= (self.extremes[f"lowest_{name}"] >= low) & (
+                    self.extremes[f"highest_{name}"] <= high
+                )
+            else:
+                inside &= ((self.outputs[name] >= low) & (self.outputs[name] <= high)).all(axis=1)
+        return ~inside
 
 
 def simulate(
-    supervisor: Supervisor,
-    road_m: Floats,
-    *,
-    rigs: Sequence[Config] | None = None,
-    authority: Floats | None = None,
-    station: Station | None = None,
-) -> Ride:
-    """A whole Rollout under the supervisor's own policy, faded by `authority` [ticks]."""
-    rollout = Rollout(supervisor, road_m, rigs, station)
-    outputs = np.empty((rollout.ticks, supervisor.episodes, 4))
-    flags = np.empty((*outputs.shape[:2], 4), dtype=np.float32)
-    columns = [
-        SUPERVISOR.names.index(name) for name in ("verdict", "over_budget", "model_failed", "policy_faults")
-    ]
+    supervisor: Supervisor, road_m: Floats, *, authority: Floats | None = None, **setting: Any
+) -> Traces:
+    """A whole Rollout, which `setting` goes to, with the policy faded by `authority` [ticks]."""
+    rollout = Rollout(supervisor, road_m, **setting)
+    plants, shape = rollout.plants, (rollout.ticks, supervisor.episodes)
+    outputs, plate_m, true_outputs = (
+        np.empty((*shape, len(OUTPUT))),
+        np.empty(shape),
+        as_matrix(plants.outputs),
+    )
+    flags = {
+        name: np.empty(shape, np.float32)
+        for name in ("verdict", "over_budget", "model_failed", "policy_faults")
+    }
+    copies = [(history, supervisor[name]) for name, history in flags.items()]
     for tick in range(rollout.ticks):
-        rollout.observe()
-        supervisor.act(supervisor.propose(), 1.0 if authority is None else authority[tick])
-        outputs[tick], flags[tick] = rollout.advance(), supervisor.signals().take(columns, axis=1)
-    verdicts, over_budget, withdrawn, faults = flags.T
-    acted = (over_budget + withdrawn + np.diff(faults, prepend=0)) == 0
-    held_back, limits = over_budget.max(axis=1) > 0, supervisor.config.limits
-    return Ride(outputs.transpose(1, 0, 2), verdicts.astype(np.uint8), acted, held_back, limits)
-
-
-@njit(cache=True)
-def _read(
-    states: Floats,
-    road_m: Floats,
-    m_per_count: tuple[float, float, float],
-    readings: Floats,
-) -> None:
-    for episode in range(len(states)):
-        travel_m, tyre_m = states[episode, 0], states[episode, 2]
-        for encoder, true_m in enumerate((travel_m, road_m[episode], travel_m + tyre_m + road_m[episode])):
-            readings[episode, encoder] = np.rint(true_m / m_per_count[encoder]) * m_per_count[encoder]
-
-
-@njit(cache=True)
-def _delay(decided_n: Floats, delay_ticks: NDArray[np.int64], written_n: Floats, force_n: Floats) -> None:
-    """`written_n` holds each episode's latest forces, newest first."""
-    for episode in range(len(decided_n)):
-        for age in range(written_n.shape[1] - 1, 0, -1):
-            written_n[episode, age] = written_n[episode, age - 1]
-        written_n[episode, 0] = decided_n[episode]
-        force_n[episode] = written_n[episode, delay_ticks[episode]]
+        plate_m[tick] = plants.road_m
+        rollout.step(1.0 if authority is None else authority[tick])
+        outputs[tick] = true_outputs
+        for history, now in copies:
+            history[tick] = now
+    verdicts, over_budget, withdrawn, faults = (history.T for history in flags.values())
+    return Traces(
+        outputs=OUTPUT.records(outputs).T,
+        extremes=plants.extremes,
+        road_m=plate_m.T,
+        verdicts=verdicts.astype(np.uint8),
+        acted=(over_budget + withdrawn + np.diff(faults, prepend=0)) == 0,
+        held_back=over_budget.max(axis=1) > 0,
+        limits=supervisor.config.limits,
+    )

@@ -8,8 +8,8 @@ from numba import njit
 
 from controller.arrays import Floats
 from controller.config import Config
-from controller.errors import InputError
-from hil.station.settings import Station
+from hil.station.delay import acting, push, queue_length
+from hil.station.settings import RoadPlate, Station
 
 if TYPE_CHECKING:
     from hil.roads.road import Road
@@ -28,25 +28,41 @@ def servo_current_a(
     return min(max(stiffness * (command_m - height_m) - damping * speed_mps, -ceiling_a), ceiling_a)
 
 
-@njit("UniTuple(f8, 2)(f8, f8, f8, f8[::1], f8)", cache=True)
+@njit(inline="always")
+def _substep(
+    height_m: float, speed_mps: float, current_a: float, drive: Floats, step_s: float
+) -> tuple[float, float]:
+    accel_mps2_per_a, drag_per_s, friction_mps2, lowest_m, highest_m = drive
+    free_mps = (speed_mps + accel_mps2_per_a * current_a * step_s) / (1 + drag_per_s * step_s)
+    next_mps = np.sign(free_mps) * max(abs(free_mps) - friction_mps2 * step_s, 0.0)
+    height_m += (speed_mps + next_mps) / 2 * step_s
+    if lowest_m < height_m < highest_m:
+        return height_m, next_mps
+    return min(max(height_m, lowest_m), highest_m), 0.0
+
+
+@njit(cache=True)
 def advance_plate(
     height_m: float, speed_mps: float, current_a: float, drive: Floats, tick_s: float
 ) -> tuple[float, float]:
-    """Height and speed one tick later. `drive` is from `drive_constants`."""
-    accel_mps2_per_a, drag_per_s, friction_mps2, lowest_m, highest_m = drive
-    step_s = tick_s / SUBSTEPS
+    """Height and speed after a tick of `current_a` at the motor. `drive` is from `drive_constants`."""
     for _ in range(SUBSTEPS):
-        free_mps = (speed_mps + accel_mps2_per_a * current_a * step_s) / (1 + drag_per_s * step_s)
-        next_mps = np.sign(free_mps) * max(abs(free_mps) - friction_mps2 * step_s, 0.0)
-        height_m += (speed_mps + next_mps) / 2 * step_s
-        speed_mps = next_mps
-        if not lowest_m < height_m < highest_m:
-            height_m, speed_mps = min(max(height_m, lowest_m), highest_m), 0.0
+        height_m, speed_mps = _substep(height_m, speed_mps, current_a, drive, tick_s / SUBSTEPS)
     return height_m, speed_mps
 
 
-def drive_constants(station: Station) -> Floats:
-    plate = station.road_plate
+@njit(inline="always")
+def advance_queued_plate(
+    height_m: float, speed_mps: float, currents_a: Floats, delays_ticks: Floats, drive: Floats, tick_s: float
+) -> tuple[float, float]:
+    """The same, under a queue of currents that are on their way to the motor."""
+    for index in range(SUBSTEPS):
+        current_a = acting(currents_a, delays_ticks, index / SUBSTEPS, 1 / SUBSTEPS)
+        height_m, speed_mps = _substep(height_m, speed_mps, current_a, drive, tick_s / SUBSTEPS)
+    return height_m, speed_mps
+
+
+def drive_constants(plate: RoadPlate) -> Floats:
     ends_m = -plate.stroke_below_home_m, plate.stroke_above_home_m
     return np.array([plate.accel_mps2_per_a, plate.drag_per_s, plate.friction_mps2, *ends_m])
 
@@ -54,6 +70,43 @@ def drive_constants(station: Station) -> Floats:
 def servo_constants(station: Station) -> tuple[float, float, float]:
     plate = station.road_plate
     return plate.stiffness_a_per_m, plate.damping_as_per_m, station.ceilings.road_current_a
+
+
+class Servos:
+    """The station's servo for each rig of a batch, with no limiter: commands must keep to the ceilings."""
+
+    def __init__(self, station: Station, tick_s: float, rigs: int) -> None:
+        self._law, self._tick_s = servo_constants(station), tick_s
+        self.current_a, self._last_read_m = np.zeros((2, rigs))
+
+    def chase(self, command_m: Floats, read_m: Floats, elapsed_ticks: int) -> None:
+        _chase(self.current_a, self._last_read_m, command_m, read_m, elapsed_ticks * self._tick_s, self._law)
+
+
+class PlateModel:
+    """The plate under its servo, from rest at home. It resumes where the last block of commands ended.
+
+    The servo reads whole counts only if `counted`. A `copy.deepcopy` goes its own way from then on.
+    """
+
+    def __init__(self, station: Station, tick_s: float, delay_ticks: float, counted: bool = False) -> None:
+        self.drive = drive_constants(station.road_plate)
+        self._law, self._tick_s = servo_constants(station), tick_s
+        self._m_per_count = station.wiring.road.m_per_count if counted else 0.0
+        self._delays_ticks = np.full(queue_length(delay_ticks), float(delay_ticks))
+        self._currents_a = np.zeros_like(self._delays_ticks)
+        self._motion = np.zeros(3)  # height, speed, and the height last read
+
+    def follow(self, command_m: Floats) -> Floats:
+        """Where the plate stands as each of these commands is given."""
+        return self.follow_with_currents(command_m)[0]
+
+    def follow_with_currents(self, command_m: Floats) -> tuple[Floats, Floats]:
+        """That, and the mean current at the motor through each tick."""
+        queues, command_m = (self._currents_a, self._delays_ticks), np.require(command_m, float, ["C", "W"])
+        return _follow(
+            command_m, self._motion, *queues, self._law, self.drive, self._m_per_count, self._tick_s
+        )
 
 
 def has_ideal_road(config: Config) -> bool:
@@ -65,56 +118,7 @@ def follow(command_m: Floats, config: Config, station: Station) -> Floats:
     """Where the simulated plate stands on each tick when the servo is given `command_m`."""
     if has_ideal_road(config):
         return command_m
-    return _follow(
-        np.require(command_m, float, ["C", "W"]),
-        servo_constants(station),
-        drive_constants(station),
-        station.wiring.road.m_per_count,
-        config.simulated_delay_ticks,
-        config.tick_s,
-    )[0]
-
-
-def require_steady_servo(config: Config, station: Station) -> None:
-    """Refuses a rate, delay and gains at which the simulated plate oscillates, and offers calmer gains."""
-    if has_ideal_road(config):
-        return
-    delay_ticks = max(config.sensing.delay_ticks, config.simulated_delay_ticks)
-    stiffness, damping, ceiling_a = servo_constants(station)
-
-    def swing_m(stiffness: float, damping: float) -> float:
-        return _swing_m((stiffness, damping, ceiling_a), station, delay_ticks, config.tick_s)
-
-    if (found_m := swing_m(stiffness, damping)) <= STEADY_M:
-        return
-    gains = "lower the station's road_plate.stiffness_a_per_m and tune its road_plate.damping_as_per_m"
-    for share in 0.7 ** np.arange(1, 9):  # of the servo's natural frequency, at the same damping ratio
-        softer = float(f"{stiffness * share**2:.2g}"), float(f"{damping * share:.2g}")
-        if swing_m(*softer) <= STEADY_M:
-            gains = (
-                f"give the station file `road_plate: {{stiffness_a_per_m: {softer[0]:g}, "
-                f"damping_as_per_m: {softer[1]:g}}}`"
-            )
-            break
-    raise InputError(
-        f"the road servo oscillates at rate_hz {config.rate_hz:g} with delay_ticks {delay_ticks}: "
-        f"in rehearsal the plate still swings by {1000 * found_m:.2g} mm, {SETTLING_S:g} s after a move. "
-        f"Raise rate_hz, shorten the delay, or {gains}"
-    )
-
-
-def _swing_m(servo: tuple[float, float, float], station: Station, delay_ticks: int, tick_s: float) -> float:
-    """How far the plate still goes to and fro once it should have settled. Creeping one way is no swing."""
-    drive = drive_constants(station)
-    drive[-3:] = 0.0, -np.inf, np.inf  # friction may stop a swing after one move, and not after the next
-    top_mps = station.ceilings.road_speed_mps
-    ramp_s = min(top_mps / station.ceilings.road_accel_mps2, 1.0)
-    corners_s = np.cumsum([0, ramp_s, 0.05, ramp_s])
-    time_s = np.arange(0, corners_s[-1] + 3 * SETTLING_S + 2 * tick_s, tick_s)
-    command_m = np.cumsum(np.interp(time_s, corners_s, [0, top_mps, top_mps, 0])) * tick_s
-    height_m, _ = _follow(command_m, servo, drive, station.wiring.road.m_per_count, delay_ticks, tick_s)
-    late_m = height_m[time_s >= corners_s[-1] + SETTLING_S]
-    return float(min((np.maximum.accumulate(each) - each).max() for each in (late_m, -late_m)))
+    return PlateModel(station, config.tick_s, config.simulated_delay_ticks, counted=True).follow(command_m)
 
 
 def longest_hold_s(station: Station, road: "Road | None" = None) -> float:
@@ -147,12 +151,10 @@ def _dashes_m(station: Station) -> Iterator[Floats]:
 
 def _hold_s(command_m: Floats, tick_s: float, station: Station, ends_m: tuple[float, float]) -> float:
     """From speed v, a current i held for T and then cut carries the plate (v + accel i T) / drag further."""
-    plate, drive = station.road_plate, drive_constants(station)
-    drive[-2:] = -np.inf, np.inf
+    plate, model = station.road_plate, PlateModel(station, tick_s, delay_ticks=1, counted=True)
+    model.drive[-2:] = -np.inf, np.inf
     command_m = np.pad(np.asarray(command_m, dtype=float), (0, round(0.05 / tick_s) + 1), mode="edge")
-    height_m, current_a = _follow(
-        command_m, servo_constants(station), drive, station.wiring.road.m_per_count, 1, tick_s
-    )
+    height_m, current_a = model.follow_with_currents(command_m)
     coasts_to_m = height_m + np.gradient(height_m, tick_s) / plate.drag_per_s  # friction only helps
     room_m = np.where(current_a > 0, ends_m[1] - coasts_to_m, coasts_to_m - ends_m[0])
     held_mps = plate.accel_mps2_per_a * np.abs(current_a) / plate.drag_per_s
@@ -160,22 +162,40 @@ def _hold_s(command_m: Floats, tick_s: float, station: Station, ends_m: tuple[fl
 
 
 @njit(cache=True)
+def _chase(
+    currents_a: Floats,
+    last_read_m: Floats,
+    command_m: Floats,
+    read_m: Floats,
+    step_s: float,
+    law: tuple[float, float, float],
+) -> None:
+    for rig in range(len(currents_a)):
+        read_mps, last_read_m[rig] = (read_m[rig] - last_read_m[rig]) / step_s, read_m[rig]
+        currents_a[rig] = servo_current_a(command_m[rig], read_m[rig], read_mps, *law)
+
+
+@njit(cache=True)
 def _follow(
     command_m: Floats,
-    servo: tuple[float, float, float],
+    motion: Floats,
+    queue_a: Floats,
+    delays_ticks: Floats,
+    law: tuple[float, float, float],
     drive: Floats,
     m_per_count: float,
-    delay_ticks: int,
     tick_s: float,
 ) -> tuple[Floats, Floats]:
-    heights_m = np.empty_like(command_m)
-    currents_a = np.zeros(len(command_m) + delay_ticks)
-    height_m = speed_mps = last_read_m = 0.0
+    heights_m, currents_a = np.empty_like(command_m), np.empty_like(command_m)
+    height_m, speed_mps, last_read_m = motion
     for tick in range(len(command_m)):
-        heights_m[tick] = height_m
-        read_m = round(height_m / m_per_count) * m_per_count
-        read_mps = (read_m - last_read_m) / tick_s
-        currents_a[tick + delay_ticks] = servo_current_a(command_m[tick], read_m, read_mps, *servo)
-        height_m, speed_mps = advance_plate(height_m, speed_mps, currents_a[tick], drive, tick_s)
-        last_read_m = read_m
-    return heights_m, currents_a[: len(command_m)]
+        read_m = np.rint(height_m / m_per_count) * m_per_count if m_per_count else height_m
+        push(queue_a, servo_current_a(command_m[tick], read_m, (read_m - last_read_m) / tick_s, *law))
+        heights_m[tick], currents_a[tick], last_read_m = (
+            height_m,
+            acting(queue_a, delays_ticks, 0.0, 1.0),
+            read_m,
+        )
+        height_m, speed_mps = advance_queued_plate(height_m, speed_mps, queue_a, delays_ticks, drive, tick_s)
+    motion[:] = height_m, speed_mps, last_read_m
+    return heights_m, currents_a

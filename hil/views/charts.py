@@ -2,11 +2,11 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 
 from controller.arrays import Floats, Indices
+from controller.signals import MOTION, OVERRIDES, Quantity
 
 COLOURS = ("#1d5fd1", "#d9730d", "#12876f", "#a347ba", "#c2255c", "#0c8599", "#7a6a00", "#495057")
 GREY = "#aab2bd"
@@ -18,23 +18,11 @@ VERDICT_COLOURS = {
     "recover": "#d6336c",
     "off": GREY,
 }
-INTERVENTIONS = ("corrected", "backup", "recover")
+INTERVENTIONS = tuple(map(str, OVERRIDES))
 LIMIT_REACH = 4.0  # a limit further off than this many peaks would flatten the trace, so it is only named
 
 
-class Quantity(NamedTuple):
-    title: str
-    unit: str  # as shown to people
-    factor: float = 1.0  # from SI units to that
-
-
-SIGNALS = {
-    "body_accel_mps2": Quantity("Body acceleration", "m/s²"),
-    "travel_m": Quantity("Travel", "mm", 1e3),
-    "tyre_m": Quantity("Tyre deflection", "mm", 1e3),
-    "force_n": Quantity("Force", "N"),
-    "road_m": Quantity("Road", "mm", 1e3),
-}
+SIGNALS = MOTION.quantities
 
 
 @dataclass(frozen=True)

@@ -86,7 +86,7 @@ def test_on_a_wrong_model_the_policy_is_withdrawn_before_an_end_stop():
         policy, road = attacks[name]
         supervisor = controller.load(BENCH, policy, episodes=len(rigs))
         ride = simulate(supervisor, road[:2200], rigs=rigs)
-        assert np.abs(ride.outputs[..., 0]).max() < BENCH.simulation.end_stop_m
+        assert np.abs(ride.outputs["travel_m"]).max() < BENCH.simulation.end_stop_m
         assert supervisor["model_failed"].all()
         assert not supervisor["authority"].any()
 

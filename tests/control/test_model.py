@@ -46,7 +46,7 @@ def test_model_and_plant_follow_newtons_laws():
     plants = Plants([config])
     for tick in range(1, 32):
         plants.advance(np.array([force_n]), np.array([tick * 0.01 * road_mps]))
-    assert plants.outputs[0] == pytest.approx(
+    assert plants.outputs.item() == pytest.approx(
         [expected[0], rates(0.3, end)[1], expected[2], force_n], abs=1e-7
     )
 
@@ -98,15 +98,14 @@ def test_the_estimate_is_the_state_that_the_force_will_meet(delay_ticks):
 def test_the_estimator_bridges_missed_ticks_without_a_false_alarm():
     config = load_config("bench")
     supervisor, plants = controller.load(config, None), Plants([config])
-    written_n, last_tick = np.zeros(2), -1
+    written_n, last_tick = np.zeros(1), -1
     for tick in range(1500):
         (travel_m, _, tyre_m, _), road_m = plants.state[0], plants.road_m[0]
         if tick % 100 < 96:
             measured = travel_m, road_m, travel_m + tyre_m + road_m
-            written_n[1] = supervisor.tick(measured, written_n[1], tick - last_tick).force
+            written_n[0] = supervisor.tick(measured, written_n[0], tick - last_tick).force
             last_tick = tick
-        plants.advance(written_n[:1], np.array([0.004 * (1 - np.cos(tick / 50))]))
-        written_n[0] = written_n[1]
+        plants.advance(written_n, np.array([0.004 * (1 - np.cos(tick / 50))]))
         if last_tick == tick:
             assert supervisor.state[0] == pytest.approx(plants.state[0], abs=0.01)
             assert supervisor["model_error"][0] < 1

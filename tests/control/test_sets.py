@@ -11,6 +11,7 @@ from controller.config import PRESETS, load_config, shipped
 from controller.design import Design, design_of, largest_envelope
 from controller.errors import InputError
 from controller.sets import SafetySets
+from controller.signals import as_matrix
 from hil.simulation.rollout import simulate
 
 SMOOTH = {"friction_n": 0.0, "end_stop_m": None}
@@ -69,11 +70,11 @@ def test_points_on_the_boundary_just_keep_the_tightened_limits_for_ever():
 def test_the_road_margin_is_reached_by_the_worst_jump_and_by_no_random_one():
     config = load_config("bench", simulation=SMOOTH)
     lqr = controller.load(config, None, episodes=21, gated=False)
-    step_response = simulate(lqr, np.repeat([0, 0.001], [1, 499])).outputs[0, :, 0]
+    step_response = simulate(lqr, np.repeat([0, 0.001], [1, 499])).outputs["travel_m"][0]
     speeds = np.random.default_rng(0).choice([-0.21, 0.21], (21, 115))
     speeds[0] = 0.21 * np.sign(step_response[115:0:-1])
     roads = np.cumsum(np.pad(speeds, ((0, 0), (1, 384))), axis=1) * 0.001
-    outputs, margin = np.abs(simulate(lqr, roads).outputs), design_of(config).margins
+    outputs, margin = np.abs(as_matrix(simulate(lqr, roads).outputs)), design_of(config).margins
     assert outputs[0, 115, 0] == pytest.approx(margin.road[115, 0], rel=2e-3)
     assert (outputs <= margin.total[:500]).all()
 
@@ -82,7 +83,7 @@ def test_the_gaussian_margin_is_the_quantile_of_simulated_noise():
     config = load_config("paper", envelope={"jump_mps": 0, "confidence": 0.9})
     roads = np.cumsum(np.random.default_rng(0).normal(0, 1e-5**0.5 * 0.01, (4000, 60)), axis=1)
     outputs = simulate(controller.load(config, None, episodes=4000, gated=False), roads).outputs
-    assert np.quantile(outputs[:, 50], 0.9, axis=0) == pytest.approx(
+    assert np.quantile(as_matrix(outputs[:, 50]), 0.9, axis=0) == pytest.approx(
         design_of(config).margins.road[50], rel=0.07
     )
 

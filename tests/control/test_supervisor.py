@@ -176,7 +176,7 @@ def test_a_batch_decides_as_single_steps_do_and_reset_repeats_them():
     for _ in range(2):
         single.reset()
         decisions = [single.step(state) for state in states]
-        assert [decision.force for decision in decisions] == ride.outputs[2, :, 3].tolist()
+        assert [decision.force for decision in decisions] == ride.outputs["force_n"][2].tolist()
         assert [decision.verdict for decision in decisions] == [VERDICTS[code] for code in ride.verdicts[2]]
 
 
@@ -187,7 +187,9 @@ def test_the_budget_withdraws_a_greedy_policy_before_it_runs_out():
     for _ in range(rollout.ticks):
         rollout.observe()
         supervisor.act(supervisor.propose())
-        history.append((*supervisor["budget_left"], *supervisor["over_budget"], rollout.advance()[0, 3]))
+        history.append(
+            (*supervisor["budget_left"], *supervisor["over_budget"], rollout.advance()["force_n"][0])
+        )
     left, over, force_n = np.array(history).T
     assert left.min() > 0
     assert np.sum(force_n**2) <= 1.0 * 6000

@@ -18,7 +18,7 @@ from hil.station.watchdog import max_missed_ticks, watchdog_s
 
 def highest_after_a_stall_m(road_m, hold_ticks):
     """Stall on each tick in turn, hold the current, cut it, and let the plate coast."""
-    drive_, tick_s = np.append(drive_constants(STATION)[:3], [-1, 1]), CONFIG.tick_s
+    drive_, tick_s = np.append(drive_constants(STATION.road_plate)[:3], [-1, 1]), CONFIG.tick_s
     plate, read_m, current_a, highest_m = (0.0, 0.0), 0.0, 0.0, 0.0
     for command_m in road_m:
         next_a = servo_current_a(command_m, plate[0], (plate[0] - read_m) / tick_s, *servo_constants(STATION))

@@ -26,10 +26,10 @@ def record(plant=(), *, friction_n=0.3, delay_ticks=1, duration_s=8, seed=0, inp
     else:
         force_n, road = excitation(BENCH, load_station(), duration_s, seed)
         road_m = road.height_m
-    acting_n, states = np.append(np.zeros(int(delay_ticks)), force_n), np.zeros((len(time_s), 4))
+    states = np.zeros((len(time_s), 4))
     for tick in range(len(time_s) - 1):
         hidden_n = push_n(states[tick, 0]) if push_n else 0
-        cars.advance(acting_n[tick : tick + 1] + hidden_n, road_m[tick + 1 : tick + 2].copy())
+        cars.advance(force_n[tick : tick + 1] + hidden_n, road_m[tick + 1 : tick + 2].copy())
         states[tick + 1] = cars.state[0]
 
     def counted(height_m, step_m):

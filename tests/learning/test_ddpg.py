@@ -100,7 +100,7 @@ def test_the_shipped_saute_policy_keeps_each_budget_and_uses_a_larger_one():
         for _ in range(rollout.ticks):
             rollout.observe()
             supervisor.act(supervisor.propose())
-            accel_mps2.append(rollout.advance()[:, 1].copy())
+            accel_mps2.append(rollout.advance()["body_accel_mps2"].copy())
             assert not supervisor["over_budget"].any()
         rms_mps2.append(np.std(accel_mps2))
     assert rms_mps2[0] > rms_mps2[1] > rms_mps2[2]

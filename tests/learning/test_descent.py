@@ -28,7 +28,7 @@ def test_the_surrogate_rides_as_the_real_simulation_does(preset, tolerance):
     rig, extra = scattered(config, [1, -1, 0.5, -0.5]), np.array([300.0, -10, 0, -3])
     road_m = iso_road(config, config.ticks(2.0), seed=3).height_m
     supervisor = controller.load(config, lambda state: extra @ state, gated=False)
-    real = simulate(supervisor, road_m, rigs=[rig]).outputs[0, :-1, 1]
+    real = simulate(supervisor, road_m, rigs=[rig]).outputs["body_accel_mps2"][0, :-1]
 
     surrogate, road_mps = Surrogate(config), np.diff(road_m)[:, None] * config.rate_hz
     _, trace = surrogate.drive(

@@ -36,8 +36,8 @@ def test_the_bench_policy_brings_every_corner_to_rest_with_no_friction_to_help()
     rigs = [scattered(config, shares) for shares in product((-1, 1), repeat=4)]
     road_m = np.pad(square_road(config, 300).height_m, (0, 5000), mode="edge")
     last = simulate(controller.load(config, episodes=16), road_m, rigs=rigs).outputs[:, -1000:]
-    assert np.abs(last[..., 0]).max() < 2e-4
-    assert last[..., 1].std(axis=1).max() < 0.02
+    assert np.abs(last["travel_m"]).max() < 2e-4
+    assert last["body_accel_mps2"].std(axis=1).max() < 0.02
 
 
 @pytest.mark.parametrize("preset", ["bench", "paper"])

@@ -144,7 +144,9 @@ def test_time_held_back_by_the_budget_is_not_the_policys_own():
 def test_the_simulated_baseline_is_plain_lqr():
     config = load_config(limits={"travel_m": (-0.016, 0.016)})
     run = hil.run(config, policy="lqr", duration_s=0.6)
-    plain = simulate(controller.load(config, None, gated=False), run["true_road_m"][:600]).outputs[0, :, 1]
+    plain = simulate(controller.load(config, None, gated=False), run["true_road_m"][:600]).outputs[
+        "body_accel_mps2"
+    ][0]
     rides = {name: ride["peak_body_accel_mps2"] for name, ride in run.summary["ride"].items()}
     assert rides["lqr"] == pytest.approx(np.abs(plain).max())
     assert rides["this"] > 2 * rides["lqr"]

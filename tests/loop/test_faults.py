@@ -217,7 +217,7 @@ def test_following_error():
 
 def test_the_road_plate_leaving_its_stroke():
     def lift(driver, sample):
-        driver.board.rig.road_m += 0.0004 * (sample.tick > ZEROING + 400)
+        driver.board.rig.plants.road_m[0] += 0.0004 * (sample.tick > ZEROING + 400)
 
     run = InProcess(tampered(lift))
     assert "left its usable stroke" in run.first_cause

@@ -14,8 +14,8 @@ import controller
 import hil
 from controller.design import design_of
 from controller.errors import InputError
-from controller.model import OUTPUTS
 from hil.runs.verify import verify
+from hil.simulation.plant import BOUNDED
 from hil.simulation.rollout import simulate
 
 
@@ -59,9 +59,8 @@ def test_the_summary_is_that_of_the_true_values(bench_run):
 
 def test_the_loop_rides_as_the_batch_simulation_does(bench_run):
     ride = simulate(controller.load(), bench_run["true_road_m"], authority=bench_run["offered_authority"])
-    assert (
-        pytest.approx(np.array([*map(bench_run.output, OUTPUTS[:3])]), abs=1e-6) == ride.outputs[0, :, :3].T
-    )
+    for name in BOUNDED.names:
+        assert bench_run.output(name) == pytest.approx(ride.outputs[name][0], abs=1e-6)
 
 
 def test_a_total_force_policy_from_a_file_on_paper(jounce):

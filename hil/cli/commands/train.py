@@ -33,7 +33,7 @@ Start = Annotated[
     ),
 ]
 Updates = Annotated[int | None, option("--updates", "N", "Gradient steps.", _DESCENT, min=1)]
-Episodes = Annotated[
+EpisodeCount = Annotated[
     int | None, option("--episodes", "N", "Exploring episodes, for each agent.", _DDPG, min=1)
 ]
 Duration = Annotated[
@@ -57,7 +57,7 @@ def command(
     resume: Resume = None,
     start: Start = None,
     updates: Updates = None,
-    episodes: Episodes = None,
+    episodes: EpisodeCount = None,
     duration_s: Duration = None,
     action_n: Range = None,
     budgets_n: Budgets = None,

@@ -100,10 +100,8 @@ class Curriculum:
             supervisor = course.supervisor(teacher, len(rigs))
             rollout = Rollout(supervisor, road_m, rigs, course.station)
             for _ in range(rollout.ticks):
-                rollout.observe()
-                supervisor.act(supervisor.propose())
+                rollout.step()
                 visited.append(np.column_stack([supervisor.state, supervisor["proposed_n"]]))
-                rollout.advance()
         return np.vstack(visited)
 
     def loss(self, visited: Floats) -> Loss:

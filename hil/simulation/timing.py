@@ -1,0 +1,40 @@
+"""When a simulated loop misses a tick, and how its delay varies. Both motors share each write."""
+
+from collections.abc import Container, Iterator
+from dataclasses import dataclass
+from itertools import repeat
+
+import numpy as np
+
+from controller.arrays import Floats
+from controller.errors import InputError
+
+MOST_JITTER_TICKS = 0.5  # with more, one write could overtake another
+DRAWN_AT_ONCE = 256
+
+
+@dataclass(frozen=True)
+class Timing:
+    """On a tick in `missed` nothing is read or decided, and both motors keep their commands.
+
+    Each write's delay is the rig's own, give or take up to `jitter_ticks`, and never below zero.
+    """
+
+    missed: Container[int] = frozenset()
+    jitter_ticks: float = 0.0
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.jitter_ticks <= MOST_JITTER_TICKS:
+            raise InputError(f"jitter must be from 0 to {MOST_JITTER_TICKS} ticks, not {self.jitter_ticks}")
+
+    def jitters_ticks(self, rigs: int) -> Iterator[Floats]:
+        """Without end, what each tick adds to each rig's delay."""
+        if not self.jitter_ticks:
+            yield from repeat(np.zeros(rigs))
+        random = np.random.default_rng(self.seed)
+        while True:
+            yield from random.uniform(-self.jitter_ticks, self.jitter_ticks, (DRAWN_AT_ONCE, rigs))
+
+
+PUNCTUAL = Timing()
