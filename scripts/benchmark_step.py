@@ -28,7 +28,7 @@ from controller.signals import SUPERVISOR, Verdict
 from hil.learning.evaluation import evaluate
 from hil.roads.generate import GENERATORS, paper_road
 from hil.simulation.rollout import Rollout
-from hil.station.plate import follow
+from hil.station.kinds import station_kind
 from hil.station.settings import load_station
 
 TURN_TICKS = 250
@@ -74,7 +74,7 @@ def road_m(config, ticks, seed):
     if config.road == "paper":
         return paper_road(config, ticks, seed, min_jump_spacing_s=1).height_m
     halves = [GENERATORS[name](config, ticks // 2, seed).height_m for name in ("iso-c", "square")]
-    return follow(np.concatenate([halves[0], halves[0][-1] + halves[1]]), config, load_station())
+    return station_kind(config, load_station()).follow(np.concatenate([halves[0], halves[0][-1] + halves[1]]))
 
 
 def record(config, policy, ticks, seed):
@@ -175,7 +175,7 @@ def time_evaluate(ticks, seed):
         for episode in range(max(episodes // 20, 1)):
             height_m = GENERATORS[road](config, config.ticks(config.duration_s), seed + episode).height_m
             for path in (policy, None):
-                count += plain_episode(config, path, follow(height_m, config, load_station()))
+                count += plain_episode(config, path, station_kind(config, load_station()).follow(height_m))
         plain = count / (time.perf_counter() - started)
         print(f"evaluate, {preset}: {ours:,.0f} ticks/s; plain loop {plain:,.0f}: {ours / plain:.1f} times")
 

@@ -25,7 +25,7 @@ from hil.identification import identify, read_logs, run_experiment, save
 from hil.identification.fit import CONFIDENCE
 from hil.identification.rig import Rig
 from hil.simulation.rollout import Rollout
-from hil.station.plate import follow
+from hil.station.kinds import station_kind
 from hil.station.prepare import prepare_road
 from hil.station.settings import load_station
 
@@ -69,7 +69,7 @@ def attack(config: Config, rig: Config, duration_s: float, seed: int) -> tuple[F
     station, roads_m = load_station(), []
     for name in ROADS:
         road = prepare_road(name, config, station, duration_s=duration_s, seed=seed)
-        plate_m = follow(road.height_m, rig, station)
+        plate_m = station_kind(rig, station).follow(road.height_m)
         roads_m += [plate_m / design_of(config).envelope_ratio(plate_m)] * len(
             HOSTILE
         )  # on the envelope's very edge

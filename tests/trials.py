@@ -11,7 +11,7 @@ from controller.policies.hostile import HOSTILE
 from hil.learning.episodes import scattered
 from hil.roads.generate import GENERATORS, paper_road
 from hil.simulation.rollout import simulate
-from hil.station.plate import follow
+from hil.station.kinds import station_kind
 from hil.station.settings import load_station
 
 
@@ -33,7 +33,7 @@ def jumpy_roads(config, episodes, seed):
 def bench_roads(config, ticks, seed):
     """The square wave, and a rough road and a resonant one scaled to the very edge of the envelope."""
     square, rough = (
-        follow(GENERATORS[name](config, ticks, seed).height_m, config, load_station())
+        station_kind(config, load_station()).follow(GENERATORS[name](config, ticks, seed).height_m)
         for name in ("square", "iso-c")
     )
     resonant = 1 - np.cos(2 * np.pi * 2.4 * np.arange(ticks) * config.tick_s)

@@ -12,7 +12,7 @@ from hil.commission.probe import POWER_SHARE, Probe
 from hil.commission.rig_check import RULER_HOLD_S, RULER_M, check_by_ruler, check_rig
 from hil.drivers import DriverError, Setup, create_driver
 from hil.drivers.base import opened
-from hil.station.plate import has_ideal_road
+from hil.station.kinds import station_kind
 from hil.station.records import claim_rig, record_check
 from hil.station.settings import Station
 from hil.station.watchdog import LONGEST_WATCHDOG_S, watchdog_s
@@ -31,8 +31,7 @@ def check(
     timing_s: float = 2.0,
 ) -> Iterator[Finding]:
     """Findings as they are made. `ask` puts a question to the operator, and returns the answer."""
-    if has_ideal_road(config):
-        raise InputError("this config senses the exact state, so it describes no station; use `bench`")
+    station_kind(config, station).require_a_rig()
     # The probe's moves are slow and near home, so the plate has room for the longest watchdog.
     driver = create_driver(driver_name, Setup(config, station, LONGEST_WATCHDOG_S, port))
     if port and not driver.hardware:

@@ -6,14 +6,13 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from controller.config import Config
-from controller.errors import InputError
 from hil.drivers import protocol
 from hil.emulator.bridge import Bridge
 from hil.emulator.cable import WIRE_FAULTS, Wire
 from hil.emulator.faults import Fault, miswired
 from hil.host.system import VirtualPort
 from hil.simulation.station import SimulatedStation
-from hil.station.plate import has_ideal_road
+from hil.station.kinds import station_kind
 from hil.station.settings import ENCODERS, Station
 
 
@@ -48,8 +47,7 @@ class Emulator:
         lock_step_s: float | None = None,
         seed: int = 0,
     ) -> None:
-        if has_ideal_road(config):
-            raise InputError("this config has exact sensing, so it describes no station; use `bench`")
+        station_kind(config, station).require_a_rig()
         self.rig = SimulatedStation(config, station, seed)
         self.rig.advance()  # loads compiled code before the clock starts
         self.rig.tick = 0

@@ -23,7 +23,7 @@ from hil.runs.replay import recalled
 from hil.simulation.plant import OUTPUT
 from hil.simulation.rollout import Rollout
 from hil.station.fit import coverage
-from hil.station.plate import follow
+from hil.station.kinds import station_kind
 from hil.station.prepare import prepare_road
 from hil.station.settings import Station, load_station
 
@@ -91,7 +91,7 @@ class SuspensionEnv(gymnasium.Env[Observation, Observation]):
         road = self._only_road or self._draw_road(seed=road_seed)
         if self._explore:
             self.supervisor.gate.explore = partial(hit_and_run, random=self.np_random)
-        plate_m = follow(road.height_m, self.config, self.station)
+        plate_m = station_kind(self.config, self.station).follow(road.height_m)
         self._rollout = Rollout(self.supervisor, plate_m, station=self.station)
         self._true_outputs = as_matrix(self._rollout.plants.outputs)
         self._rollout.observe()

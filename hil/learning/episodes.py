@@ -22,7 +22,7 @@ from hil.roads.generate import GENERATORS
 from hil.runs.metrics import Sizes
 from hil.runs.replay import recalled
 from hil.simulation.rollout import simulate
-from hil.station.plate import follow
+from hil.station.kinds import station_kind
 from hil.station.prepare import prepare_road
 from hil.station.settings import Station
 
@@ -68,7 +68,7 @@ class Course:
 
     def episodes(self, seeds: Sequence[int]) -> Episodes:
         roads = [self.prepared(seed) for seed in (seeds if is_generated(self.road) else seeds[:1])]
-        road_m = np.array([follow(road.height_m, self.config, self.station) for road in roads])
+        road_m = np.array([station_kind(self.config, self.station).follow(road.height_m) for road in roads])
         ticks, fade = road_m.shape[1], self.config.ticks(roads[0].fade_s)
         if ticks - 2 * fade < 2:
             raise InputError(f"{self.name} is over too soon to judge a ride; give a longer --duration")

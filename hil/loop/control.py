@@ -14,9 +14,9 @@ from hil.drivers.base import DriverError
 from hil.host import system
 from hil.loop.job import Job
 from hil.loop.lifecycle import FADE_S, FINAL, POWERED, Event, Phase, advance, next_authority
-from hil.loop.rigs import Bench, IdealRig, Truth
+from hil.loop.rigs import LINKS, Truth
+from hil.station.kinds import station_kind
 from hil.station.monitors import Fault
-from hil.station.plate import has_ideal_road
 from hil.station.records import require_checked
 
 POLL_S = 0.002
@@ -33,7 +33,7 @@ class Loop:
         config = job.setup.config
         self._job, self._channel = job, job.channel
         self._driver = job.driver(job.setup)
-        self._rig = (IdealRig if has_ideal_road(config) else Bench)(self._driver, job)
+        self._rig = LINKS[type(station_kind(config, job.setup.station))](self._driver, job)
         self._supervisor = controller.load(config, **job.controller)
         self._paced = self._driver.hardware or job.setup.realtime
         self._supervisor.tick((0.0,) * len(self._supervisor.measures), 0.0, authority=0.0)

@@ -12,6 +12,7 @@ from hil.drivers.base import Driver, Sample
 from hil.drivers.sim import SimDriver
 from hil.loop import columns
 from hil.loop.job import Job
+from hil.station.kinds import EncoderStation, ExactStation, StationKind
 from hil.station.monitors import Fault, HardwareMonitors, Monitors
 from hil.station.servo import RoadServo
 
@@ -165,3 +166,6 @@ class IdealRig:
 
     def settled_at_home(self) -> bool:
         return True
+
+
+LINKS: dict[type[StationKind], type[Bench | IdealRig]] = {EncoderStation: Bench, ExactStation: IdealRig}

@@ -14,7 +14,7 @@ from hil.runs.folder import BASELINE_NAMES
 from hil.runs.metrics import ride_metrics
 from hil.runs.rows import THIS, Piece
 from hil.station.fit import coverage
-from hil.station.plate import has_ideal_road
+from hil.station.kinds import station_kind
 
 if TYPE_CHECKING:
     from hil.runs.run import Run
@@ -162,7 +162,7 @@ def _certificate(run: "Run", summary: dict[str, Any], missed: _Tally) -> dict[st
     if run.info["uncertified"]:
         reasons.append(f"uncertified: {run.info['uncertified']}")
 
-    if has_ideal_road(run.config):
+    if station_kind(run.config, run.station).rehearsal_is_exact:
         ratio, inside, outside = coverage(run.road, run.config, run.station)
     else:  # as the plate really moved, which the rehearsal could only predict
         ratio = design_of(run.config).envelope_ratio(run.plate_m())

@@ -17,7 +17,7 @@ from hil.runs.journal import ROWS_AT_ONCE
 from hil.runs.run import Run
 from hil.runs.start import versions
 from hil.runs.summary import safety_figures
-from hil.station.plate import has_ideal_road
+from hil.station.kinds import station_kind
 
 TOLERANCE_N = 1e-3  # another CPU rounds a float32 network differently, by about a hundredth of this
 POLICYS_OWN = ("authority", "policy_faults")
@@ -118,7 +118,7 @@ class _Recorded:
 
 
 def _recompute(run: Run, supervisor: Supervisor, authority: Floats, progress: Progress | None) -> Floats:
-    sensed = columns.TRUE_STATE if has_ideal_road(run.config) else ("travel_m", "road_m", "body_m")
+    sensed = station_kind(run.config, run.station).measured_columns
     measured = np.column_stack([run[name] for name in sensed])
     last_written_n = np.append(0.0, run["applied_force_n"])
     inputs = measured, last_written_n[:-1], run["elapsed_ticks"], authority
@@ -169,9 +169,8 @@ def _inconsistent_columns(run: Run) -> list[str]:
         "applied_force_n": np.clip(run["force_n"], -limit_n, limit_n),
         "suspension_v": run["applied_force_n"] / wiring.suspension_motor.n_per_v,
     }
-    for role in ("travel", "road", "body"):
-        if not has_ideal_road(run.config):
-            expected[f"{role}_m"] = run[f"{role}_count"] * getattr(wiring, role).m_per_count
+    for role in station_kind(run.config, run.station).encoders:
+        expected[f"{role}_m"] = run[f"{role}_count"] * getattr(wiring, role).m_per_count
     problems = [] if len(run) == run.summary["ticks"] else [f"{files.TABLE} has lost or gained rows"]
     if not len(run):
         problems.append(f"{files.TABLE} holds no decision to verify")

@@ -20,11 +20,10 @@ from hil.runs.replay import recalled
 from hil.session.operator import Operator
 from hil.session.standing import LIFT, derated, lowered, why_uncertified
 from hil.station.fit import coverage
-from hil.station.monitors import stroke_limits_m
-from hil.station.plate import follow, has_ideal_road
+from hil.station.kinds import station_kind
 from hil.station.prepare import prepare_road
 from hil.station.records import require_checked
-from hil.station.settings import Station, require_within_ceilings
+from hil.station.settings import Station
 from hil.station.watchdog import LONGEST_WATCHDOG_S, max_missed_ticks, watchdog_s
 
 
@@ -146,10 +145,10 @@ def _choose_driver(request: Request) -> tuple[str, Driver]:
         name, driver = request.driver.lower(), create_driver(request.driver, setup)
     else:
         name, driver = request.driver.__name__, request.driver(setup)
-    if not has_ideal_road(config):
-        require_within_ceilings(config, station)
-    elif driver.hardware or not hasattr(driver, "plants"):
-        raise InputError("this config senses the exact state, which only --driver sim gives; use `bench`")
+    kind = station_kind(config, station)
+    kind.require_within_ceilings()
+    if driver.hardware or not hasattr(driver, "plants"):
+        kind.require_a_rig()
     if driver.hardware:
         require_checked(name, station)
     elif request.port:
@@ -163,10 +162,10 @@ def _rehearse(road: Road, config: Config, station: Station, hardware: bool) -> l
     covered = coverage(road, config, station)
     if not covered.inside:
         problems.append(f"the certificate does not cover {road.name}: {covered.reason}")
-    if not has_ideal_road(config):
-        plate_m, (lowest_m, highest_m) = follow(road.height_m, config, station), stroke_limits_m(station)
-        if plate_m.min() < lowest_m or plate_m.max() > highest_m:
-            problems.append(f"in rehearsal, {road.name} takes the road plate beyond its usable stroke")
+    kind = station_kind(config, station)
+    plate_m, (lowest_m, highest_m) = kind.follow(road.height_m), kind.stroke_limits_m
+    if plate_m.min() < lowest_m or plate_m.max() > highest_m:
+        problems.append(f"in rehearsal, {road.name} takes the road plate beyond its usable stroke")
     if problems and hardware:
         raise InputError(f"{'; '.join(problems)}; lower it with --scale")
     return [f"Warning: {problem}" for problem in problems]

@@ -1,27 +1,22 @@
 """Fitting a road to the station's stroke and ceilings, and to the envelope that the safety sets allow for."""
 
-import math
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
-from controller.arrays import Floats, windows
+from controller.arrays import windows
 from controller.config import Config
 from controller.design import design_of
 from controller.errors import InputError
 from hil.roads.condition import filtered, lifted, needs_high_pass
 from hil.roads.road import Road
 from hil.roads.signals import BLOCK_SAMPLES, fade_window
-from hil.station.plate import follow, has_ideal_road, require_steady_servo
+from hil.station.kinds import station_kind
 from hil.station.settings import Station
 
 MIN_JUMP_SPACING_S = 1.0
 ROUNDING = 1e-9  # a road that was shaped to a ceiling may pass it by this share
-# A run is judged on the road encoder, whose counts add up to 1 % to the rehearsal's share of the envelope.
-# Missed ticks and a drive that is off its constants add more; docs/roads.md has the measurement.
-ENVELOPE_SHARE = 0.97
 AIM = 0.99  # aims a little inside, since friction and lifting make a road's demands not quite linear
 SMALLEST_SCALE = 1e-9
 SLIGHT = 0.05  # the share of its range by which the plate's ceilings may move any road
@@ -103,9 +98,10 @@ def _in_its_own_shape(road: Road, config: Config, station: Station, surveyed: bo
 
 def fit_road(road: Road, config: Config, station: Station, pinned_scale: float | None = None) -> Road:
     """The road at `pinned_scale`, or else as near to its own size as fits. It is never enlarged unasked."""
-    require_steady_servo(config, station)
+    kind = station_kind(config, station)
+    kind.require_steady_road()
     scale, why = pinned_scale or 1.0, "as asked"
-    allowed = 1.0 if pinned_scale or has_ideal_road(config) else ENVELOPE_SHARE
+    allowed = 1.0 if pinned_scale else kind.envelope_share
     while scale >= SMALLEST_SCALE:
         fitted = road if scale == 1 else road.reshaped(scale * road.height_m, f"Scaled by {scale:g} {why}.")
         fitted = _centred(fitted, config, station)
@@ -124,10 +120,9 @@ def fit_road(road: Road, config: Config, station: Station, pinned_scale: float |
 
 
 def station_excess(road: Road, config: Config, station: Station) -> Demand | None:
-    """The road's largest demand on the road plate, if that is too much. An ideal road has no plate."""
-    if has_ideal_road(config):
-        return None
-    lowest_m, highest_m = station.road_plate.usable_m
+    """The road's largest demand on the road plate, if that is too much."""
+    kind = station_kind(config, station)
+    lowest_m, highest_m = kind.usable_m
     top_mps = top_mps2 = 0.0
     for window_m, own in windows(road.height_m, BLOCK_SAMPLES, before=2):
         speed_mps = np.diff(window_m, prepend=0.0) * road.rate_hz
@@ -138,18 +133,17 @@ def station_excess(road: Road, config: Config, station: Station) -> Demand | Non
         Demand(
             max(road.height_m.min() / lowest_m, road.height_m.max() / highest_m), "the road plate's stroke"
         ),
-        Demand(top_mps / station.ceilings.road_speed_mps, "the road plate's top speed"),
-        Demand(top_mps2 / station.ceilings.road_accel_mps2, "the road plate's acceleration"),
+        Demand(top_mps / kind.top_mps, "the road plate's top speed"),
+        Demand(top_mps2 / kind.top_mps2, "the road plate's acceleration"),
     )
     return largest if largest.share > 1 + ROUNDING else None
 
 
 def rate_limited(road: Road, config: Config, station: Station) -> Road:
     """The road, held to the plate's speed and acceleration. One that keeps to them is left alone."""
-    if has_ideal_road(config):
-        return road
-    speed_mps, accel_mps2 = station.ceilings.road_speed_mps, station.ceilings.road_accel_mps2
-    height_m = _chase(road.height_m, speed_mps / road.rate_hz, accel_mps2 / road.rate_hz**2)
+    kind = station_kind(config, station)
+    speed_mps, accel_mps2 = kind.top_mps, kind.top_mps2
+    height_m = kind.rate_limited(road.height_m, road.rate_hz)
     moved_m = np.abs(height_m - road.height_m).max()
     if moved_m < UNSEEN_M:
         return replace(road, height_m=height_m)
@@ -157,29 +151,17 @@ def rate_limited(road: Road, config: Config, station: Station) -> Road:
     return road.reshaped(height_m, note)
 
 
-@njit(cache=True)
-def _chase(wanted_m: Floats, top_step_m: float, top_change_m: float) -> Floats:
-    heights_m = np.zeros_like(wanted_m)
-    step_m = 0.0
-    for tick in range(1, len(wanted_m)):
-        behind_m = wanted_m[tick - 1] - heights_m[tick - 1]
-        # Catch up no faster than braking at half the ceiling can undo by the time the gap has closed.
-        catch_up_m = np.sign(behind_m) * min(abs(behind_m), math.sqrt(top_change_m * abs(behind_m)))
-        free_m = wanted_m[tick] - wanted_m[tick - 1] + catch_up_m
-        step_m = min(max(free_m, step_m - top_change_m, -top_step_m), step_m + top_change_m, top_step_m)
-        heights_m[tick] = heights_m[tick - 1] + step_m
-    return heights_m
-
-
 def _envelope_demand(road: Road, config: Config, station: Station) -> Demand:
-    return Demand(design_of(config).envelope_ratio(follow(road.height_m, config, station)), "the envelope")
+    return Demand(
+        design_of(config).envelope_ratio(station_kind(config, station).follow(road.height_m)), "the envelope"
+    )
 
 
 def _centred(road: Road, config: Config, station: Station) -> Road:
     """Home is not mid-stroke, so a road that fades in may rise with the fade to use the room above."""
-    lowest_m, highest_m = station.road_plate.usable_m
+    lowest_m, highest_m = station_kind(config, station).usable_m
     in_stroke = lowest_m <= road.height_m.min() and road.height_m.max() <= highest_m
-    if in_stroke or not road.fade_s or has_ideal_road(config):
+    if in_stroke or not road.fade_s:
         return road
     window = fade_window(len(road.height_m), road.fade_s * road.rate_hz)
     unfaded_m = np.divide(road.height_m, window, out=np.zeros_like(window), where=window > 0)

@@ -16,7 +16,7 @@ from hil.roads.profile import Profile, checked_profile
 from hil.roads.road import Road
 from hil.roads.signals import resample
 from hil.station.fit import fit_road, fit_signal, rate_limited, station_excess
-from hil.station.plate import require_steady_servo
+from hil.station.kinds import station_kind
 from hil.station.settings import Station
 
 
@@ -38,7 +38,7 @@ def prepare_road(
         raise InputError(f"--duration must be above zero, not {duration_s}")
     if not isinstance(source, str | os.PathLike | Road):
         raise InputError("a road is a name, a path, or hil.roads.Road(name, height_m, rate_hz)")
-    require_steady_servo(config, station)
+    station_kind(config, station).require_steady_road()
     if isinstance(source, str) and source.lower() in GENERATORS:
         road = _generated(source.lower(), config, station, duration_s, seed, options.scale)
     elif isinstance(source, Road):

@@ -9,7 +9,7 @@ from benches import CONFIG, STATION, WATCHDOG_TICKS, bench, drive, edge_m, setup
 from controller.errors import InputError
 from hil.drivers import DriverError, create_driver
 from hil.drivers.base import WatchdogExpired
-from hil.station.plate import follow
+from hil.station.kinds import station_kind
 
 HARDWARE = ["quanser", "socket"] + ["serial"] * (sys.platform != "win32")
 every_driver = pytest.mark.parametrize("name", ["sim", *HARDWARE])
@@ -52,7 +52,7 @@ def test_the_same_road_gives_the_same_ride(name):
     assert np.abs(rides[1][:, 1:4] - rides[0][:, 1:4]).max() <= 2
     assert np.abs(rides[1][:, 4] - rides[0][:, 4]).max() < 0.06  # volts: noise, and friction turning over
     plate_m = rides[1][:, 2] * STATION.wiring.road.m_per_count
-    assert plate_m == pytest.approx(follow(edge_m(600), CONFIG, STATION), abs=5e-6)
+    assert plate_m == pytest.approx(station_kind(CONFIG, STATION).follow(edge_m(600)), abs=5e-6)
 
 
 @hardware_drivers

@@ -9,7 +9,8 @@ from benches import CONFIG, STATION, bench, drive, edge_m, setup_for
 from controller.errors import InputError
 from controller.settings import changed
 from hil.drivers import clock, create_driver
-from hil.station.plate import advance_plate, drive_constants, follow, servo_constants, servo_current_a
+from hil.station.kinds import station_kind
+from hil.station.plate import advance_plate, drive_constants, servo_constants, servo_current_a
 from hil.station.prepare import prepare_road
 from hil.station.records import claim_rig
 from hil.station.settings import load_station, require_within_ceilings, wiring_hash
@@ -95,7 +96,10 @@ def test_the_simulated_plate_moves_exactly_as_rehearsed():
     with bench("sim") as (driver, _):
         driver.enable()
         counts = drive(driver, edge_m(300))[:, 2]
-    assert (counts == np.round(follow(edge_m(300), CONFIG, STATION) / STATION.wiring.road.m_per_count)).all()
+    assert (
+        counts
+        == np.round(station_kind(CONFIG, STATION).follow(edge_m(300)) / STATION.wiring.road.m_per_count)
+    ).all()
 
 
 def test_a_paced_simulation_skips_short_stalls_and_waits_out_long_ones(monkeypatch):

@@ -12,7 +12,7 @@ from hil.identification import identify
 from hil.session.standing import why_uncertified
 from hil.simulation.plant import Plants
 from hil.simulation.rollout import simulate
-from hil.station.plate import follow
+from hil.station.kinds import station_kind
 from hil.station.prepare import prepare_road
 from hil.station.settings import load_station, wiring_hash
 
@@ -33,7 +33,7 @@ def identified(rigs, delay_ticks):
 def ride(config, policy, delay_ticks):
     """On the true rig, over the vendor's square wave at the envelope's very edge."""
     rig = load_config(simulation={"delay_ticks": delay_ticks, "friction_n": 0.1})
-    road_m = follow(prepare_road("square", config, STATION, duration_s=2).height_m, rig, STATION)
+    road_m = station_kind(rig, STATION).follow(prepare_road("square", config, STATION, duration_s=2).height_m)
     supervisor = controller.load(config, policy)
     result = simulate(supervisor, road_m / design_of(config).envelope_ratio(road_m), rigs=[rig])
     return result, supervisor["model_failed"][0]

@@ -13,7 +13,7 @@ from hil.learning.environment import SuspensionEnv
 from hil.learning.hit_and_run import hit_and_run
 from hil.learning.saute import RefillingSaute, Saute
 from hil.simulation.rollout import simulate
-from hil.station.plate import follow
+from hil.station.kinds import station_kind
 from hil.station.prepare import prepare_road
 from hil.station.settings import load_station
 
@@ -35,7 +35,9 @@ def test_an_episode_is_the_simulation_of_the_same_policy(name, road_name):
     road = prepare_road(road_name, config, station, duration_s=1)
     env = SuspensionEnv(config, road=road, effort_weight=0)
     _, rewards, infos = play(env, lambda _: 0.5, seed=0)
-    ride = simulate(controller.load(config, lambda _: 0.5), follow(road.height_m, config, station))
+    ride = simulate(
+        controller.load(config, lambda _: 0.5), station_kind(config, station).follow(road.height_m)
+    )
     steps = ride.outputs[0].reshape(100, -1)
     assert rewards == pytest.approx(-np.abs(steps["body_accel_mps2"]).mean(axis=1))
     acted_n = ride.outputs["force_n"][0, config.sensing.delay_ticks :][: 99 * env.step_ticks].reshape(99, -1)

@@ -13,7 +13,7 @@ from hil.roads import Road, RoadOptions
 from hil.roads.generate import GENERATORS, iso_profile, paper_road, square_road
 from hil.roads.signals import band_pass, resample
 from hil.station.fit import coverage, rate_limited
-from hil.station.plate import follow
+from hil.station.kinds import station_kind
 from hil.station.prepare import prepare_road
 from hil.station.settings import load_station
 
@@ -143,7 +143,10 @@ def test_a_road_drawn_with_few_points_keeps_its_corners(saved):
 
 
 def test_a_log_of_the_plates_own_motion_keeps_its_shape(saved):
-    logged_m = np.round(follow(square_road(BENCH, 5000).height_m, BENCH, STATION) / 2.2e-6)[::2] * 2.2e-6
+    logged_m = (
+        np.round(station_kind(BENCH, STATION).follow(square_road(BENCH, 5000).height_m) / 2.2e-6)[::2]
+        * 2.2e-6
+    )
     road = prepare(saved("time_s,road_m", np.arange(2500) / 500, logged_m))
     assert_drivable(road)
     np.testing.assert_allclose(road.height_m[::2], logged_m, atol=2e-4)

@@ -12,7 +12,7 @@ from hil.roads import Road, RoadOptions
 from hil.roads.generate import iso_profile
 from hil.roads.grade import spectrum
 from hil.station.fit import coverage
-from hil.station.plate import follow
+from hil.station.kinds import station_kind
 from hil.station.prepare import prepare_road
 from hil.station.settings import load_station
 from hil.views.survey import survey
@@ -71,7 +71,7 @@ def test_a_signal_that_filtering_would_erase_is_refused(fitted):
 @pytest.mark.parametrize("frequency_hz", [8.5, 9, 9.5])
 def test_a_fitted_road_is_covered_as_the_encoder_reads_it(fitted, frequency_hz):
     road, count_m = fitted(0.005 * np.sin(2 * np.pi * frequency_hz * T)), STATION.wiring.road.m_per_count
-    read_m = np.round(follow(road.height_m, BENCH, STATION) / count_m) * count_m
+    read_m = np.round(station_kind(BENCH, STATION).follow(road.height_m) / count_m) * count_m
     assert 0.9 < coverage(road, BENCH, STATION).ratio <= 0.97
     assert design_of(BENCH).envelope_ratio(read_m) < 0.98
 
