@@ -6,6 +6,7 @@ look-ahead, when the moves are added to LQR and LQR alone runs afterwards. O∞^
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from io import BytesIO
 from pathlib import Path
 from typing import Self
 from zipfile import BadZipFile
@@ -40,8 +41,11 @@ class SafetySets:
                 read_only(value)
 
     def save(self, path: Path) -> None:
-        with path.open("wb") as file:
-            np.savez_compressed(file, format=FORMAT, **asdict(self))
+        path.write_bytes(self.to_bytes())
+
+    def to_bytes(self) -> bytes:
+        np.savez_compressed(file := BytesIO(), format=FORMAT, **asdict(self))
+        return file.getvalue()
 
     @classmethod
     def load(cls, path: Path) -> Self:

@@ -4,12 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from hil.runs.run import load_run
-    from hil.session.run import run
+    from hil.session.session import Session, run
+    from hil.views.loading import load_run
 
-__all__ = ["load_run", "run"]
+__all__ = ["Session", "load_run", "run"]
 
-_HOMES = {"load_run": "hil.runs.run", "run": "hil.session.run"}
+_HOMES = {"Session": "hil.session.session", "load_run": "hil.views.loading", "run": "hil.session.session"}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,6 +1,6 @@
 """What a run or an experiment ends with."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from hil.cli import terminal
 from hil.runs.folder import REPORT
@@ -10,7 +10,8 @@ from hil.views.charts import SIGNALS, digits
 
 if TYPE_CHECKING:
     from hil.experiment.comparison import Comparison
-    from hil.runs import Run
+    from hil.runs.outcome import Spread
+    from hil.runs.run import Run
 
 # The few metrics that a terminal shows, and short names for the limits.
 HEADLINES = {
@@ -33,32 +34,31 @@ def show_experiment(result: "Comparison", as_json: bool) -> None:
 
 
 def show_run(run: "Run", as_json: bool) -> None:
-    summary = run.summary
+    outcome = run.outcome
     if as_json:
-        terminal.print_json({"folder": run.folder, **summary, "notes": run.info["notes"]})
+        terminal.print_json({"folder": run.folder, **run.summary, "notes": run.trial.notes})
     else:
-        _show_ride(run, summary)
-        _show_facts(run, summary)
-    if summary["policy_faults"]:
+        _show_ride(run)
+        _show_facts(run)
+    if outcome.policy_faults:
         terminal.note(
-            f"The policy failed and was withdrawn, with the gate on: {summary['policy_error']}", "yellow"
+            f"The policy failed and was withdrawn, with the gate on: {outcome.policy_error}", "yellow"
         )
-    if summary["broke_limit"]:
-        broken = (LIMITS[name] for name, limit in summary["limits"].items() if limit["margin"] < 0)
+    if outcome.broke_limit:
+        broken = (LIMITS[name] for name, limit in outcome.limits.items() if limit.margin < 0)
         terminal.note(f"Limit broken: {', '.join(broken)}", "bold red")
-    if summary["fault"]:
-        terminal.note(f"Fault at {summary['duration_s']:.3f} s: {summary['fault']}", "bold red")
-        if run.info["hardware"]:
+    if outcome.fault:
+        terminal.note(f"Fault at {outcome.duration_s:.3f} s: {outcome.fault}", "bold red")
+        if run.trial.hardware:
             terminal.note("Before the next run, move the road plate back to its home mark.", None)
 
 
-def _show_ride(run: "Run", summary: dict[str, Any]) -> None:
-    title, source = title_of(run), summary["source"]
-    stopped = ", stopped early" if summary["ended"] == "stopped" else ""
-    terminal.say(
-        f"{title} on {run.info['road']['name']}: {summary['duration_s']:g} s, {source}{stopped}", "bold"
-    )
-    if rides := summary["ride"]:
+def _show_ride(run: "Run") -> None:
+    outcome = run.outcome
+    title, source = title_of(run), outcome.source
+    stopped = ", stopped early" if outcome.ended == "stopped" else ""
+    terminal.say(f"{title} on {run.trial.road.name}: {outcome.duration_s:g} s, {source}{stopped}", "bold")
+    if rides := outcome.ride:
         table = terminal.table("", f"This run\n{source}", "LQR alone\nsimulated", "Passive\nsimulated")
         for key, (name, unit, factor) in HEADLINES.items():
             figures = (digits(rides[each][key] * factor) for each in ("this", "lqr", "passive"))
@@ -66,10 +66,11 @@ def _show_ride(run: "Run", summary: dict[str, Any]) -> None:
         terminal.out.print(table, "")
 
 
-def _show_facts(run: "Run", summary: dict[str, Any]) -> None:
-    timing, certificate = summary["timing"], summary["certificate"]
+def _show_facts(run: "Run") -> None:
+    outcome = run.outcome
+    timing, certificate = outcome.timing, outcome.certificate
     margins = (
-        f"{name} {summary['limits'][key]['margin'] * SIGNALS[key].factor:.3g} {SIGNALS[key].unit}"
+        f"{name} {outcome.limits[key].margin * SIGNALS[key].factor:.3g} {SIGNALS[key].unit}"
         for key, name in LIMITS.items()
     )
     _fact("Margins", ", ".join(margins))
@@ -77,23 +78,22 @@ def _show_facts(run: "Run", summary: dict[str, Any]) -> None:
         _fact("", caveat, "yellow")
     if caveat := not_its_own(run):
         _fact("Policy", caveat, "yellow")
-    _fact("Verdicts", ", ".join(f"{name} {count}" for name, count in summary["verdicts"].items() if count))
+    _fact("Verdicts", ", ".join(f"{name} {count}" for name, count in outcome.verdicts.items() if count))
     if budget_n := run.config.budget.force_rms_n:
-        _fact(
-            "Budget", f"{budget_n:g} N RMS; the policy was held back on {summary['over_budget_ticks']} ticks"
-        )
-    _fact("Tick time", _spread(timing["compute_us"]))
-    if late_us := timing["late_us"]:
-        priority = "" if timing["priority"] else ", no real-time priority"
-        _fact("Lateness", f"{_spread(late_us)}; {timing['missed_ticks']} ticks missed{priority}")
-        if run.simulated and late_us["max"] > run.info["watchdog_s"] * 1e6:
+        _fact("Budget", f"{budget_n:g} N RMS; the policy was held back on {outcome.over_budget_ticks} ticks")
+    if timing.compute_us:
+        _fact("Tick time", _spread(timing.compute_us))
+    if late_us := timing.late_us:
+        priority = "" if timing.priority else ", no real-time priority"
+        _fact("Lateness", f"{_spread(late_us)}; {timing.missed_ticks} ticks missed{priority}")
+        if run.simulated and late_us.max > run.trial.setup.watchdog_s * 1e6:
             _fact("", "the simulation waited out a stall that would have tripped a rig's watchdog", "yellow")
-    if certificate["held"]:
+    if certificate.held:
         _fact("Guarantee", "its assumptions held", "green")
     else:
         unharmed = f"no limit was {'seen ' if unseen(run) else ''}broken, but " if run.ok else ""
         _fact("Guarantee", f"{unharmed}the certificate did not hold:", "yellow")
-        for reason in certificate["reasons"]:
+        for reason in certificate.reasons:
             _fact("", reason, "yellow")
     _fact("Saved in", str(run.folder))
     _fact("Report", str(run.folder / REPORT))
@@ -103,5 +103,5 @@ def _fact(title: str, text: str, style: str | None = None) -> None:
     terminal.say(f"{title:11}{text}", style)
 
 
-def _spread(microseconds: dict[str, float]) -> str:
-    return "median {median:.0f} µs, 99 % under {p99:.0f} µs, worst {max:.0f} µs".format(**microseconds)
+def _spread(time_us: "Spread") -> str:
+    return f"median {time_us.median:.0f} µs, 99 % under {time_us.p99:.0f} µs, worst {time_us.max:.0f} µs"

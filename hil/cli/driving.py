@@ -4,13 +4,16 @@ import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import typer
 
 from controller.errors import InputError
 from hil.cli import options, terminal
 from hil.roads import RoadOptions
+
+if TYPE_CHECKING:
+    from hil.session.arguments import Arguments
 
 Drive = Callable[..., None]  # takes the arguments of `hil.run` in which the commands differ
 
@@ -63,23 +66,27 @@ def _shared_options(
 with_drive = options.group("drive", _shared_options)
 
 
-def _drive(policies: list[Any], rounds: int | None, as_json: bool, **settings: Any) -> None:
-    """One run, or an experiment of so many rounds. `settings` go to `hil.run` as they are."""
+def _drive(
+    policies: list[Any], rounds: int | None, as_json: bool, config: str, **arguments: "Unpack[Arguments]"
+) -> None:
+    """One run, or an experiment of so many rounds."""
     import hil
     from hil.cli import closing
     from hil.cli.operator import TerminalOperator
 
+    arguments["operator"] = TerminalOperator()
     aside = redirect_stdout(sys.stderr)  # what a policy prints is no part of the result
     if rounds is None:
         with aside:
-            run = hil.run(policy=policies[0], operator=TerminalOperator(), **settings)
+            arguments["policy"] = policies[0]
+            run = hil.run(config, **arguments)
         closing.show_run(run, as_json)
         ok = run.ok
     else:
         from hil.experiment import run_experiment
 
         with aside:
-            result = run_experiment(compare=policies, repeat=rounds, operator=TerminalOperator(), **settings)
+            result = run_experiment(config, compare=policies, repeat=rounds, **arguments)
         closing.show_experiment(result, as_json)
         ok = result.ok
     if not ok:

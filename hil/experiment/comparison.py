@@ -3,15 +3,18 @@
 import csv
 import json
 import math
-from dataclasses import asdict, dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
 from hil.host.saving import saving
-from hil.runs import Run
+from hil.loop.trial import Facts
 from hil.runs.metrics import METRICS
+from hil.runs.outcome import PolicyTime
+from hil.runs.run import Run
 from hil.views.caveats import interferences, overridden_ticks
 from hil.views.charts import policy_title
 from hil.views.intervals import CONFIDENCE, Interval, mean_interval, ratio_interval
@@ -26,8 +29,9 @@ _LATEX = str.maketrans(
 )
 
 
-@dataclass(frozen=True)
-class Trial:
+class Score(Facts):
+    """What a comparison keeps of one trial."""
+
     folder: str
     policy: str
     round: int
@@ -35,36 +39,36 @@ class Trial:
     completed: bool
     ok: bool
     cautions: list[str]
-    metrics: dict[str, float]
-    policy_time: dict[str, float] | None
+    metrics: Mapping[str, float]
+    policy_time: PolicyTime | None
     counted: bool  # false where LQR drove part of the road in the policy's place
-    plain_lqr: dict[str, float] | None  # for a simulated trial of LQR that the gate overrode
+    plain_lqr: Mapping[str, float] | None  # for a simulated trial of LQR that the gate overrode
 
     @classmethod
     def of(cls, run: Run, policy: str, round_number: int) -> Self:
-        summary, overridden = run.summary, policy == "none" and overridden_ticks(run)
+        outcome, overridden = run.outcome, policy == "none" and overridden_ticks(run)
         left_out = ", and so left out of the means,"
         cautions = {
-            "a limit was broken": summary["broke_limit"],
+            "a limit was broken": outcome.broke_limit,
             **{f"the policy was {cause}{left_out}": True for cause in interferences(run)},
-            f"the policy failed ({summary['policy_error']})": summary["policy_faults"],
+            f"the policy failed ({outcome.policy_error})": outcome.policy_faults,
             "the gate overrode it, so ratios are to plain LQR on the same road,": overridden
             and run.simulated,
             "the gate overrode it, which flatters the others,": overridden and not run.simulated,
-            "the guarantee did not apply": not (summary["certificate"]["held"] or policy == "passive"),
+            "the guarantee did not apply": not (outcome.certificate.held or policy == "passive"),
         }
         return cls(
             folder=run.folder.name,
             policy=policy,
             round=round_number,
-            source=summary["source"],
-            completed=summary["ended"] == "completed",
+            source=outcome.source,
+            completed=outcome.ended == "completed",
             ok=run.ok,
             cautions=[text for text, applies in cautions.items() if applies],
-            metrics=summary["ride"].get("this", {}),
-            policy_time=summary["policy_time"],
+            metrics=outcome.ride.get("this", {}),
+            policy_time=outcome.policy_time,
             counted=not interferences(run),
-            plain_lqr=summary["ride"].get("lqr") if overridden and run.simulated else None,
+            plain_lqr=outcome.ride.get("lqr") if overridden and run.simulated else None,
         )
 
 
@@ -72,7 +76,7 @@ class Trial:
 class Comparison:
     folder: Path
     policies: list[str]
-    trials: list[Trial] = field(default_factory=list)
+    trials: list[Score] = field(default_factory=list)
     cut_short: str | None = None  # why, if it was
 
     @property
@@ -90,7 +94,7 @@ class Comparison:
         """Only whole rounds count, since only they are paired."""
         return sum(trial.completed for trial in self.trials) // len(self.policies)
 
-    def counted(self, policy: str) -> dict[int, Trial]:
+    def counted(self, policy: str) -> dict[int, Score]:
         """By round: its trials in whole rounds that nothing interfered with."""
         trials = [trial for trial in self.trials if trial.policy == policy][: self.rounds]
         return {trial.round: trial for trial in trials if trial.counted}
@@ -156,7 +160,7 @@ class Comparison:
                     f"{policy_title(policy)}: {text} in {texts.count(text)} of {len(trials)} trials."
                 )
             if times_s := [trial.policy_time for trial in trials if trial.policy_time and not trial.counted]:
-                acted_s, road_s = np.sum([(each["acted_s"], sum(each.values())) for each in times_s], axis=0)
+                acted_s, road_s = np.sum([(each.acted_s, each.road_s) for each in times_s], axis=0)
                 found.append(f"{policy_title(policy)} acted for {acted_s:g} of {road_s:g} s in those trials.")
         return found
 
@@ -171,7 +175,7 @@ class Comparison:
             "reference": self.reference,
             "confidence": CONFIDENCE,
             "results": self.results(),
-            "trials": [asdict(trial) for trial in self.trials],
+            "trials": [trial.model_dump() for trial in self.trials],
         }
 
     def save(self) -> None:

@@ -1,21 +1,20 @@
 """Several controllers on the same roads, in interleaved trials."""
 
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
-import controller
-import hil
-from controller.config import Config, load_config
+from controller.config import Config
 from controller.errors import InputError
-from controller.policies.base import require_one_total
+from controller.policies.base import PolicyOutput, checked_output, require_one_total
 from hil.drivers.base import DriverError
-from hil.experiment.comparison import Comparison, Trial
-from hil.host.processes import copy_as_sent
+from hil.experiment.comparison import Comparison, Score
 from hil.runs import folder as files
+from hil.session.arguments import Arguments, with_budget
 from hil.session.operator import Operator
-from hil.views.live import Address
+from hil.session.preflight import try_policy
+from hil.session.session import Session
 
 
 def run_experiment(
@@ -23,12 +22,7 @@ def run_experiment(
     *,
     compare: Sequence[Any] = (...,),
     repeat: int = 1,
-    seed: int = 0,
-    out: str | Path | None = None,
-    yes: bool = False,
-    live: bool = False,
-    operator: Operator | None = None,
-    **settings: Any,
+    **arguments: Unpack[Arguments],
 ) -> Comparison:
     """Run each policy in `compare` once a round, for `repeat` rounds, and save the comparison in `out`.
 
@@ -38,33 +32,42 @@ def run_experiment(
     """
     if repeat < 1 or not compare:
         raise InputError("an experiment needs at least one policy and one round")
-    operator = operator or Operator()
+    if "policy" in arguments:
+        raise InputError("an experiment takes its policies from `compare`")
+    out, seed, yes = arguments.pop("out", None), arguments.pop("seed", 0), arguments.pop("yes", False)
+    operator = arguments["operator"] = arguments.get("operator") or Operator()
     files.require_unused(out)
-    names = _names(config, compare, operator, settings)
-    order = [(turn, (turn + place) % len(names)) for turn in range(repeat) for place in range(len(names))]
-    owned = ExitStack()
-    result = Comparison(owned.enter_context(files.owning_new(out, "experiment")), names)
-    address = live and Address(lasting=True)
-    operator.tell("The trials follow one another by themselves, until one faults or is stopped.")
+    with Session(config, **arguments) as session:
+        output = checked_output(arguments.get("policy_output", "adjustment"))
+        names = _names(with_budget(config, arguments.get("budget_n")), compare, output, operator)
+        order = [(turn, (turn + place) % len(names)) for turn in range(repeat) for place in range(len(names))]
+        operator.tell("The trials follow one another by themselves, until one faults or is stopped.")
+        with (
+            files.owning_new(out, "experiment") as folder,
+            _saved(Comparison(folder, names), operator) as result,
+        ):
+            for number, (turn, index) in enumerate(order, start=1):
+                operator.tell(f"Trial {number} of {len(order)}: {names[index]}")
+                run = session.run(
+                    policy=compare[index],
+                    seed=seed + turn,
+                    out=folder / f"trial-{number:0{len(str(len(order)))}}",
+                    yes=yes or number > 1,  # the operator's word covers the whole experiment
+                )
+                if compare[index] is ...:  # on an uncertified rig, that is not the config's after all
+                    names[index] = run.trial.policy.name
+                result.trials.append(Score.of(run, names[index], turn + 1))
+                if run.outcome.ended != "completed":
+                    result.cut_short = f"trial {number}: {run.outcome.fault or 'stopped by the operator'}"
+                    break
+    return result
+
+
+@contextmanager
+def _saved(result: Comparison, operator: Operator) -> Iterator[Comparison]:
+    """Keep the trials so far, however the block ends. After the first, a refusal only ends it early."""
     try:
-        for number, (turn, index) in enumerate(order, start=1):
-            operator.tell(f"Trial {number} of {len(order)}: {names[index]}")
-            run = hil.run(
-                config,
-                policy=compare[index],
-                seed=seed + turn,
-                out=result.folder / f"trial-{number:0{len(str(len(order)))}}",
-                yes=yes or number > 1,  # the operator's word covers the whole experiment
-                live=address,
-                operator=operator,
-                **settings,
-            )
-            if compare[index] is ...:  # on an uncertified rig, that is not the config's after all
-                names[index] = run.info["policy"]["name"]
-            result.trials.append(Trial.of(run, names[index], turn + 1))
-            if run.summary["ended"] != "completed":
-                result.cut_short = f"trial {number}: {run.summary['fault'] or 'stopped by the operator'}"
-                break
+        yield result
     except (InputError, DriverError, KeyboardInterrupt) as error:
         result.cut_short = f"trial {len(result.trials) + 1}: {str(error) or 'interrupted by Ctrl-C'}"
         if result.trials and isinstance(error, KeyboardInterrupt):
@@ -72,31 +75,24 @@ def run_experiment(
         if not result.trials or isinstance(error, KeyboardInterrupt):
             raise
     finally:
-        with owned:
-            if result.trials:
-                result.save()
-    return result
+        if result.trials:
+            result.save()
 
 
-def _names(
-    config: str | Path | Config, policies: Sequence[Any], operator: Operator, settings: dict[str, Any]
-) -> list[str]:
+def _names(config: Config, policies: Sequence[Any], output: PolicyOutput, operator: Operator) -> list[str]:
     """Tries every policy, so that a misspelt or broken one is refused before anything moves."""
-    budget_n, names, loaded = settings.get("budget_n"), [], []
-    config = load_config(config, **({} if budget_n is None else {"budget": {"force_rms_n": budget_n}}))
+    names, loaded = [], []
     for policy in policies:
         if policy is ...:
             names.append(Path(config.policy or "none").name)
             continue
-        with operator.progress() as progress:
-            supervisor = controller.load(config, copy_as_sent(policy), progress=progress)
-        supervisor.require_working_policy()
+        supervisor = try_policy(config, policy, operator)
         loaded.append(supervisor.policy)
         if supervisor.policy is None:
             names.append("passive" if supervisor.passive else "none")
         else:
             names.append(str(policy) if isinstance(policy, str | Path) else supervisor.policy.name)
-    require_one_total(loaded, settings.get("policy_output", "adjustment"))
+    require_one_total(loaded, output)
     if twice := [name for name in names if names.count(name) > 1]:
         raise InputError(f"{twice[0]} is to be compared twice; name each policy once, and use --repeat")
     return names

@@ -8,7 +8,9 @@ import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
-from typing import Any, BinaryIO, NoReturn, Self, TypeVar
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from typing import IO, Any, NoReturn, Self, TypeVar
 
 import cloudpickle
 
@@ -17,6 +19,7 @@ from hil.host import system
 
 PATIENCE_S = 5.0
 _REPLY_MARK = b"\0reply "
+_PING = "are you there?"
 
 Work = TypeVar("Work")
 
@@ -25,47 +28,83 @@ class Child:
     """`python -m module`, seen from the parent. Leaving the `with` block hangs up and waits for its end."""
 
     def __init__(self, module: str, share: Sequence[system.SharedMemory] = ()) -> None:
+        self._module, self._share = module, share
         self.process = system.spawn(module, share)
         assert self.process.stdin and self.process.stdout
-        self._out, self._in = self.process.stdin, self.process.stdout
-        self._has_work = False
+        self._out, self._has_worked = self.process.stdin, False
+        self._replies: SimpleQueue[Any] = SimpleQueue()
+        threading.Thread(target=_read_replies, args=(self.process.stdout, self._replies), daemon=True).start()
 
     def send(self, work: Any) -> None:
-        """Hand over one object, with our import path, so that the child finds the modules that we do."""
-        message = pickle.dumps((sys.path, _packed(work)))
-        self._has_work = True
-        with suppress(OSError):  # a dead child shows in `reply`
-            self._out.write(message)
-            self._out.flush()
+        """Hand over one object. The child takes on our import path, working folder and environment."""
+        self._write((sys.path, Path.cwd(), dict(os.environ), _packed(work)))
+        self._has_worked = True
 
-    def reply(self) -> Any:
-        """Wait for the child's next `reply`. None if it has ended without one."""
-        for line in self._in:
-            printed, mark, answer = line.partition(_REPLY_MARK)
-            if printed.strip():  # by some import, before the child had moved its pipes
-                print(printed.decode(errors="replace").rstrip(), file=sys.stderr)
-            if mark:
-                return pickle.loads(bytes.fromhex(answer.decode()))
-        return None
+    def reply(self, timeout_s: float | None = None) -> Any:
+        """Wait for the child's next `reply`. None if it has ended without one, or the time is up."""
+        try:
+            answer = self._replies.get(timeout=timeout_s)
+        except Empty:
+            return None
+        if answer is None:
+            self._replies.put(None)  # for whoever asks next
+        return answer
 
     @property
     def alive(self) -> bool:
         return self.process.poll() is None
 
+    def revived(self) -> "Child":
+        """This child if it is waiting for work, and otherwise a new one in its place."""
+        if self.alive and self._has_worked:
+            self._write(_PING)
+            if self.reply(PATIENCE_S) != _PING:
+                self.kill()
+        if self.alive:
+            return self
+        self.kill()
+        return Child(self._module, self._share)
+
     def close(self) -> None:
-        with suppress(OSError):
-            self._out.close()
-        with suppress(subprocess.TimeoutExpired):
-            self.process.wait(PATIENCE_S if self._has_work else 0)
+        try:
+            self._hang_up()
+            with suppress(subprocess.TimeoutExpired):
+                self.process.wait(PATIENCE_S if self._has_worked else 0)
+        finally:
+            self.kill()
+
+    def kill(self) -> None:
         self.process.kill()
         self.process.wait()
-        self._in.close()
+        self._hang_up()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _write(self, message: object) -> None:
+        with suppress(OSError):  # a dead child shows in `reply`
+            self._out.write(pickle.dumps(message))
+            self._out.flush()
+
+    def _hang_up(self) -> None:
+        with suppress(OSError):
+            self._out.close()
+
+
+def _read_replies(pipe: IO[bytes], replies: SimpleQueue[Any]) -> None:
+    try:
+        with pipe:
+            for line in pipe:
+                printed, mark, answer = line.partition(_REPLY_MARK)
+                if printed.strip():  # by some import, before the child had moved its pipes
+                    print(printed.decode(errors="replace").rstrip(), file=sys.stderr)
+                if mark:
+                    replies.put(pickle.loads(bytes.fromhex(answer.decode())))
+    finally:
+        replies.put(None)
 
 
 def copy_as_sent(work: Work) -> Work:
@@ -88,38 +127,53 @@ def _packed(work: Any) -> bytes:
         ) from None
 
 
-@cache
-def _pipes() -> tuple[BinaryIO, BinaryIO]:
-    """The pipes to the parent, moved to where a policy's `print` or `input` cannot touch them."""
-    pipes = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
-    return pipes
+class _Parent:
+    """Seen from a child. The pipes are moved to where a policy's `print` or `input` cannot touch them."""
+
+    def __init__(self) -> None:
+        self._in, self.out = os.fdopen(os.dup(0), "rb"), os.dup(1)
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(2, 1)
+        self.messages: SimpleQueue[Any] = SimpleQueue()
+        self.gone = threading.Event()
+        threading.Thread(target=self._listen, daemon=True).start()
+
+    def _listen(self) -> None:
+        with suppress(EOFError, pickle.UnpicklingError):
+            while True:
+                self.messages.put(pickle.load(self._in))
+        self.gone.set()
+        self.messages.put(None)
+
+
+_parent = cache(_Parent)
 
 
 def receive() -> Any:
-    """In a child: wait for the parent's `send`. Exits if the parent has gone."""
-    try:
-        sys.path[:], work = pickle.load(_pipes()[0])
-    except (EOFError, pickle.UnpicklingError):
-        sys.exit()
+    """In a child: wait for the parent's next `send`. None once the parent has gone."""
+    while (message := _parent().messages.get()) == _PING:
+        reply(_PING)
+    if message is None:
+        return None
+    sys.path[:], folder, environment, work = message
+    os.chdir(folder)
+    os.environ.clear()
+    os.environ.update(system.with_one_math_thread(environment))
     return pickle.loads(work)
 
 
 def reply(answer: Any) -> None:
     """In a child: answer the parent, if it is still there."""
+    with suppress(OSError, ValueError):
+        sys.stdout.flush()  # what a policy printed
     with suppress(OSError):
-        os.write(_pipes()[1].fileno(), _REPLY_MARK + pickle.dumps(answer).hex().encode() + b"\n")
+        os.write(_parent().out, _REPLY_MARK + pickle.dumps(answer).hex().encode() + b"\n")
 
 
 def on_hang_up(callback: Callable[[], object]) -> None:
-    """In a child, after its last `receive`: call back, on a thread, the moment the parent closes or dies."""
-
-    def listen() -> None:
-        os.read(_pipes()[0].fileno(), 1)
-        callback()
-
-    threading.Thread(target=listen, daemon=True).start()
+    """In a child: call back, on a thread, the moment the parent closes or dies."""
+    gone = _parent().gone
+    threading.Thread(target=lambda: gone.wait() and callback(), daemon=True).start()
 
 
 def leave() -> NoReturn:

@@ -14,7 +14,7 @@ import tempfile
 import threading
 import time
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,7 +27,7 @@ _MATH_THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_TH
 _PR_SET_TIMERSLACK, _PF_EXITING = 29, 0x4
 _ES_CONTINUOUS, _ES_SYSTEM_REQUIRED = 0x8000_0000, 0x1
 _STD_INPUT_HANDLE, _ENABLE_QUICK_EDIT, _ENABLE_EXTENDED_FLAGS = -10, 0x40, 0x80
-_THREAD_PRIORITY_TIME_CRITICAL = 15
+_THREAD_PRIORITY_NORMAL, _THREAD_PRIORITY_TIME_CRITICAL = 0, 15
 
 if sys.platform == "win32":
     _HANG_UP = signal.SIGBREAK
@@ -39,6 +39,10 @@ def use_one_math_thread() -> None:
     """Call before importing NumPy: its idle worker threads would spin on the loop's cores."""
     for variable in _MATH_THREAD_VARIABLES:
         os.environ.setdefault(variable, "1")
+
+
+def with_one_math_thread(environment: Mapping[str, str]) -> dict[str, str]:
+    return {**environment, **dict.fromkeys(_MATH_THREAD_VARIABLES, "1")}
 
 
 def sleep_until(deadline_ns: int) -> int:
@@ -63,6 +67,18 @@ def request_realtime() -> bool:
             os.sched_setscheduler(0, os.SCHED_FIFO | os.SCHED_RESET_ON_FORK, os.sched_param(PRIORITY))
             return True
     return False
+
+
+def give_back_realtime() -> None:
+    """Undo `request_realtime`."""
+    if sys.platform == "win32":
+        kernel = ctypes.windll.kernel32
+        kernel.SetThreadPriority(ctypes.c_void_p(-2), _THREAD_PRIORITY_NORMAL)
+        kernel.SetPriorityClass(ctypes.c_void_p(-1), subprocess.NORMAL_PRIORITY_CLASS)
+    elif sys.platform == "linux":
+        with suppress(OSError):  # only a privileged process may clear the flag
+            os.sched_setscheduler(0, os.SCHED_OTHER | os.SCHED_RESET_ON_FORK, os.sched_param(0))
+        ctypes.CDLL(None).prctl(_PR_SET_TIMERSLACK, 0, 0, 0, 0)  # 0: the default
 
 
 @contextmanager
@@ -193,7 +209,7 @@ def spawn(module: str, share: Sequence[SharedMemory] = ()) -> "subprocess.Popen[
     """Start `python -m module` with pipes in and out, out of reach of the terminal's Ctrl-C."""
     # -P: a student's own `hil.py` or `random.py` in the working folder must not shadow a package.
     command = [sys.executable, "-P", "-m", module]
-    environment = os.environ | dict.fromkeys(_MATH_THREAD_VARIABLES, "1")
+    environment = with_one_math_thread(os.environ)
     pipe = subprocess.PIPE
     if sys.platform == "win32":  # with a console of its own, it outlives the closing of ours
         flags = subprocess.CREATE_NO_WINDOW

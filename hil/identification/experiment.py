@@ -1,15 +1,17 @@
 """The experiment: a small random road and an independent small force, on top of gated LQR."""
 
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 
-import hil
 from controller.arrays import Floats
 from controller.config import Config, load_config
 from hil.identification.log import require_fittable
 from hil.roads.road import Road
 from hil.roads.signals import fade_window
+from hil.session.arguments import Arguments
+from hil.session.session import Session
 from hil.station.fit import fit_road
 from hil.station.settings import Station, load_station
 
@@ -59,18 +61,19 @@ def excitation(config: Config, station: Station, duration_s: float, seed: int) -
     return force_n, fit_road(Road("identification", height_m, config.rate_hz, fade_s=FADE_S), config, station)
 
 
-def run_experiment(
-    config: Any = "bench",
-    *,
-    station: Any = None,
-    duration_s: float | None = None,
-    seed: int = 0,
-    **options: Any,
-) -> "Run":
-    """Shake the rig through the gate, the lifecycle and the recorder. Every argument is as in `hil.run`."""
+def run_experiment(config: str | Path | Config = "bench", **arguments: Unpack[Arguments]) -> "Run":
+    """Shake the rig through the gate, the lifecycle and the recorder.
+
+    The arguments are those of `hil.run`, but the policy and the road are the experiment's own.
+    """
     # The rig is expected to differ from the model, so the model monitor must leave the shaker on.
     config = load_config(config, gate={"withdraw_on_model_error": False})
-    station, duration_s = load_station(station), duration_s or DURATION_S
+    station, duration_s = (
+        load_station(arguments.get("station")),
+        arguments.pop("duration_s", None) or DURATION_S,
+    )
     require_fittable("the experiment", config.tick_s, duration_s)
-    force_n, road = excitation(config, station, duration_s, seed)
-    return hil.run(config, policy=Shaker(force_n), road=road, station=station, seed=seed, **options)
+    force_n, road = excitation(config, station, duration_s, arguments.get("seed", 0))
+    out = arguments.pop("out", None)
+    with Session(config, **arguments) as session:
+        return session.run(policy=Shaker(force_n), road=road, out=out)

@@ -93,7 +93,7 @@ def from_run(run: "Run") -> Log:
     time_s = run["tick"] * run.config.tick_s
     signals = {role: Signal(time_s, run[column]) for role, column in RUN_COLUMNS.items()}
     log = from_signals(str(run.folder), signals)
-    return replace(log, wiring=run.info["wiring"] if run.info["hardware"] else SIMULATED)
+    return replace(log, wiring=run.trial.wiring if run.trial.hardware else SIMULATED)
 
 
 def require_fittable(name: str, tick_s: float, span_s: float) -> None:

@@ -19,13 +19,13 @@ from controller.signals import OVERRIDES, SUPERVISOR, Records, as_matrix
 from hil.learning.episodes import TRAINING_SEED, is_generated
 from hil.learning.hit_and_run import hit_and_run
 from hil.roads import Road
-from hil.runs.replay import recalled
 from hil.simulation.plant import OUTPUT
 from hil.simulation.rollout import Rollout
 from hil.station.fit import coverage
 from hil.station.kinds import station_kind
 from hil.station.prepare import prepare_road
 from hil.station.settings import Station, load_station
+from hil.views.replay import recalled
 
 Observation = NDArray[np.float32]
 

@@ -20,11 +20,11 @@ from controller.supervisor import Supervisor
 from hil.roads import Road, RoadOptions
 from hil.roads.generate import GENERATORS
 from hil.runs.metrics import Sizes
-from hil.runs.replay import recalled
 from hil.simulation.rollout import simulate
 from hil.station.kinds import station_kind
 from hil.station.prepare import prepare_road
 from hil.station.settings import Station
+from hil.views.replay import recalled
 
 # `--seed` stays below 2³², so nothing is ever evaluated on a seed that it was tuned or trained on.
 TUNING_SEED, TRAINING_SEED = 2**33, 2**34

@@ -1,5 +1,6 @@
 """One training, in a folder: from its settings to its policy and learning curves."""
 
+from contextlib import nullcontext
 from pathlib import Path
 
 import controller
@@ -27,12 +28,13 @@ def train(
 ) -> curves.Curves:
     """Train in `folder`, from its last checkpoint if any. The keywords are for a rig, as in `hil.run`."""
     rig = Rig(settings, folder / RUNS, operator or Operator(), port, yes) if settings.driver else None
-    save_settings(settings, folder)
-    design_of(settings.config).find_sets(progress)  # a new config's take a while, and here that shows
-    if settings.method is Method.DESCENT:
-        learnt = train_by_descent(settings, folder, progress)
-    else:
-        learnt = train_by_ddpg(settings, folder, progress, rig)
+    with rig or nullcontext():
+        save_settings(settings, folder)
+        design_of(settings.config).find_sets(progress)  # a new config's take a while, and here that shows
+        if settings.method is Method.DESCENT:
+            learnt = train_by_descent(settings, folder, progress)
+        else:
+            learnt = train_by_ddpg(settings, folder, progress, rig)
     curves.write_table(learnt, folder / TABLE)
     curves.draw(learnt, folder / PLOT)
     return learnt

@@ -62,11 +62,16 @@ class Channel:
         capacity = int(min(capacity, max((system.largest_file_bytes() - RING_OFFSET) / ROW.size, 1)))
         with system.SharedMemory.create(RING_OFFSET + capacity * ROW.size) as memory:
             channel = cls(memory)
-            channel.block.policy_on = 1
+            channel.reset()
             yield channel
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Channel, (self.memory,)
+
+    def reset(self) -> None:
+        """As before a trial: disarmed, with an empty ring. No helper may be at work."""
+        ctypes.memset(ctypes.byref(self.block), 0, ctypes.sizeof(Block))
+        self.block.policy_on = 1
 
     def touch(self) -> None:
         """Take the ring's page faults now, before the first tick."""

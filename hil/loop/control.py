@@ -12,9 +12,10 @@ from controller.errors import InputError
 from controller.supervisor import Supervisor
 from hil.drivers.base import DriverError
 from hil.host import system
-from hil.loop.job import Job
+from hil.loop.channel import Channel
 from hil.loop.lifecycle import FADE_S, FINAL, POWERED, Event, Phase, advance, next_authority
 from hil.loop.rigs import LINKS, Truth
+from hil.loop.trial import ReadyTrial
 from hil.station.kinds import station_kind
 from hil.station.monitors import Fault
 from hil.station.records import require_checked
@@ -27,17 +28,18 @@ LOST_HEARTBEAT_NS = 2_000_000_000
 
 
 class Loop:
-    """One run. Creating it loads and warms up everything, and touches no device."""
+    """One trial. Creating it loads and warms up everything, and touches no device."""
 
-    def __init__(self, job: Job) -> None:
-        config = job.setup.config
-        self._job, self._channel = job, job.channel
-        self._driver = job.driver(job.setup)
-        self._rig = LINKS[type(station_kind(config, job.setup.station))](self._driver, job)
-        self._supervisor = controller.load(config, **job.controller)
-        self._paced = self._driver.hardware or job.setup.realtime
+    def __init__(self, trial: ReadyTrial, channel: Channel, parent_pid: int) -> None:
+        config = trial.config
+        self._trial, self._channel, self._parent_pid = trial, channel, parent_pid
+        self._driver = trial.driver_type(trial.setup)
+        self._rig = LINKS[type(station_kind(config, trial.station))](self._driver, trial)
+        self._supervisor = controller.load(
+            config, trial.policy_source, policy_output=trial.policy.output or "adjustment"
+        )
         self._supervisor.tick((0.0,) * len(self._supervisor.measures), 0.0, authority=0.0)
-        if self._paced:
+        if self._trial.realtime:
             _require_speed(self._supervisor)
         self._supervisor.reset()
         self._channel.touch()
@@ -61,6 +63,8 @@ class Loop:
                 step()
             except Exception as error:
                 self._fail(Fault(f"switching the rig off failed: {error}"))
+        if self._trial.realtime:
+            system.give_back_realtime()
         self._channel.phase = self._phase
 
     @property
@@ -75,12 +79,12 @@ class Loop:
                 self._on(Event.ARM)
 
     def _power_up(self) -> None:
-        job, driver, block = self._job, self._driver, self._channel.block
+        trial, driver, block = self._trial, self._driver, self._channel.block
         self._opened = True
         driver.open()
-        if job.checked_as:
-            require_checked(job.checked_as, job.setup.station, driver.device)
-        if self._paced:
+        if trial.hardware:
+            require_checked(trial.driver, trial.station, driver.device)
+        if self._trial.realtime:
             block.priority = system.request_realtime()
         self._rig.zero()
         self._obey()
@@ -90,10 +94,10 @@ class Loop:
             driver.enable()
 
     def _drive(self) -> None:
-        job, driver, rig, supervisor = self._job, self._driver, self._rig, self._supervisor
+        trial, driver, rig, supervisor = self._trial, self._driver, self._rig, self._supervisor
         channel, block, truth = self._channel, self._channel.block, Truth(driver)
-        faults, road_ticks = supervisor["policy_faults"], len(job.road_m)
-        fade_step = job.setup.config.tick_s / FADE_S if rig.fades else 1.0
+        faults, road_ticks = supervisor["policy_faults"], len(trial.road_m)
+        fade_step = trial.config.tick_s / FADE_S if rig.fades else 1.0
         late_heartbeat_ns = LATE_HEARTBEAT_NS if driver.hardware else math.inf
         first_tick, tick, running = None, -1, Phase.RUNNING
         authority = force_n = policy_faults = 0.0
@@ -144,7 +148,7 @@ class Loop:
             raise Fault(self._channel.abort_cause)
         silence_ns = perf_counter_ns() - block.heartbeat_ns
         if self._driver.hardware and self._phase in POWERED and silence_ns > LATE_HEARTBEAT_NS:
-            if fate := system.fate(self._job.parent_pid):
+            if fate := system.fate(self._parent_pid):
                 raise Fault(f"the main process was {fate}")
             if silence_ns > LOST_HEARTBEAT_NS:
                 raise Fault(f"the main process gave no heartbeat for {silence_ns / 1e9:.1f} s")
@@ -154,7 +158,7 @@ class Loop:
     def _await_recorder(self) -> None:
         """Only a simulation that runs flat out can afford to."""
         block, capacity = self._channel.block, self._channel.capacity
-        if self._paced:
+        if self._trial.realtime:
             raise Fault(f"the recorder fell {capacity} ticks behind, and its buffer overflowed")
         while block.written - block.saved >= capacity:
             time.sleep(POLL_S)
@@ -167,7 +171,7 @@ class Loop:
 
     def _fail(self, error: BaseException) -> None:
         self._on(Event.FAULT)
-        if self._driver.hardware and self._compute_ns > self._job.setup.watchdog_s * 1e9:
+        if self._driver.hardware and self._compute_ns > self._trial.setup.watchdog_s * 1e9:
             self._channel.report_fault(f"the controller took {self._compute_ns / 1e6:.0f} ms over one tick")
         if isinstance(error, InputError):
             self.refusal = error

@@ -19,7 +19,7 @@ from hil.host import processes
 from hil.loop.channel import ROW, Channel
 from hil.loop.columns import COLUMNS, INDEX, LABELS
 from hil.loop.lifecycle import FINAL, Phase
-from hil.runs.folder import EVENTS, JOURNAL, RECORDER_LOCK
+from hil.loop.replies import READY, SAVED
 
 DRAIN_S = 0.02
 SYNC_S = 1.0
@@ -43,16 +43,16 @@ def event_log(events: TextIO) -> Any:
 class Recorder(ExitStack):
     """Appends to a run's journal and events. It carries on where a dead recorder left off."""
 
-    def __init__(self, folder: Path, channel: Channel, tick_s: float) -> None:
+    def __init__(self, journal: Path, events: Path, channel: Channel, tick_s: float) -> None:
         super().__init__()
         self._channel, self._tick_s = channel, tick_s
-        self._journal = self.enter_context((folder / JOURNAL).open("ab"))
+        self._journal = self.enter_context(journal.open("ab"))
         channel.block.saved = self._journal.tell() // ROW.size
         self._journal.truncate(channel.block.saved * ROW.size)
-        events = self.enter_context((folder / EVENTS).open("a+", encoding="utf-8"))
-        if events.tell() and not (folder / EVENTS).read_bytes().endswith(b"\n"):
-            events.write("\n")
-        self.log = event_log(events)
+        lines = self.enter_context(events.open("a+", encoding="utf-8"))
+        if lines.tell() and not events.read_bytes().endswith(b"\n"):
+            lines.write("\n")
+        self.log = event_log(lines)
         self._logged: Counter[str] = Counter()
         self._last = np.zeros(len(COLUMNS))
 
@@ -122,12 +122,10 @@ class Recorder(ExitStack):
             log(event, tick=tick, time_s=round(tick * self._tick_s, 9))
 
 
-def _record(folder: Path, channel: Channel, tick_s: float) -> None:
-    orphaned = threading.Event()
-    processes.on_hang_up(threading.Timer(ORPHAN_S, orphaned.set).start)
-    with Recorder(folder, channel, tick_s) as recorder, ThreadPoolExecutor(1) as disk:
+def _record(recorder: Recorder, channel: Channel, orphaned: threading.Event) -> None:
+    with ThreadPoolExecutor(1) as disk:
         recorder.log.info("started")
-        processes.reply("ready")
+        processes.reply(READY)
         # A sync can take seconds, and rows must keep leaving the ring meanwhile.
         syncing, synced_s = disk.submit(recorder.sync), time.monotonic()
         while channel.phase not in FINAL and not orphaned.wait(DRAIN_S):
@@ -138,11 +136,19 @@ def _record(folder: Path, channel: Channel, tick_s: float) -> None:
         recorder.end()
 
 
+def main() -> None:
+    orphaned = threading.Event()
+    processes.on_hang_up(threading.Timer(ORPHAN_S, orphaned.set).start)
+    while work := processes.receive():
+        lock, journal, events, channel, tick_s = work
+        with FileLock(lock), Recorder(journal, events, channel, tick_s) as recorder:
+            _record(recorder, channel, orphaned)
+        processes.reply(SAVED)
+
+
 if __name__ == "__main__":
-    work = processes.receive()
     try:
-        with FileLock(work[0] / RECORDER_LOCK):
-            _record(*work)
+        main()
     except OSError as error:
         processes.reply(f"the recorder cannot write: {error.strerror}")
     processes.leave()

@@ -11,7 +11,7 @@ from typing import cast
 from hil.drivers.base import Driver, Sample
 from hil.drivers.sim import SimDriver
 from hil.loop import columns
-from hil.loop.job import Job
+from hil.loop.trial import ReadyTrial
 from hil.station.kinds import EncoderStation, ExactStation, StationKind
 from hil.station.monitors import Fault, HardwareMonitors, Monitors
 from hil.station.servo import RoadServo
@@ -63,17 +63,19 @@ class Bench:
 
     fades = True
 
-    def __init__(self, driver: Driver, job: Job) -> None:
-        config, station = job.setup.config, job.setup.station
+    def __init__(self, driver: Driver, trial: ReadyTrial) -> None:
+        config, station = trial.config, trial.station
         wiring = station.wiring
-        self._driver, self._config, self._road_m = driver, config, job.road_m.data
+        self._driver, self._config, self._road_m = driver, config, trial.road_m.data
         self._m_per_count = wiring.travel.m_per_count, wiring.road.m_per_count, wiring.body.m_per_count
         self._mps2_per_v = wiring.accelerometer.mps2_per_v
         self._n_per_v, self._a_per_v = wiring.suspension_motor.n_per_v, wiring.road_motor.a_per_v
         self._servo = RoadServo(station, config.tick_s)
-        self._monitors = Monitors(config, station, job.force_limit_n)
+        self._monitors = Monitors(config, station)
         self._hardware_monitors = (
-            None if job.max_missed_ticks is None else HardwareMonitors(config, station, job.max_missed_ticks)
+            None
+            if trial.max_missed_ticks is None
+            else HardwareMonitors(config, station, trial.max_missed_ticks)
         )
         self._accel_bias_v = self._force_n = self._current_a = 0.0
         self._measured_m = self._resting_m = (0.0, 0.0, 0.0)
@@ -141,10 +143,10 @@ class IdealRig:
 
     fades = False
 
-    def __init__(self, driver: Driver, job: Job) -> None:
-        self._truth, self._road_m = Truth(driver), job.road_m.data
+    def __init__(self, driver: Driver, trial: ReadyTrial) -> None:
+        self._truth, self._road_m = Truth(driver), trial.road_m.data
         self._place_road = cast(SimDriver, driver).rig.place_road
-        self._n_per_v = job.setup.station.wiring.suspension_motor.n_per_v
+        self._n_per_v = trial.station.wiring.suspension_motor.n_per_v
         self.read: Row = ()
         self.written: Row = ()
 

@@ -37,7 +37,7 @@ def _write_csv(run: Run, path: Path) -> None:
 
 def _write_mat(run: Run, path: Path) -> None:
     """A column of doubles for each variable, since MATLAB rounds all arithmetic on integers."""
-    labels = run.info["journal"]["labels"]
+    labels = run.trial.journal.labels
     with path.open("wb") as file:
         names = {f"{column}_names": np.array(words, dtype=object) for column, words in labels.items()}
         savemat(file, {"info": json.dumps(run.info), **names}, oned_as="column")

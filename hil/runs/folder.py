@@ -7,15 +7,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any
 
 from filelock import FileLock, Timeout
 
 from controller.errors import InputError
-from hil.host.saving import DRAFT_NAME, replacing
-
-if TYPE_CHECKING:
-    from controller.arrays import Floats
+from hil.host.saving import DRAFT_NAME
 
 FORMAT = 2
 
@@ -95,11 +92,6 @@ def owning_new(out: str | Path | None, label: str) -> Iterator[Path]:
                 folder.rmdir()
 
 
-def write_info(folder: Path, info: dict[str, Any]) -> None:
-    with replacing(folder / INFO) as path:
-        path.write_text(json.dumps(info, indent=2, allow_nan=False, default=str) + "\n", encoding="utf-8")
-
-
 def named_by(path: Path) -> Path:
     """The folder, where `path` is a run's own table or description; any other path as it is."""
     return path.parent if path.name in (TABLE, INFO) and path.with_name(INFO).is_file() else path
@@ -111,24 +103,20 @@ def trials_in(folder: Path) -> list[Path]:
 
 
 class NotInRun(InputError, KeyError):
-    """A key or a column that a run lacks: a slip in a script, or damage to the run."""
+    """A column that a run lacks: a slip in a script, or damage to the run."""
 
     __str__ = InputError.__str__  # KeyError's would quote the message
 
 
-class _Info(dict[str, Any]):
-    def __missing__(self, key: str) -> NoReturn:
-        raise NotInRun(f"the run's {INFO} has no {key!r} beside {', '.join(self)}")
-
-
 def read_info(folder: Path) -> dict[str, Any]:
+    """run.json as it was stored. Only `migrations.read_record` knows what each format holds."""
     if not (folder / INFO).is_file():
         if trials := trials_in(folder):
             raise InputError(f"{folder} is an experiment; give one of its runs, such as {trials[0]}")
         why = f"it has no {INFO}" if folder.exists() else "there is no such folder"
         raise InputError(f"{folder} is not a run: {why}")
     try:
-        info: dict[str, Any] = json.loads((folder / INFO).read_bytes(), object_hook=_Info)
+        info: dict[str, Any] = json.loads((folder / INFO).read_bytes())
         stored_format = info["format"]
     except (OSError, ValueError, TypeError, KeyError, RecursionError) as error:
         raise InputError(f"{folder / INFO} is damaged: {error!r}") from None
@@ -149,10 +137,6 @@ def read_events(folder: Path) -> list[dict[str, Any]]:
 def sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def road_sha256(height_m: "Floats") -> str:
-    return hashlib.sha256(height_m.tobytes()).hexdigest()
 
 
 def remove_locks(folder: Path) -> None:

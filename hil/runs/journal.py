@@ -11,31 +11,32 @@ import pyarrow.parquet as pq
 from controller.arrays import Floats
 from controller.errors import InputError
 from hil.host.saving import replacing
+from hil.loop.trial import Trial
 from hil.runs.folder import JOURNAL, TABLE
 
 ROWS_AT_ONCE = 32_768
 
 
-def is_longer(folder: Path, info: dict[str, Any], rows: int) -> bool:
+def is_longer(folder: Path, trial: Trial, rows: int) -> bool:
     """Whether the journal holds more than so many rows."""
-    names = info["journal"]["columns"]
+    names = trial.journal.columns
     has_room = (folder / JOURNAL).stat().st_size >= (rows + 1) * len(names) * np.float64().nbytes
     return has_room and sum(map(len, _pieces(folder, names))) > rows
 
 
-def write_table(folder: Path, info: dict[str, Any]) -> None:
+def write_table(folder: Path, trial: Trial) -> None:
     if not (folder / JOURNAL).exists():
         raise InputError(f"{folder} has neither {TABLE} nor {JOURNAL}; is it still being copied?")
-    layout, rate_hz = info["journal"], info["config"]["rate_hz"]
-    names = layout["columns"]
+    layout, rate_hz = trial.journal, trial.config.rate_hz
+    names = layout.columns
 
     def convert(rows: Floats) -> pa.Table:
         columns: dict[str, Any] = dict(zip(names, rows.T.copy(), strict=True))
-        for name in layout["whole"]:
+        for name in layout.whole:
             columns[name] = columns[name].astype(np.int64)
-        for name, labels in layout["labels"].items():
+        for name, labels in layout.labels.items():
             columns[name] = pa.array(labels).take(columns[name].astype(np.int8))
-        kept = {name: column for name, column in columns.items() if name not in layout["unknown"]}
+        kept = {name: column for name, column in columns.items() if name not in layout.unknown}
         return pa.table({"time_s": columns["tick"] / rate_hz, **kept})
 
     with (
@@ -44,7 +45,7 @@ def write_table(folder: Path, info: dict[str, Any]) -> None:
         pq.ParquetWriter(
             sink,
             convert(np.zeros((0, len(names)))).schema,
-            use_dictionary=list(layout["labels"]),
+            use_dictionary=list(layout.labels),
             write_statistics=["time_s"],
             write_page_checksum=True,
         ) as writer,
@@ -53,7 +54,7 @@ def write_table(folder: Path, info: dict[str, Any]) -> None:
             writer.write_table(convert(rows))
 
 
-def _pieces(folder: Path, names: list[str]) -> Iterator[Floats]:
+def _pieces(folder: Path, names: tuple[str, ...]) -> Iterator[Floats]:
     """The whole rows that the journal holds at this moment."""
     with (folder / JOURNAL).open("rb") as journal:
         # Counted first: a short read from a file that is growing would put every later row out of step.

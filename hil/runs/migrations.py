@@ -1,20 +1,39 @@
 """Runs that earlier releases stored. They are brought up to date in memory; their files never change."""
 
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
+from hil.runs import folder as files
+from hil.runs.record import Record
+from hil.runs.run import Run
 from hil.runs.summary import policy_time, ride_of, unseen
 
-if TYPE_CHECKING:
-    from hil.runs.run import Run
+
+def read_record(folder: Path) -> Record:
+    """The run.json in `folder`, of any format up to today's."""
+    info = files.read_info(folder)
+    return _from_format_1(info, folder) if info["format"] == 1 else Record.from_json(info, folder)
 
 
-def upgrade(run: "Run") -> None:
-    """Format 1 had a gated LQR for its baseline, and did not say for how long the policy acted."""
-    if run.info["format"] > 1:
-        return
-    summary = run.info["summary"]
+def _from_format_1(info: dict[str, Any], folder: Path) -> Record:
+    """Releases 0.1.0 and 0.2.0.
+
+    Their summary says neither for how long the policy acted nor what went unseen, and their LQR baseline
+    was gated. 0.1.0 kept no hash of its baselines, so they are simulated again.
+    """
+    summary = info.pop("summary", None)
+    record = Record.from_json(info, folder)
+    if summary is None:  # it was killed, and is finished as any other
+        return record
+    run = Run(folder, record)
     summary |= {"policy_time": policy_time(run), "unseen": unseen(run)}
-    if run.baselines_sha256 == run.info.get("baselines_sha256"):
-        run.info["lqr_baseline"] = "gated"
-    elif summary["ride"]:  # they must be simulated again, which gives the plain one
+    if run.baselines_sha256 == record.baselines_sha256:
+        return replace(
+            Record.from_json(info | {"summary": summary}, folder),
+            lqr_title="Gated LQR",
+            lqr_caveats=("That LQR was simulated behind the gate; `jounce replay` gives the plain one.",),
+        )
+    if summary["ride"]:  # the figures must be those of the new baseline, which is the plain one
         summary["ride"]["lqr"] = ride_of(run, "lqr")
+    return Record.from_json(info | {"summary": summary}, folder)

@@ -1,8 +1,8 @@
-"""Opening a run, which finishes it first if it was killed."""
+"""A recorded run: its trial, its outcome, its table and its other files."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from copy import copy
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,60 +10,64 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from filelock import FileLock, Timeout
 
 from controller.arrays import Floats, Indices
-from controller.config import Config
-from controller.errors import InputError
 from controller.model import OUTPUTS
-from controller.settings import validate
-from hil.host.saving import remove_drafts
 from hil.roads.road import Road
 from hil.runs import folder as files
-from hil.runs import journal
 from hil.runs.response import FrequencyResponse, frequency_response
 from hil.runs.rows import THIS, Piece, Rows, reading
-from hil.station.settings import Station
 
 if TYPE_CHECKING:
     from controller.design import Design
     from controller.sets import SafetySets
     from hil.runs.baselines import Baselines
-
-LOCK_WAIT_S = 3.0  # a killed run's recorder needs a moment to save its last rows
+    from hil.runs.outcome import Outcome
+    from hil.runs.record import Record
 
 
 class Run(Rows):
-    """A finished run. `run["travel_m"]` is one column, and `run.table` all of them, read on first use."""
+    """A finished run. `run["travel_m"]` is one column, and `run.table` all of them, read on first use.
 
-    def __init__(self, folder: Path, info: dict[str, Any]) -> None:
-        self.folder, self.info = folder, info
-        self.simulated: bool = not info["hardware"]
+    `trial` and `outcome` are typed; `info` and `summary` hold the same as plain dicts.
+    """
+
+    def __init__(self, folder: Path, record: "Record") -> None:
+        self.folder, self.record, self.trial = folder, record, record.trial
+        self.config, self.station = self.trial.config, self.trial.station
+        self.simulated = not self.trial.hardware
         with self._parquet() as file:
             metadata = file.metadata
         self._rows: int = metadata.num_rows
         self.columns = metadata.schema.names
 
-    @cached_property
-    def config(self) -> Config:
-        return validate(Config, self.info["config"], {(): str(self.folder / files.INFO)})
+    @property
+    def outcome(self) -> "Outcome":
+        assert self.record.summary, "the run is still being finished"
+        return self.record.summary
 
     @cached_property
-    def station(self) -> Station:
-        return validate(Station, self.info["station"], {(): str(self.folder / files.INFO)})
+    def info(self) -> dict[str, Any]:
+        """All of run.json."""
+        return dict(json.loads(self.record.to_json()))
 
     @property
     def summary(self) -> dict[str, Any]:
-        return copy(self.info["summary"])
+        return dict(json.loads(self.record.to_json())["summary"])
 
     @property
     def ok(self) -> bool:
         """It ended without a fault and broke no limit."""
-        return bool(self.summary["ok"])
+        return self.outcome.ok
 
     @cached_property
     def events(self) -> list[dict[str, Any]]:
         return files.read_events(self.folder)
+
+    @property
+    def last_word(self) -> dict[str, Any] | None:
+        """The recorder's event `ended`, which a killed run lacks."""
+        return next((event for event in self.events if event.get("event") == "ended"), None)
 
     @cached_property
     def table(self) -> pa.Table:
@@ -105,14 +109,8 @@ class Run(Rows):
     @cached_property
     def road(self) -> Road:
         """The road exactly as it was to be commanded, whole even if the run was cut short."""
-        facts = self.info["road"]
         with reading(self.folder / files.ROAD):
-            height_m = np.load(self.folder / files.ROAD)
-            if files.road_sha256(height_m) != facts["sha256"]:
-                raise ValueError("it is not the road that the run used")
-        jumps_s = None if facts["jump_starts_s"] is None else tuple(facts["jump_starts_s"])
-        notes, rate_hz = tuple(facts["notes"]), self.config.rate_hz
-        return Road(facts["name"], height_m, rate_hz, notes, facts["fade_s"], jumps_s, prepared=True)
+            return self.trial.road.with_heights(np.load(self.folder / files.ROAD), self.config.rate_hz)
 
     @cached_property
     def span_ticks(self) -> int:
@@ -122,8 +120,8 @@ class Run(Rows):
     @cached_property
     def ride(self) -> slice:
         """Which rows the metrics take: those on the road and between its fades, if there are any such."""
-        fade_ticks = self.config.ticks(self.info["road"]["fade_s"])
-        ends = fade_ticks, self.info["road"]["ticks"] - fade_ticks, np.inf
+        fade_ticks = self.config.ticks(self.trial.road.fade_s)
+        ends = fade_ticks, self.trial.road.ticks - fade_ticks, np.inf
         rows = np.zeros(3, int)
         for piece in self.pieces():
             rows += np.searchsorted(piece["tick"][piece.labelled("phase", "running")], ends)
@@ -151,7 +149,7 @@ class Run(Rows):
     def baseline(self, name: str, ticks: Indices) -> Floats:
         """The outputs [ticks, 4] of `lqr` or `passive`, simulated on the plate's recorded motion."""
         path, car = self.folder / files.BASELINES, files.BASELINE_NAMES.index(name)
-        if self.baselines_sha256 != self.info.get("baselines_sha256"):
+        if self.baselines_sha256 != self.record.baselines_sha256:
             return self._simulated_baselines[ticks, car]
         with reading(path):  # a map that was kept would fill the memory, and on Windows lock the folder
             return np.load(path, mmap_mode="r")[ticks, car]
@@ -186,65 +184,3 @@ class Run(Rows):
 
         with reading(self.folder / files.SETS):
             return SafetySets.load(self.folder / files.SETS)
-
-
-def load_run(folder: str | Path) -> Run:
-    """Open a run's folder, or any file in it. A run that was killed is recovered."""
-    from hil.runs.migrations import upgrade
-
-    folder = Path(folder).absolute()
-    folder = folder.parent if folder.is_file() else folder
-    try:
-        info = files.read_info(folder)
-        if "summary" in info and not _has_grown(run := Run(folder, info)):
-            upgrade(run)
-            return run
-        with FileLock(folder / files.OWNER_LOCK, timeout=LOCK_WAIT_S):
-            run = finish(folder)
-        files.remove_locks(folder)
-        return run
-    except Timeout:
-        raise InputError(f"{folder} is still being recorded; open it when the run has ended") from None
-    except (OSError, KeyError, TypeError, pa.ArrowException) as error:
-        raise InputError(f"cannot open the run {folder}: {error!r}") from None
-
-
-def finish(folder: Path, report: bool = True, head_start: "Baselines | None" = None) -> Run:
-    """Turn the journal into the table, then add the summary and the report. Safe to kill and redo."""
-    from hil.runs.summary import summarise
-
-    with FileLock(folder / files.RECORDER_LOCK, timeout=LOCK_WAIT_S):
-        info = files.read_info(folder)
-        for name in (files.INFO, files.TABLE, files.BASELINES):
-            remove_drafts(folder / name)
-        if not (folder / files.TABLE).exists():
-            journal.write_table(folder, info)
-        elif _has_grown(Run(folder, info)):
-            info.pop("summary", None)
-            files.write_info(folder, info)  # first, so that no kill leaves it beside another table
-            if journal.is_longer(folder, info, len(Run(folder, info))):
-                journal.write_table(folder, info)
-        run = Run(folder, info)
-        # Only the recorder's last word shows the journal to be whole. Else more may yet be copied in.
-        if any(event.get("event") == "ended" and event.get("rows") == len(run) for event in run.events):
-            (folder / files.JOURNAL).unlink(missing_ok=True)
-        if "summary" not in info:
-            (head_start or run.new_baselines()).save(run)
-            info["baselines_sha256"] = run.baselines_sha256
-            info["summary"] = summarise(run)
-            info["format"] = files.FORMAT
-            files.write_info(folder, info)
-    if report:
-        from hil.views.reports.report import write_report
-
-        write_report([run], folder / files.REPORT)
-    return run
-
-
-def _has_grown(run: Run) -> bool:
-    """Whether more of its record has arrived since the table was made, as when it was opened in mid-copy."""
-    if not (run.folder / files.JOURNAL).exists():
-        return False
-    taken_for_killed = run.info.get("summary", {}).get("ended") == "killed"
-    has_ending = any(event.get("event") == "ended" for event in run.events)
-    return (taken_for_killed and has_ending) or journal.is_longer(run.folder, run.info, len(run))

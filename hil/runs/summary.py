@@ -10,16 +10,15 @@ from controller.design import design_of
 from controller.model import OUTPUTS, output_bounds
 from hil.loop.lifecycle import FADE_S
 from hil.runs.assumptions import broken_assumptions
-from hil.runs.folder import BASELINE_NAMES
 from hil.runs.metrics import ride_metrics
-from hil.runs.rows import THIS, Piece
+from hil.runs.outcome import CARS, Certificate, Extremes, Outcome, PolicyTime, Spread, Timing, Unseen
+from hil.runs.rows import Piece
 from hil.station.fit import coverage
 from hil.station.kinds import station_kind
 
 if TYPE_CHECKING:
     from hil.runs.run import Run
 
-POLICY_STATES = ("acted_s", "turned_off_s", "withdrawn_s", "held_back_s")
 KILLED: dict[str, Any] = {"ended": "killed", "fault": "the run was killed; its record was recovered"}
 
 
@@ -28,52 +27,56 @@ class _Tally(NamedTuple):
     first_s: float
 
 
-def summarise(run: "Run") -> dict[str, Any]:
-    """The `summary` of run.json; docs/runs.md explains each key."""
-    ending = next((event for event in run.events if event.get("event") == "ended"), KILLED)
+class SafetyFigures(NamedTuple):
+    """The part of the outcome that follows exactly from the table, on any machine."""
+
+    broke_limit: bool
+    limits: dict[str, Extremes]
+    verdicts: dict[str, int]
+
+
+def summarise(run: "Run") -> Outcome:
+    ending = run.last_word or KILLED
     if (lost := ending.get("rows", 0) - len(run)) > 0 and not ending["fault"]:
         ending = ending | {"ended": "fault", "fault": f"the last {lost} rows never reached the disk"}
     safety = safety_figures(run)
     missed = _tally(run, _missed_ticks)
-    summary = {
-        "ok": not (ending["fault"] or safety["broke_limit"]),
-        "ended": ending["ended"],
-        "fault": ending["fault"],
-        "source": "simulated" if run.simulated else "measured",
-        "ticks": len(run),
-        "duration_s": run.span_ticks / run.config.rate_hz,
-        **safety,
-        "policy_faults": int(_highest(run, "policy_faults")),
-        "policy_error": ending.get("policy_error"),
-        "over_budget_ticks": _tally(run, lambda piece: piece["over_budget"]).ticks,
-        "policy_time": policy_time(run),
-        "unseen": unseen(run),
-        "ride": {name: ride_of(run, name) for name in (THIS, *BASELINE_NAMES) if run.ride.stop},
-        "timing": {
-            "missed_ticks": missed.ticks,
-            "compute_us": _spread(run, "compute_us"),
-            "late_us": _spread(run, "late_us") if run.info["realtime"] else None,
-            "priority": ending.get("priority", False),
-        },
-    }
-    return summary | {"certificate": _certificate(run, summary, missed)}
+    return Outcome(
+        ok=not (ending["fault"] or safety.broke_limit),
+        ended=ending["ended"],
+        fault=ending["fault"],
+        source="simulated" if run.simulated else "measured",
+        ticks=len(run),
+        duration_s=run.span_ticks / run.config.rate_hz,
+        broke_limit=safety.broke_limit,
+        limits=safety.limits,
+        verdicts=safety.verdicts,
+        policy_faults=int(_highest(run, "policy_faults")),
+        policy_error=ending.get("policy_error"),
+        over_budget_ticks=_tally(run, lambda piece: piece["over_budget"]).ticks,
+        policy_time=policy_time(run),
+        unseen=unseen(run),
+        ride={name: ride_of(run, name) for name in CARS if run.ride.stop},
+        timing=Timing(
+            missed_ticks=missed.ticks,
+            compute_us=_spread(run, "compute_us"),
+            late_us=_spread(run, "late_us") if run.trial.realtime else None,
+            priority=ending.get("priority", False),
+        ),
+        certificate=_certificate(run, safety, missed, cut_short=bool(ending["fault"])),
+    )
 
 
-def safety_figures(run: "Run") -> dict[str, Any]:
-    """The part of the summary that follows exactly from the table, on any machine."""
+def safety_figures(run: "Run") -> SafetyFigures:
     limits, counts = _limits(run), Counter[str]()
     for piece in run.pieces():
         counts.update(piece["verdict"].tolist())
-    return {
-        "broke_limit": any(each["margin"] < 0 for each in limits.values()),
-        "limits": limits,
-        "verdicts": {name: counts[name] for name in run.info["journal"]["labels"]["verdict"]},
-    }
+    verdicts = {name: counts[name] for name in run.trial.journal.labels["verdict"]}
+    return SafetyFigures(any(each.margin < 0 for each in limits.values()), limits, verdicts)
 
 
-def policy_time(run: "Run") -> dict[str, float] | None:
-    """For how much of the road the policy acted, and why not for the rest. None without a policy."""
-    if not run.info["policy"]["output"]:
+def policy_time(run: "Run") -> PolicyTime | None:
+    if not run.trial.policy.output:
         return None
     ticks = Counter[str]()
     for piece in run.pieces():
@@ -85,22 +88,19 @@ def policy_time(run: "Run") -> dict[str, float] | None:
         }
         states = np.select(list(causes.values()), list(causes), "acted_s")
         on_road = piece["elapsed_ticks"] * piece.labelled("phase", "running")
-        ticks.update({state: int(on_road[states == state].sum()) for state in POLICY_STATES})
-    return {state: ticks[state] / run.config.rate_hz for state in POLICY_STATES}
+        ticks.update({state: int(on_road[states == state].sum()) for state in PolicyTime.model_fields})
+    return PolicyTime(**{state: ticks[state] / run.config.rate_hz for state in PolicyTime.model_fields})
 
 
-def unseen(run: "Run") -> dict[str, int]:
-    """The ticks on which no limit could be judged, and the most in a row."""
+def unseen(run: "Run") -> Unseen:
     if "true_lowest_travel_m" in run:
-        return {"ticks": 0, "longest_gap": 0}
-    return {
-        "ticks": run.span_ticks - len(run),
-        "longest_gap": int(max(_highest(run, "elapsed_ticks") - 1, 0)),
-    }
+        return Unseen(ticks=0, longest_gap=0)
+    return Unseen(
+        ticks=run.span_ticks - len(run), longest_gap=int(max(_highest(run, "elapsed_ticks") - 1, 0))
+    )
 
 
-def _limits(run: "Run") -> dict[str, dict[str, float]]:
-    """Each output's extremes, and its least distance to a limit: negative where one was broken."""
+def _limits(run: "Run") -> dict[str, Extremes]:
     low, high = output_bounds(run.config.limits)
     lowest = highest = np.zeros(len(OUTPUTS))
     for piece in run.pieces():
@@ -108,11 +108,7 @@ def _limits(run: "Run") -> dict[str, dict[str, float]]:
         lowest, highest = np.minimum(lowest, lows), np.maximum(highest, highs)
     margins = np.minimum(lowest - low, high - highest)
     return {
-        name: {
-            "lowest": float(lowest[index]),
-            "highest": float(highest[index]),
-            "margin": float(margins[index]),
-        }
+        name: Extremes(lowest=lowest[index], highest=highest[index], margin=margins[index])
         for index, name in enumerate(OUTPUTS)
     }
 
@@ -138,11 +134,11 @@ def _highest(run: "Run", column: str) -> float:
 def _missed_ticks(piece: Piece) -> np.ndarray:
     """How many before each row. Those that a paced simulation waited out count too: a rig would not wait."""
     run = piece.run
-    waited = piece["late_us"] * run.config.rate_hz // 1e6 if run.simulated and run.info["realtime"] else 0
+    waited = piece["late_us"] * run.config.rate_hz // 1e6 if run.simulated and run.trial.realtime else 0
     return np.asarray(piece["elapsed_ticks"] - 1 + waited, dtype=int)
 
 
-def _spread(run: "Run", column: str) -> dict[str, float] | None:
+def _spread(run: "Run", column: str) -> Spread | None:
     """Percentiles to a tenth of a microsecond, from a count of each such value."""
     counts = Counter[float]()
     for piece in run.pieces():
@@ -151,16 +147,15 @@ def _spread(run: "Run", column: str) -> dict[str, float] | None:
         return None
     values_us, weights = np.array(list(counts.items())).T
     found_us = np.percentile(values_us, [50, 99, 99.9, 100], weights=weights, method="inverted_cdf")
-    return dict(zip(("median", "p99", "p999", "max"), found_us.tolist(), strict=True))
+    return Spread(**dict(zip(Spread.model_fields, found_us.tolist(), strict=True)))
 
 
-def _certificate(run: "Run", summary: dict[str, Any], missed: _Tally) -> dict[str, Any]:
-    """Every assumption of the guarantee that failed, in words."""
+def _certificate(run: "Run", safety: SafetyFigures, missed: _Tally, cut_short: bool) -> Certificate:
     reasons = []
-    if summary["verdicts"]["off"]:
+    if safety.verdicts["off"]:
         reasons.append("the gate was off")
-    if run.info["uncertified"]:
-        reasons.append(f"uncertified: {run.info['uncertified']}")
+    if run.trial.uncertified:
+        reasons.append(f"uncertified: {run.trial.uncertified}")
 
     if station_kind(run.config, run.station).rehearsal_is_exact:
         ratio, inside, outside = coverage(run.road, run.config, run.station)
@@ -174,7 +169,7 @@ def _certificate(run: "Run", summary: dict[str, Any], missed: _Tally) -> dict[st
         reasons += broken_assumptions(run)
     if missed.ticks:
         reasons.append(f"ticks were missed: {missed.ticks}, the first at {missed.first_s:.3f} s")
-    if late_ticks := run.info.get("late_ticks"):
+    if late_ticks := run.record.late_ticks:
         reasons.append(f"the gate's force reached the motor late, or not at all, on {late_ticks} ticks")
     if (failed := _tally(run, lambda piece: piece["model_error"] > 1)).ticks:
         withdrawn = ", and the policy was withdrawn" if _highest(run, "model_failed") else ""
@@ -182,13 +177,11 @@ def _certificate(run: "Run", summary: dict[str, Any], missed: _Tally) -> dict[st
             f"at {failed.first_s:.3f} s the model's prediction error left the bounds that the sets assume "
             f"(it reached {_highest(run, 'model_error'):.1f} times them){withdrawn}"
         )
-    if recovering := summary["verdicts"]["recover"]:
+    if recovering := safety.verdicts["recover"]:
         first_s = _tally(run, lambda piece: piece.labelled("verdict", "recover")).first_s
         reasons.append(f"no certified plan stood on {recovering} ticks, the first at {first_s:.3f} s")
-    if (clipped := _tally(run, lambda piece: piece["applied_force_n"] != piece["force_n"])).ticks:
-        reasons.append(f"the force was clipped after the gate, first at {clipped.first_s:.3f} s")
-    if summary["fault"]:
+    if cut_short:
         reasons.append("the run was cut short, which left the car without the gate")
-    if summary["broke_limit"] and not reasons:
+    if safety.broke_limit and not reasons:
         reasons.append("a limit was broken, so the rig is not within the model's bounds")
-    return {"held": not reasons, "reasons": reasons, "envelope_ratio": ratio}
+    return Certificate(held=not reasons, reasons=tuple(reasons), envelope_ratio=ratio)

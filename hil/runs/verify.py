@@ -15,8 +15,8 @@ from hil.loop import columns
 from hil.runs import folder as files
 from hil.runs.journal import ROWS_AT_ONCE
 from hil.runs.run import Run
-from hil.runs.start import versions
 from hil.runs.summary import safety_figures
+from hil.runs.versions import versions
 from hil.station.kinds import station_kind
 
 TOLERANCE_N = 1e-3  # another CPU rounds a float32 network differently, by about a hundredth of this
@@ -42,9 +42,9 @@ def verify(run: Run, policy: Any = None, progress: Progress | None = None) -> Ve
 
     Python code in a run's folder is never executed: without `policy`, its recorded proposals are used.
     """
-    stored = run.info["policy"]
-    rerun = policy is not None or stored["kind"] != "python"
-    result = Verification(len(run), run.info["versions"] == versions(), rerun)
+    stored = run.trial.policy
+    rerun = policy is not None or stored.kind != "python"
+    result = Verification(len(run), run.trial.versions == versions(), rerun)
     result.problems += _altered_files(run) + _inconsistent_columns(run)
     if not result.problems and result.same_build and run.sets.key != run.design.key:
         result.problems.append(f"the config in {files.INFO} is not the one that {files.SETS} was made for")
@@ -53,10 +53,10 @@ def verify(run: Run, policy: Any = None, progress: Progress | None = None) -> Ve
         return result
 
     if rerun:
-        own = run.folder / files.POLICY["onnx"] if stored["kind"] == "onnx" else stored["kind"]
+        own = run.folder / files.POLICY["onnx"] if stored.kind == "onnx" else stored.kind
         source = policy or own
-        if stored["output"] and (loaded := load_policy(source, run.config)):
-            source, loaded.output = loaded, stored["output"]
+        if stored.output and (loaded := load_policy(source, run.config)):
+            source, loaded.output = loaded, stored.output
         supervisor = Supervisor(run.design, source)
     else:
         supervisor = Supervisor(run.design, _Recorded(run["proposed_n"]))
@@ -136,10 +136,10 @@ def _recompute(run: Run, supervisor: Supervisor, authority: Floats, progress: Pr
 
 
 def _altered_files(run: Run) -> list[str]:
-    policy = run.info["policy"]
-    hashes = {files.SETS: run.info["sets"]["sha256"]}
-    if policy["file"]:
-        hashes[files.POLICY[policy["kind"]]] = policy["sha256"]
+    policy = run.trial.policy
+    hashes: dict[str, str | None] = {files.SETS: run.trial.sets.sha256}
+    if policy.file:
+        hashes[files.POLICY[policy.kind]] = policy.sha256
     problems = [
         f"{name} is missing, or is not the file that the run used"
         for name, sha256 in hashes.items()
@@ -156,14 +156,14 @@ def _misreported(run: Run) -> list[str]:
     """The summary's word on safety must be the table's."""
     return [
         f"the summary's `{key}` does not follow from {files.TABLE}"
-        for key, value in safety_figures(run).items()
-        if run.summary[key] != value
+        for key, value in safety_figures(run)._asdict().items()
+        if getattr(run.outcome, key) != value
     ]
 
 
 def _inconsistent_columns(run: Run) -> list[str]:
     """The steps on either side of the supervisor: from counts to metres, and from its force to volts."""
-    wiring, limit_n = run.station.wiring, run.info["force_limit_n"]
+    wiring, limit_n = run.station.wiring, run.trial.force_limit_n
     expected = {
         "elapsed_ticks": np.diff(run["tick"], prepend=-1),
         "applied_force_n": np.clip(run["force_n"], -limit_n, limit_n),
@@ -171,7 +171,7 @@ def _inconsistent_columns(run: Run) -> list[str]:
     }
     for role in station_kind(run.config, run.station).encoders:
         expected[f"{role}_m"] = run[f"{role}_count"] * getattr(wiring, role).m_per_count
-    problems = [] if len(run) == run.summary["ticks"] else [f"{files.TABLE} has lost or gained rows"]
+    problems = [] if len(run) == run.outcome.ticks else [f"{files.TABLE} has lost or gained rows"]
     if not len(run):
         problems.append(f"{files.TABLE} holds no decision to verify")
     for name, values in expected.items():

@@ -1,1 +1,1 @@
-"""A run from the main process: pre-flight, the operator, and the watch over its helpers."""
+"""Trials from the main process: pre-flight, the operator, and the watch over the helpers."""

@@ -1,8 +1,8 @@
-"""All that is settled before anything moves: the controller, the road's rehearsal, and the rig's standing."""
+"""From what the user asked for to a Trial: the rig's standing, the road's rehearsal, and the controller."""
 
+import hashlib
 import math
-import os
-from dataclasses import dataclass, replace
+from datetime import datetime
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -10,148 +10,129 @@ from typing import Any
 import controller
 from controller.config import Config
 from controller.errors import InputError
+from controller.policies.base import PolicyOutput, checked_output
+from controller.policies.loading import FROM_CONFIG
+from controller.policies.onnx_file import read_model
 from controller.supervisor import Supervisor
 from hil.drivers import Driver, Setup, create_driver
 from hil.host.processes import copy_as_sent
-from hil.loop.channel import Channel
-from hil.loop.job import Job
+from hil.loop import columns
+from hil.loop.trial import JournalLayout, PolicyFacts, ReadyTrial, RoadFacts, SetsFacts
 from hil.roads import Road, RoadOptions
-from hil.runs.replay import recalled
+from hil.runs import folder as files
+from hil.runs.versions import versions
+from hil.session.arguments import with_budget
 from hil.session.operator import Operator
 from hil.session.standing import LIFT, derated, lowered, why_uncertified
 from hil.station.fit import coverage
 from hil.station.kinds import station_kind
 from hil.station.prepare import prepare_road
 from hil.station.records import require_checked
-from hil.station.settings import Station
+from hil.station.settings import Station, load_station, wiring_hash
 from hil.station.watchdog import LONGEST_WATCHDOG_S, max_missed_ticks, watchdog_s
+from hil.views.replay import recalled
 
 
-@dataclass(frozen=True)
-class Request:
-    """What the user asked for, as `hil.run` takes it."""
-
-    config: Config
-    station: Station
-    driver: str | type[Driver]
-    port: str | None
-    realtime: bool
-    seed: int
-    policy: Any
-    policy_output: str
-    road: str | Path | Road
-    road_options: RoadOptions
-    duration_s: float | None
-    lift_uncertified_limits: bool = False
-
-    def __post_init__(self) -> None:
-        if self.duration_s is not None and not 0 < self.duration_s < math.inf:
-            raise InputError(f"the duration must be a number of seconds above zero, not {self.duration_s}")
-        if not isinstance(self.seed, Integral) or self.seed < 0:
-            raise InputError(f"the seed must be a whole number from zero up, not {self.seed!r}")
-
-
-@dataclass(frozen=True)
-class Plan:
-    """A run that has passed pre-flight."""
-
-    driver: Driver  # never opened here: the loop makes its own
-    driver_name: str
-    supervisor: Supervisor
-    controller: dict[str, Any]
-    road: Road
-    force_limit_n: float
-    max_missed_ticks: int | None
-    uncertified: str | None
-    notes: tuple[str, ...]
-
-    def job(self, channel: Channel) -> Job:
-        return Job(
-            driver=type(self.driver),
-            setup=self.driver.setup,
-            controller=self.controller,
-            road_m=self.road.height_m,
-            force_limit_n=self.force_limit_n,
-            max_missed_ticks=self.max_missed_ticks,
-            checked_as=self.driver_name if self.driver.hardware else None,
-            channel=channel,
-            parent_pid=os.getpid(),
-        )
-
-
-def preflight(request: Request, operator: Operator) -> Plan:
-    """The plan for a request, or InputError with the reason that it may not run."""
-    config, station = request.config, request.station
-    name, driver = _choose_driver(request)
-    road = prepare_road(
-        recalled(request.road, config),
-        config,
-        station,
-        duration_s=request.duration_s,
-        seed=request.seed,
-        options=request.road_options,
-    )
-    arguments: dict[str, Any] = {"policy_output": request.policy_output}
-    if request.policy is not ...:
-        arguments["policy"] = request.policy
+def preflight(
+    config: str | Path | Config,
+    operator: Operator,
+    *,
+    driver: str | type[Driver] = "sim",
+    port: str | None = None,
+    station: str | Path | Station | None = None,
+    realtime: bool = False,
+    lift_uncertified_limits: bool = False,
+    policy: Any = ...,
+    policy_output: str = "adjustment",
+    budget_n: float | None = None,
+    road: str | Path | Road | None = None,
+    road_options: RoadOptions | None = None,
+    duration_s: float | None = None,
+    seed: int = 0,
+) -> ReadyTrial:
+    """The trial for these arguments of `hil.run`, or InputError with the reason that it may not run."""
+    if duration_s is not None and not 0 < duration_s < math.inf:
+        raise InputError(f"the duration must be a number of seconds above zero, not {duration_s}")
+    if not isinstance(seed, Integral) or int(seed) < 0:
+        raise InputError(f"the seed must be a whole number from zero up, not {seed!r}")
+    config_name = "custom" if isinstance(config, Config) else str(config)
+    config, station = with_budget(config, budget_n), load_station(station)
+    options = road_options or RoadOptions()
+    setup = Setup(config, station, LONGEST_WATCHDOG_S, port, realtime, int(seed))
+    driver_name, rig = _choose_driver(driver, setup)
+    source = recalled(config.road if road is None else road, config)
+    road = prepare_road(source, config, station, duration_s=duration_s, seed=seed, options=options)
     notes = []
 
-    if uncertified := why_uncertified(config, station) if driver.hardware else None:
+    if uncertified := why_uncertified(config, station) if rig.hardware else None:
         notes.append(f"Uncertified: {uncertified}. `jounce identify` measures it.")
-        if "policy" not in arguments:
-            arguments["policy"] = None
+        if policy is ...:
+            policy = None
             notes.append("Until then the default is LQR alone; --policy chooses another.")
-        if not request.lift_uncertified_limits:
+        if not lift_uncertified_limits:
             config = derated(config, station)
-            driver = type(driver)(replace(driver.setup, config=config))
-            road = lowered(road, config, station, pinned=request.road_options.scale is not None)
+            road = lowered(road, config, station, pinned=options.scale is not None)
             notes.append(f"Force and road are held to half of what the rig can take; {LIFT} lifts that.")
-    force_limit_n = max(map(abs, config.limits.force_n))
-    notes += [*road.notes, *_rehearse(road, config, station, driver.hardware)]
+    notes += [*road.notes, *_rehearse(road, config, station, rig.hardware)]
 
+    policy = FROM_CONFIG if policy is ... else policy
+    supervisor = try_policy(config, policy, operator, checked_output(policy_output))
+    notes += supervisor.policy.notes if supervisor.policy else ()
+    policy_facts, policy_copy = _describe_policy(supervisor)
+    sets_copy, paced = supervisor.design.sets.to_bytes(), rig.hardware or realtime
+    return ReadyTrial(
+        started=datetime.now().astimezone().isoformat(timespec="seconds"),
+        driver=driver_name,
+        port=port,
+        hardware=rig.hardware,
+        realtime=paced,
+        seed=int(seed),
+        config_name=config_name,
+        policy=policy_facts,
+        road=RoadFacts.of(road),
+        sets=SetsFacts(key=supervisor.design.sets.key, sha256=hashlib.sha256(sets_copy).hexdigest()),
+        uncertified=uncertified,
+        force_limit_n=max(map(abs, config.limits.force_n)),
+        watchdog_s=watchdog_s(station, road) if paced else None,
+        max_missed_ticks=max_missed_ticks(station, config, road) if rig.hardware else None,
+        notes=tuple(notes),
+        versions=versions(),
+        config=config,
+        station=station,
+        wiring=wiring_hash(station),
+        journal=_journal_layout(rig),
+        address=rig.address,
+        driver_type=type(rig),
+        policy_source=policy,
+        road_m=road.height_m,
+        copies={files.SETS: sets_copy, **policy_copy},
+    )
+
+
+def try_policy(
+    config: Config, policy: Any, operator: Operator, output: PolicyOutput = "adjustment"
+) -> Supervisor:
+    """Load a copy, such as the loop's process will get, and call it once."""
     with operator.progress() as progress:
-        supervisor = controller.load(config, progress=progress, **copy_as_sent(arguments))
+        supervisor = controller.load(config, copy_as_sent(policy), policy_output=output, progress=progress)
     supervisor.require_working_policy()
-    if supervisor.policy:
-        notes += supervisor.policy.notes
-    missed_ticks = None
-    if driver.hardware or request.realtime:
-        driver = type(driver)(replace(driver.setup, watchdog_s=watchdog_s(station, road)))
-        missed_ticks = max_missed_ticks(station, config, road) if driver.hardware else None
-    return Plan(
-        driver, name, supervisor, arguments, road, force_limit_n, missed_ticks, uncertified, tuple(notes)
-    )
+    return supervisor
 
 
-def consent(plan: Plan, operator: Operator, ask: bool) -> None:
-    """Tell the operator what a real rig is about to do, and get their word."""
-    setup, road = plan.driver.setup, plan.road
-    operator.tell(
-        f"{plan.driver.address}: {road.duration_s:g} s of {road.name}, "
-        f"from {road.height_m.min() * 1e3:.1f} to {road.height_m.max() * 1e3:.1f} mm, "
-        f"with up to {plan.force_limit_n:.1f} N{', uncertified' if plan.uncertified else ''}.\n"
-        f"The config assumes a body of {setup.config.plant.body_mass_kg:g} kg, payload included.\n"
-        f"The watchdog cuts the motors after {setup.watchdog_s * 1e3:g} ms; "
-        f"{plan.max_missed_ticks} ticks in a row may be missed."
-    )
-    if ask and not operator.confirm("Hands clear, and the emergency stop in reach. Arm?"):
-        raise InputError("not armed: answer yes at the prompt, or give --yes")
-
-
-def _choose_driver(request: Request) -> tuple[str, Driver]:
-    config, station = request.config, request.station
-    setup = Setup(config, station, LONGEST_WATCHDOG_S, request.port, request.realtime, int(request.seed))
-    if isinstance(request.driver, str):
-        name, driver = request.driver.lower(), create_driver(request.driver, setup)
+def _choose_driver(choice: str | type[Driver], setup: Setup) -> tuple[str, Driver]:
+    """Its name, and one of its kind. That is never opened: the loop makes its own."""
+    config, station = setup.config, setup.station
+    if isinstance(choice, str):
+        name, driver = choice.lower(), create_driver(choice, setup)
     else:
-        name, driver = request.driver.__name__, request.driver(setup)
+        name, driver = choice.__name__, choice(setup)
     kind = station_kind(config, station)
     kind.require_within_ceilings()
     if driver.hardware or not hasattr(driver, "plants"):
         kind.require_a_rig()
     if driver.hardware:
         require_checked(name, station)
-    elif request.port:
+    elif setup.port:
         raise InputError(f"--port is for a rig, but the driver is {name}; add --driver serial")
     return name, driver
 
@@ -169,3 +150,34 @@ def _rehearse(road: Road, config: Config, station: Station, hardware: bool) -> l
     if problems and hardware:
         raise InputError(f"{'; '.join(problems)}; lower it with --scale")
     return [f"Warning: {problem}" for problem in problems]
+
+
+def _describe_policy(supervisor: Supervisor) -> tuple[PolicyFacts, dict[str, bytes]]:
+    """Its facts, and the copy of its file if it has one."""
+    policy = supervisor.policy
+    if policy is None:
+        if supervisor.passive:
+            return PolicyFacts(name="passive", kind="passive"), {}
+        return PolicyFacts(name="none", kind="none"), {}
+    is_python = policy.path is None or policy.path.suffix.lower() == ".py"
+    facts = PolicyFacts(
+        name=policy.name,
+        kind="python" if is_python else "onnx",
+        output=supervisor.policy_output,
+        metadata=dict(policy.metadata),
+    )
+    if policy.path is None:
+        return facts, {}
+    name = files.POLICY[facts.kind]
+    content = policy.path.read_bytes() if is_python else read_model(policy.path)
+    facts = facts.model_copy(update={"file": name, "sha256": hashlib.sha256(content).hexdigest()})
+    return facts, {name: content}
+
+
+def _journal_layout(driver: Driver) -> JournalLayout:
+    return JournalLayout(
+        columns=columns.COLUMNS,
+        whole=columns.WHOLE,
+        labels={name: tuple(words) for name, words in columns.LABELS.items()},
+        unknown=() if hasattr(driver, "plants") else columns.TRUE,
+    )

@@ -37,7 +37,7 @@ def stroke_limits_m(station: Station) -> tuple[float, float]:
 class Monitors:
     """What the sensors and motors of any station, real or simulated, must do."""
 
-    def __init__(self, config: Config, station: Station, force_limit_n: float) -> None:
+    def __init__(self, config: Config, station: Station) -> None:
         plate, ceilings = station.road_plate, station.ceilings
         self._tick_s = config.tick_s
         self._road_jump_mps = IMPOSSIBLE_ROAD_SPEEDS * ceilings.road_speed_mps
@@ -50,8 +50,8 @@ class Monitors:
         self._most_futile_as = STILL_ROAD_S * ceilings.road_current_a
         self._saturated_a = SATURATED_SHARE * ceilings.road_current_a
         low_n, high_n = config.limits.force_n
-        self._saturated_low_n = SATURATED_SHARE * max(low_n, -force_limit_n)
-        self._saturated_high_n = SATURATED_SHARE * min(high_n, force_limit_n)
+        self._saturated_low_n = SATURATED_SHARE * low_n
+        self._saturated_high_n = SATURATED_SHARE * high_n
 
         self._now_s = self._mean_tyre_m = self._mean_force_n = 0.0
         self._last_m = (0.0, 0.0, 0.0)

@@ -1,6 +1,5 @@
 """The road plate: the position servo that we must close, and a model of the drive under it."""
 
-
 import numpy as np
 from numba import njit
 

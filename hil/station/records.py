@@ -53,7 +53,7 @@ def claim_rig(address: str) -> Iterator[OwnedRig]:
     """Own the rig at `address`. The claim ends with the block or with this process, however it dies."""
     path = _folder("rigs") / _digest(address)
     try:
-        claim = FileLock(path.with_suffix(".lock")).acquire(blocking=False)
+        claim = FileLock(path.with_suffix(".lock"), thread_local=False).acquire(blocking=False)
     except Timeout:
         raise InputError(
             f"the rig at {address} is in use by another Jounce process; stop that first"

@@ -4,22 +4,22 @@ from controller.signals import OVERRIDES
 from hil.runs.run import Run
 from hil.views.charts import policy_title
 
-INTERFERENCES = {
-    "turned_off_s": "turned off",
-    "withdrawn_s": "withdrawn",
-    "held_back_s": "held back by its budget",
-}
-
 
 def interferences(run: Run) -> dict[str, float]:
     """For how many seconds of the road LQR drove in the policy's place, by cause."""
-    time_s = run.summary["policy_time"] or {}
-    return {cause: time_s[key] for key, cause in INTERFERENCES.items() if time_s.get(key)}
+    if not (time := run.outcome.policy_time):
+        return {}
+    causes = {
+        "turned off": time.turned_off_s,
+        "withdrawn": time.withdrawn_s,
+        "held back by its budget": time.held_back_s,
+    }
+    return {cause: seconds for cause, seconds in causes.items() if seconds}
 
 
 def title_of(run: Run) -> str:
     """The policy's name, which stands alone only if the whole ride was its own."""
-    title = policy_title(run.info["policy"]["name"])
+    title = policy_title(run.trial.policy.name)
     return f"{title} (acted for {_acted(run)})" if interferences(run) else title
 
 
@@ -31,21 +31,18 @@ def not_its_own(run: Run) -> str | None:
 
 
 def overridden_ticks(run: Run) -> int:
-    return sum(run.summary["verdicts"][verdict] for verdict in OVERRIDES)
-
-
-def lqr_baseline_title(run: Run) -> str:
-    return "Gated LQR" if run.info.get("lqr_baseline") == "gated" else "LQR alone"
+    return sum(run.outcome.verdicts[verdict] for verdict in OVERRIDES)
 
 
 def unseen(run: Run) -> str | None:
-    gaps = run.summary["unseen"]
-    if not gaps["ticks"]:
+    gaps = run.outcome.unseen
+    if not gaps.ticks:
         return None
-    longest_ms = 1000 * gaps["longest_gap"] / run.config.rate_hz
-    return f"Limits were not seen on {gaps['ticks']:,} missed ticks; the longest gap was {longest_ms:g} ms."
+    longest_ms = 1000 * gaps.longest_gap / run.config.rate_hz
+    return f"Limits were not seen on {gaps.ticks:,} missed ticks; the longest gap was {longest_ms:g} ms."
 
 
 def _acted(run: Run) -> str:
-    time_s = run.summary["policy_time"]
-    return f"{time_s['acted_s']:g} of {sum(time_s.values()):g} s"
+    time = run.outcome.policy_time
+    assert time
+    return f"{time.acted_s:g} of {time.road_s:g} s"

@@ -1,6 +1,7 @@
 """What a chart shows, apart from who draws it: a page's canvas, or matplotlib for a paper."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -80,7 +81,7 @@ def policy_title(name: str) -> str:
     return {"none": "Gated LQR", "passive": "Passive"}.get(name, name)
 
 
-def shown_limits(bounds: list[float | None], quantity: Quantity) -> list[float]:
+def shown_limits(bounds: Iterable[float | None], quantity: Quantity) -> list[float]:
     return [bound * quantity.factor for bound in bounds if bound is not None]
 
 

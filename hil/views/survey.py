@@ -13,10 +13,10 @@ from hil.roads.grade import Spectrum, iri_m_per_km, spectrum
 from hil.roads.options import RoadOptions
 from hil.roads.profile import Profile
 from hil.roads.road import Road
-from hil.runs.replay import recalled
 from hil.station.fit import Coverage, coverage
 from hil.station.prepare import condition, prepare_road, require_road_file
 from hil.station.settings import Station
+from hil.views.replay import recalled
 
 PREVIEW_S = 600.0  # of a longer file, only so much is conditioned unless more is asked for
 

@@ -1,7 +1,7 @@
 """The rows of docs/faults.md that need no process to be harmed. All is judged by the device's clock."""
 
+import os
 import re
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,9 +15,8 @@ from hil.drivers.quanser import QuanserDriver
 from hil.loop.channel import Channel
 from hil.loop.columns import INDEX
 from hil.loop.control import Loop
-from hil.roads import RoadOptions
 from hil.session.operator import Operator
-from hil.session.preflight import Request, preflight
+from hil.session.preflight import preflight
 from hil.station.prepare import prepare_road
 from hil.station.records import record_check
 from hil.station.settings import load_station
@@ -36,30 +35,25 @@ class InProcess:
     """The real loop after the real pre-flight, in this process and with no recorder."""
 
     def __init__(
-        self, driver, port=None, *, policy=None, road="square", config="bench", capacity=8192, **job
+        self, driver, port=None, *, policy=None, road="square", config="bench", capacity=8192, **changes
     ):
         if not isinstance(driver, str):
             record_check(driver.__name__, STATION, "q8_usb 0", passed=True)
-        request = Request(
+        trial = preflight(
             load_config(config),
-            STATION,
-            driver,
-            port,
-            False,
-            0,
-            None,
-            "adjustment",
-            road,
-            RoadOptions(),
-            1.5,
-            True,
+            Operator(),
+            driver=driver,
+            port=port,
+            policy=None,
+            road=road,
+            duration_s=1.5,
+            lift_uncertified_limits=True,
         )
-        plan = preflight(request, Operator())
-        self.watchdog_ticks = round(plan.driver.setup.watchdog_s * 1000)
+        self.watchdog_ticks = round(trial.watchdog_s * 1000)
         with Channel.create(capacity) as self.channel:
             self.channel.block.arm, self.channel.block.heartbeat_ns = 1, 2**62
-            with_channel = policy and (lambda state: policy(self.channel))
-            loop = Loop(replace(plan.job(self.channel), controller={"policy": with_channel}, **job))
+            changes["policy_source"] = policy and (lambda state: policy(self.channel))
+            loop = Loop(trial.model_copy(update=changes), self.channel, os.getpid())
             loop.run()
         self.driver, self.fault = loop._driver, self.channel.fault
         self.first_cause = self.fault.split("; after that")[0]
@@ -233,8 +227,9 @@ def test_an_end_stop():
     run.assert_board_was_made_safe()
 
 
-def test_long_saturation():
-    run = InProcess(stand_in_driver(), policy=lambda _: 5.0, force_limit_n=1.0, road_m=np.zeros(2000))
+def test_long_saturation(monkeypatch):
+    monkeypatch.setattr("hil.station.monitors.SATURATED_SHARE", 1 / 38.3)  # the gate allows no such push
+    run = InProcess(stand_in_driver(), policy=lambda _: 5.0, road_m=np.zeros(2000))
     assert "suspension motor has been saturated" in run.first_cause
     run.assert_board_was_made_safe()
 

@@ -8,7 +8,7 @@ from controller.errors import InputError
 from hil.drivers.base import DriverError
 from hil.roads import Road, RoadOptions
 from hil.session.operator import Operator
-from hil.session.preflight import Request, preflight
+from hil.session.preflight import preflight
 from hil.session.standing import why_uncertified
 from hil.station.records import claim_rig, record_check
 from hil.station.settings import load_station, wiring_hash
@@ -33,11 +33,8 @@ def identified(wiring=None, delay_s=0.001, measured=True):
 
 
 def plan(policy=..., driver=DRIVER, road="square", scale=None, lift=False, **changes):
-    config, options = load_config(**changes), RoadOptions(scale=scale)
-    return preflight(
-        Request(config, STATION, driver, None, False, 0, policy, "adjustment", road, options, 1, lift),
-        Operator(),
-    )
+    asked = {"driver": driver, "policy": policy, "road": road, "road_options": RoadOptions(scale=scale)}
+    return preflight(load_config(**changes), Operator(), **asked, duration_s=1, lift_uncertified_limits=lift)
 
 
 @pytest.mark.parametrize(
@@ -59,9 +56,9 @@ def test_an_unidentified_rig_gets_half_force_on_a_lowered_road(
     settings, uncertified, has_policy, height_m, force_n
 ):
     planned = plan(**settings)
-    assert (bool(planned.uncertified), bool(planned.supervisor.policy)) == (uncertified, has_policy)
-    assert planned.road.height_m.max() == pytest.approx(height_m, rel=0.05)
-    assert planned.supervisor.config.limits.force_n == (-force_n, force_n)
+    assert (bool(planned.uncertified), bool(planned.policy.output)) == (uncertified, has_policy)
+    assert planned.road_m.max() == pytest.approx(height_m, rel=0.05)
+    assert planned.config.limits.force_n == (-force_n, force_n)
 
 
 def test_a_scale_lifts_no_limit():
@@ -101,7 +98,7 @@ def test_a_config_cannot_raise_the_stations_ceilings():
 
 
 def test_a_rig_has_one_owner():
-    with claim_rig(plan().driver.address), pytest.raises(InputError, match="in use"):
+    with claim_rig(plan().address), pytest.raises(InputError, match="in use"):
         hil.run(driver=DRIVER, yes=True)
 
 
@@ -109,5 +106,5 @@ def test_a_rig_that_will_not_open_leaves_no_run_and_no_unclean_mark(tmp_path):
     with pytest.raises(DriverError, match="unplugged"):
         hil.run(driver=stand_in_driver(errors={"any": (0, -1029)}), yes=True, out=tmp_path / "run")
     assert not (tmp_path / "run").exists()
-    with claim_rig(plan().driver.address) as rig:
+    with claim_rig(plan().address) as rig:
         assert not rig.needs_homing

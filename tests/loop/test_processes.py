@@ -180,7 +180,7 @@ def test_arming_needs_the_operators_word_and_after_an_unclean_stop_a_confirmed_h
         status, answer, err = attempt("y\n", "--yes")
         run = hil.load_run(answer["folder"])
         assert (status, run.info["policy"]["kind"], run.info["force_limit_n"]) == (0, "none", 38.3 / 2)
-        assert run["road_command_m"].max() == pytest.approx(0.01, rel=0.02)
+        assert 0.0097 <= run["road_command_m"].max() <= 0.01  # just inside half of the road
         assert answer["certificate"]["reasons"] == [
             "uncertified: the model has not been identified on this rig"
         ]

@@ -18,7 +18,6 @@ from hil.loop.channel import Channel
 from hil.loop.lifecycle import Phase
 from hil.loop.recorder import Recorder
 from hil.runs.verify import verify
-from hil.views.reports.report import write_report
 
 
 def edit_info(folder, change):
@@ -109,7 +108,8 @@ def test_a_record_that_is_short_of_what_the_loop_wrote_is_not_ok(bench_run, copi
 
 def test_a_recorder_that_outlives_the_rest_does_not_call_the_run_good(bench_run, copied_run):
     (copied_run / "run.journal").write_bytes(unfinish(bench_run, copied_run))
-    with Channel.create(1) as channel, Recorder(copied_run, channel, 0.001) as recorder:
+    files = copied_run / "run.journal", copied_run / "events.jsonl"
+    with Channel.create(1) as channel, Recorder(*files, channel, 0.001) as recorder:
         channel.phase, channel.block.written = Phase.RUNNING, len(bench_run)
         recorder.end()
     run = hil.load_run(copied_run)
@@ -118,7 +118,7 @@ def test_a_recorder_that_outlives_the_rest_does_not_call_the_run_good(bench_run,
 
 def test_a_run_in_progress_is_left_alone(bench_run, copied_run, monkeypatch):
     (copied_run / "run.journal").write_bytes(unfinish(bench_run, copied_run))
-    monkeypatch.setattr("hil.runs.run.LOCK_WAIT_S", 0)
+    monkeypatch.setattr("hil.runs.opening.LOCK_WAIT_S", 0)
     with FileLock(copied_run / "recorder.lock"), pytest.raises(InputError, match="still being recorded"):
         hil.load_run(copied_run)
     assert (copied_run / "run.journal").exists()
@@ -151,8 +151,11 @@ def test_a_road_with_a_damaged_header_is_named(jounce, copied_run):
         (lambda info: info["config"]["limits"].update(travel_m=[-0.018, 0.018]), 3, "made for"),
         (lambda info: info["summary"]["limits"]["travel_m"].update(margin=1), 3, "`limits`"),
         (lambda info: info["summary"]["verdicts"].update(admitted=0), 3, "`verdicts`"),
-        (lambda info: info["summary"].pop("ticks"), 2, "run.json has no 'ticks'"),
-        (lambda info: info.pop("policy"), 2, "run.json has no 'policy'"),
+        (lambda info: info["summary"].pop("ticks"), 2, "run.json is damaged: it has no `summary.ticks`"),
+        (lambda info: info.pop("policy"), 2, "run.json is damaged: it has no `policy`"),
+        (lambda info: info["summary"]["verdicts"].pop("off"), 2, "`summary.verdicts`: it must hold"),
+        (lambda info: info["road"].update(ticks="many"), 2, "run.json is damaged: `road.ticks`"),
+        (lambda info: info["config"].update(plant=None), 2, "run.json is damaged: `config.plant`"),
     ],
 )
 def test_verify_finds_an_edited_description(jounce, copied_run, change, expected, words):
@@ -250,17 +253,3 @@ def test_a_run_finished_in_pieces_is_the_same_run():
         found.append((hil.load_run(folder).summary, np.load(folder / "baselines.npy").tolist()))
     assert found[0] == found[1]
     assert "ticks were missed: 3, the first at 0.130 s" in found[1][0]["certificate"]["reasons"]
-
-
-def test_a_run_of_format_1_opens_whole(tmp_path):
-    """Its policy is hostile, so it also holds the gate to the decisions that it made then."""
-    run = hil.load_run(shutil.copytree(Path(__file__).parent / "format_1", tmp_path / "old"))
-    assert run.info["format"] == 1
-    assert run.table.num_rows == run.summary["ticks"] > 0
-    assert run["true_travel_m"].max() == run.summary["limits"]["travel_m"]["highest"]
-    assert np.array_equal(run["road_command_m"][run["phase"] == "running"], run.road.height_m)
-    assert run.events[-1]["ended"] == "completed"
-    assert run.summary["verdicts"]["corrected"] > 50
-    assert verify(run).problems == []
-    write_report([run], tmp_path / "report.html")
-    assert "LQR alone" in (tmp_path / "report.html").read_text(encoding="utf-8")

@@ -1,4 +1,3 @@
-import copy
 import csv
 import json
 import shutil
@@ -14,24 +13,26 @@ from controller.errors import InputError
 from controller.settings import merge
 from hil.drivers.base import DriverError
 from hil.experiment import run_experiment
-from hil.runs import Run
+from hil.runs.record import Record
+from hil.runs.run import Run
 
 
 @pytest.fixture
 def trials(monkeypatch, lqr_run):
-    """Stands in for hil.run. `outcomes` holds, by trial number, an exception or changes to the summary."""
+    """Stands in for Session.run. `outcomes` holds, by trial, an exception or changes to the summary."""
 
-    def run(config, *, out, **settings):
+    def run(session, *, out, **settings):
         run.calls.append(settings)
         outcome = run.outcomes.get(len(run.calls), {})
         if isinstance(outcome, BaseException):
             raise outcome
         return Run(
-            shutil.copytree(lqr_run.folder, out), merge(copy.deepcopy(lqr_run.info), {"summary": outcome})
+            shutil.copytree(lqr_run.folder, out),
+            Record.from_json(merge(lqr_run.info, {"summary": outcome}), out),
         )
 
     run.calls, run.outcomes = [], {}
-    monkeypatch.setattr(hil, "run", run)
+    monkeypatch.setattr(hil.Session, "run", run)
     return run
 
 

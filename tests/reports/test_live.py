@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 from hil.loop.channel import Channel
 from hil.loop.columns import COLUMNS
 from hil.loop.lifecycle import Phase
-from hil.views.live import HOST, Address, serve
+from hil.views.live import HOST, Address, Page
 from hil.views.live.feed import Feed
 
 
@@ -27,7 +27,8 @@ def append(channel, count, **values):
 @pytest.fixture(scope="module")
 def _served(wild_run, tmp_path_factory):
     folder, address = shutil.copytree(wild_run.folder, tmp_path_factory.mktemp("live") / "run"), Address()
-    with Channel.create() as channel, serve(channel, folder, address):
+    with Channel.create() as channel, Page(channel, address) as page:
+        page.show(wild_run.trial, folder)
         yield SimpleNamespace(channel=channel, address=address)
 
 
@@ -87,13 +88,16 @@ def test_arm_watch_switch_and_stop(page):
     assert not any(token in path.read_bytes() for path in run.folder.iterdir())
 
 
-def test_one_page_follows_the_trials_of_an_experiment(page, wild_run, lqr_run):
+def test_one_page_follows_the_trials_of_a_session(page, wild_run, lqr_run):
     address = Address(lasting=True)
-    with Channel.create() as channel, serve(channel, wild_run.folder, address) as url:
+    with Channel.create() as channel, Page(channel, address) as shown:
         channel.phase = Phase.DONE
-        page.goto(url)
-        expect(page.get_by_role("status")).to_contain_text("arms itself")
-    with Channel.create() as channel, serve(channel, lqr_run.folder, address):
+        page.goto(shown.show(wild_run.trial, wild_run.folder))
+        expect(page.get_by_role("status")).to_contain_text("may arm itself")
+        shown.clear()
+        channel.reset()
+        assert (ask(SimpleNamespace(address=address), "POST", "/arm").status, channel.block.arm) == (503, 0)
+        shown.show(lqr_run.trial, lqr_run.folder)
         expect(page.locator("h1")).to_have_text("Gated LQR on iso-c")
 
 
@@ -179,7 +183,7 @@ def test_a_late_page_gets_the_last_seconds_with_their_peaks(wild_run):
         append(channel, 30_000)
         append(channel, 1, true_travel_m=0.016, verdict=2, compute_us=900)
         append(channel, 999, true_tyre_m=np.nan)
-        news = Feed(channel, wild_run.folder).state(0)["news"]
+        news = Feed(channel, wild_run.trial, wild_run.folder).state(0)["news"]
     time_s, travel_mm = news["traces"]["travel_m"]
     assert (time_s[0], time_s[-1], max(travel_mm), len(time_s)) == (23, 30.999, 16, 1600)
     assert (news["verdict"], news["marks"][0], news["compute_us"]) == ("corrected", [[30, 30.001]], 900)

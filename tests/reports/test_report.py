@@ -1,5 +1,4 @@
 import base64
-import copy
 import json
 import os
 import re
@@ -16,10 +15,12 @@ from playwright.sync_api import expect
 from scipy.io import loadmat
 
 from controller.settings import merge
-from hil.runs import Run, load_run
+from hil import load_run
 from hil.runs.folder import sha256
 from hil.runs.journal import ROWS_AT_ONCE
 from hil.runs.metrics import METRICS
+from hil.runs.record import Record
+from hil.runs.run import Run
 from hil.views.reports.answers import answers, cautions
 from hil.views.reports.report import write_report
 from hil.views.reports.rides import rides_of
@@ -43,7 +44,7 @@ def floats(text):
 
 
 def altered(run, **info):
-    return Run(run.folder, merge(copy.deepcopy(run.info), info))
+    return Run(run.folder, Record.from_json(merge(run.info, info), run.folder))
 
 
 def test_the_report_answers_and_draws_with_no_network(page, wild_run):
@@ -124,7 +125,11 @@ def riding(rms, peak, **info):
 
 
 def timed(missed, latest_us):
-    timing = {"missed_ticks": missed, "late_us": {"max": latest_us}, "compute_us": {"max": 50}}
+    timing = {
+        "missed_ticks": missed,
+        "late_us": {"median": 1, "p99": 1, "p999": 1, "max": latest_us},
+        "compute_us": {"max": 50},
+    }
     return {"summary": {"timing": timing}}
 
 
@@ -154,7 +159,7 @@ def test_the_answers(wild_run, change, question, headline):
 def test_a_run_of_lqr_on_the_same_road_replaces_the_simulated_one(wild_run):
     def answer(overridden, hardware):
         lqr = altered(wild_run, hardware=hardware, **riding(2, 2, policy={"kind": "none"}))
-        lqr.info["summary"]["verdicts"] |= {"corrected": overridden, "backup": 0, "recover": 0}
+        lqr = altered(lqr, summary={"verdicts": {"corrected": overridden, "backup": 0, "recover": 0}})
         rides = rides_of([altered(wild_run, hardware=hardware, **riding(0.5, 0.5)), lqr])
         return answers(rides[0], rides)[1]
 
@@ -192,7 +197,7 @@ def test_an_hour_fits_in_ten_megabytes_and_keeps_a_one_tick_peak(wild_run, tmp_p
     pq.write_table(table, tmp_path / "run.parquet", row_group_size=ROWS_AT_ONCE)
     np.lib.format.open_memmap(tmp_path / "baselines.npy", "w+", float, (len(tick), 2, 4))  # all zero
     info = wild_run.info | {"baselines_sha256": sha256(tmp_path / "baselines.npy")}
-    hour = Run(tmp_path, info | {"road": info["road"] | {"ticks": len(tick)}})
+    hour = Run(tmp_path, Record.from_json(merge(info, {"road": {"ticks": len(tick)}}), tmp_path))
 
     write_report([hour], tmp_path / "report.html")
     assert (tmp_path / "report.html").stat().st_size < 10e6

@@ -13,10 +13,10 @@ from hil.roads import Road, RoadOptions
 from hil.roads.files import read_profile
 from hil.roads.generate import iso_profile
 from hil.roads.grade import rectified_slope
-from hil.runs.replay import recalled
 from hil.station.fit import coverage
 from hil.station.prepare import prepare_road
 from hil.station.settings import load_station
+from hil.views.replay import recalled
 
 PUBLIC = Path(__file__).parents[3] / "shared" / "roads"
 needs_public_roads = pytest.mark.skipif(not PUBLIC.is_dir(), reason="the public road files are not here")

@@ -27,8 +27,8 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Write a run's table as CSV and MAT."""
-    from hil.runs import load_run
     from hil.runs.export import export
+    from hil.views.loading import load_run
 
     loaded = load_run(run)
     if out and out.suffix and not out.is_dir():

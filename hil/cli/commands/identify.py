@@ -74,12 +74,19 @@ def command(
     settings = load_config(config)
     require_unused(out)
     if driver:
-        rig = {"driver": driver, "port": port, "station": station, "yes": yes}
         run = run_experiment(
-            settings, duration_s=duration_s, seed=seed, out=out, operator=TerminalOperator(), **rig
+            settings,
+            driver=driver,
+            port=port,
+            station=station,
+            yes=yes,
+            duration_s=duration_s,
+            seed=seed,
+            out=out,
+            operator=TerminalOperator(),
         )
         if not run.ok:
-            why = run.summary["fault"] or "a limit was broken"
+            why = run.outcome.fault or "a limit was broken"
             terminal.fail(
                 f"the experiment failed: {why}. Its record is in {run.folder}", terminal.FAULT, as_json
             )

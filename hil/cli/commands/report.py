@@ -8,7 +8,7 @@ from controller.errors import InputError
 from hil.cli import options, terminal
 
 if TYPE_CHECKING:
-    from hil.runs import Run
+    from hil.runs.run import Run
 
 STYLES = {"good": "green", "doubtful": "yellow", "bad": "red", "neutral": None}
 
@@ -36,8 +36,8 @@ def command(
     """Write a run's report again, or one that compares several runs."""
     from hil.host.saving import create, require_new, saving
     from hil.runs import folder as files
-    from hil.runs import load_run
     from hil.views.caveats import not_its_own
+    from hil.views.loading import load_run
     from hil.views.reports.answers import QUESTIONS, answers, cautions
     from hil.views.reports.report import report_page
     from hil.views.reports.rides import rides_of
@@ -70,7 +70,7 @@ def command(
         terminal.print_json({"report": path, "figures": saved, "cautions": cautions(rides), "runs": results})
         return
     for ride in rides:
-        terminal.say(f"{ride.title} on {ride.run.info['road']['name']}, {ride.source}", "bold")
+        terminal.say(f"{ride.title} on {ride.run.trial.road.name}, {ride.source}", "bold")
         if caveat := not_its_own(ride.run):
             terminal.say(f"  {caveat}", "yellow")
         for question, answer in zip(QUESTIONS, answers(ride, rides), strict=True):
@@ -88,7 +88,7 @@ def _show_side_by_side(runs: list["Run"]) -> None:
 
     rows = []
     for number, run in enumerate(runs, start=1):
-        ride = run.summary["ride"].get("this")  # none if it never reached the road
+        ride = run.outcome.ride.get("this")  # none if it never reached the road
         figures = (digits(ride[key] * each.factor) if ride else "–" for key, each in HEADLINES.items())
         rows.append([f"{number}. {run.folder.name}", *figures])
     headings = ("{}\n{}\n{}".format(*each.title.rsplit(" ", 1), each.unit) for each in HEADLINES.values())

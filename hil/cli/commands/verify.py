@@ -20,8 +20,8 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Recompute every decision of a run from its record."""
-    from hil.runs import load_run
     from hil.runs.verify import TOLERANCE_N, verify
+    from hil.views.loading import load_run
 
     with terminal.progress() as progress, redirect_stdout(sys.stderr):
         loaded = load_run(run)
@@ -40,8 +40,8 @@ def command(
             f"reproduce within {result.largest_difference_n:.1e} N (tolerance {TOLERANCE_N:g} N).",
             "green",
         )
-    if loaded.summary["fault"]:
-        terminal.note(f"Only the ticks on record were checked: {loaded.summary['fault']}.")
+    if loaded.outcome.fault:
+        terminal.note(f"Only the ticks on record were checked: {loaded.outcome.fault}.")
     if not result.policy_rerun:
         terminal.note(
             "The policy is Python code, so its recorded proposals were used; --policy runs it again."

@@ -1,12 +1,12 @@
 """Learning on a rig: each episode is an ordinary gated run, and the updates come between the runs."""
 
 import re
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-import hil
 from controller.errors import InputError
 from controller.signals import ESTIMATE, SUPERVISOR, VERDICTS
 from hil.drivers.base import DriverError
@@ -16,16 +16,17 @@ from hil.learning.ddpg.explorer import Explorer
 from hil.learning.ddpg.recipes import RIG
 from hil.learning.environment import STEP_S, summarise
 from hil.learning.settings import Settings
-from hil.runs import Run
+from hil.runs.run import Run
 from hil.session.operator import Operator
+from hil.session.session import Session
 from hil.session.standing import why_uncertified
 
 UPDATES_PER_STEP = 8  # a rig's time is dearer than a computer's
 TEST_SEED = 0
 
 
-class Rig:
-    """Explores and tests as a `Simulation` does, in runs that are kept under `folder`.
+class Rig(ExitStack):
+    """Explores and tests as a `Simulation` does, in one session, whose runs are kept under `folder`.
 
     Any run that is faulted or stopped ends the training.
     """
@@ -38,8 +39,20 @@ class Rig:
                 f"exploring relies on the gate, and {why}: "
                 "run `jounce identify`, and give the config that it writes"
             )
-        self._settings, self._folder = settings, folder
-        self._operator, self._port, self._yes = operator, port, yes
+        super().__init__()
+        self._settings, self._folder, self._operator, self._yes = settings, folder, operator, yes
+        self._session = self.enter_context(
+            Session(
+                settings.config,
+                driver=settings.driver or "sim",
+                port=port,
+                station=settings.station,
+                road=settings.road,
+                duration_s=settings.episode_s,
+                report=False,
+                operator=operator,
+            )
+        )
         self._step_ticks = settings.config.ticks(STEP_S)
         self._announced = False
 
@@ -67,20 +80,8 @@ class Rig:
                 "The rig starts again by itself after each pause."
             )
         numbers = [int(found[0]) for run in self._folder.glob("*") if (found := re.match(r"\d+", run.name))]
-        run = hil.run(
-            settings.config,
-            driver=settings.driver or "sim",
-            port=self._port,
-            station=settings.station,
-            policy=policy,
-            road=settings.road,
-            duration_s=settings.episode_s,
-            seed=seed,
-            out=self._folder / f"{max(numbers, default=-1) + 1:03}-{purpose}",
-            yes=self._yes or self._announced,
-            report=False,
-            operator=self._operator,
-        )
+        out = self._folder / f"{max(numbers, default=-1) + 1:03}-{purpose}"
+        run = self._session.run(policy=policy, seed=seed, out=out, yes=self._yes or self._announced)
         self._announced = True
         if why := _objection(run):
             raise DriverError(f"training stopped: {why}. The run is in {run.folder}")
@@ -105,8 +106,8 @@ def experience(run: Run, step_ticks: int, effort_weight: float) -> list[tuple[An
 
 def _objection(run: Run) -> str | None:
     if not run.ok:
-        return run.summary["fault"] or "a limit was broken"
-    if run.summary["ended"] != "completed":
+        return run.outcome.fault or "a limit was broken"
+    if run.outcome.ended != "completed":
         return "the operator stopped the run"
     if run["model_failed"].any():
         return "the rig no longer fits the config's model, so identify it again"

@@ -1,5 +1,6 @@
 """What the page is told, and what it may ask for. It knows nothing of HTTP."""
 
+import secrets
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ from controller.arrays import Floats
 from hil.loop.channel import Channel
 from hil.loop.columns import COLUMNS, INDEX, LABELS
 from hil.loop.lifecycle import FINAL, Phase
-from hil.runs.folder import read_info
+from hil.loop.trial import Trial
 from hil.views.charts import (
     COLOURS,
     INTERVENTIONS,
@@ -39,33 +40,33 @@ COMMANDS = {
 class Feed:
     """Keeps nothing for any page, so one that stalls costs nothing and later skips to the present."""
 
-    def __init__(self, channel: Channel, folder: Path) -> None:
-        self._channel, self._folder = channel, folder
-        self._info = info = read_info(folder)
-        self._rate_hz, self._hardware = info["config"]["rate_hz"], info["hardware"]
+    def __init__(self, channel: Channel, trial: Trial, folder: Path) -> None:
+        self._channel, self._trial, self.folder = channel, trial, folder
+        self._rate_hz, self._hardware = trial.config.rate_hz, trial.hardware
+        self._identity = secrets.token_hex(8)  # an open page reloads when this changes
         # The older half of the ring could be overwritten while it was being copied.
         self._window_rows = min(round(WINDOW_S * self._rate_hz), channel.capacity // 2)
 
     def setting(self) -> dict[str, Any]:
         """What does not change during the run."""
-        info, source = self._info, "measured" if self._hardware else "simulated"
+        trial, source = self._trial, "measured" if self._hardware else "simulated"
         charts, nothing = [], np.zeros(0)
         marks = [Mark(f"Gate: {verdict}", VERDICT_COLOURS[verdict], []) for verdict in INTERVENTIONS]
         for name, quantity in SIGNALS.items():
             label = "commanded" if name == "force_n" and self._hardware else source
-            limits = shown_limits(info["config"]["limits"].get(name, []), quantity)
+            limits = shown_limits(getattr(trial.config.limits, name, ()), quantity)
             line = Line(label, COLOURS[0], nothing, nothing)
             charts.append(Chart(name, quantity.title, quantity.unit, [line], limits, marks))
         return {
-            "run": self._folder.name,
-            "title": f"{policy_title(info['policy']['name'])} on {info['road']['name']}",
+            "run": self._identity,
+            "title": f"{policy_title(trial.policy.name)} on {trial.road.name}",
             "source": source,
-            "driver": info["driver"],
-            "notes": info["notes"],
-            "duration_s": info["road"]["ticks"] / self._rate_hz,
+            "driver": trial.driver,
+            "notes": trial.notes,
+            "duration_s": trial.road.ticks / self._rate_hz,
             "tick_us": 1e6 / self._rate_hz,
-            "budget_n": info["config"]["budget"]["force_rms_n"],
-            "has_policy": bool(info["policy"]["output"]),
+            "budget_n": trial.config.budget.force_rms_n,
+            "has_policy": bool(trial.policy.output),
             "window_s": WINDOW_S,
             "charts": charts,
         }
@@ -75,7 +76,7 @@ class Feed:
         channel = self._channel
         phase, written = channel.phase, channel.block.written  # in this order, a final phase has every row
         state = {
-            "run": self._folder.name,
+            "run": self._identity,
             "phase": phase,
             "fault": channel.fault,
             "rows": written,
@@ -92,7 +93,7 @@ class Feed:
         if phase in FINAL or block.stop:
             return []
         commands = ["stop", "arm"] if phase is Phase.DISARMED and not block.arm else ["stop"]
-        if self._info["policy"]["output"] and not self._withdrawn():
+        if self._trial.policy.output and not self._withdrawn():
             commands += ["policy-on", "policy-off"]
         return commands
 

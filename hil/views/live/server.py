@@ -3,16 +3,14 @@
 import asyncio
 import logging
 import secrets
+from dataclasses import dataclass
 from http import HTTPStatus
-from pathlib import Path
-from typing import Any
 
 from tornado.httpserver import HTTPServer
 from tornado.netutil import bind_sockets
 from tornado.web import Application, HTTPError, RequestHandler
 
 from hil.host import processes
-from hil.loop.channel import Channel
 from hil.loop.recorder import event_log
 from hil.runs.folder import EVENTS
 from hil.views.live import HOST, Address
@@ -24,9 +22,21 @@ IDLE_S = 30.0
 LARGEST_REQUEST_BYTES = 65_536  # a browser sends along the cookies of every other local server
 
 
+@dataclass
+class Site:
+    address: Address
+    feed: Feed | None = None  # None between trials
+
+
 class Guarded(RequestHandler):
-    def initialize(self, feed: Feed, folder: Path, address: Address) -> None:
-        self.feed, self.folder, self.address = feed, folder, address
+    def initialize(self, site: Site) -> None:
+        self.site, self.address = site, site.address
+
+    @property
+    def feed(self) -> Feed:
+        if not self.site.feed:
+            raise HTTPError(HTTPStatus.SERVICE_UNAVAILABLE, reason="The next trial is not ready yet")
+        return self.site.feed
 
     def set_default_headers(self) -> None:
         self.set_header("Cache-Control", "no-store")
@@ -49,7 +59,7 @@ class Guarded(RequestHandler):
             )
 
 
-class Page(Guarded):
+class Document(Guarded):
     def offered_token(self) -> str:
         return self.get_query_argument("token", "")
 
@@ -73,16 +83,27 @@ class Command(Guarded):
         if command not in self.feed.allowed():
             raise HTTPError(HTTPStatus.CONFLICT, reason="Not possible now")
         self.feed.obey(command)  # first, so that no disk can hold up a stop
-        with (self.folder / EVENTS).open("a", encoding="utf-8") as events:
+        with (self.feed.folder / EVENTS).open("a", encoding="utf-8") as events:
             event_log(events).info("page_command", command=command)
 
 
-async def _serve(channel: Channel, folder: Path, address: Address) -> None:
+async def _serve() -> None:
+    """The session sends the address, with a trial to show or with None."""
     logging.getLogger("tornado").setLevel(logging.ERROR)  # the terminal is the status line's
-    shared: dict[str, Any] = {"feed": Feed(channel, folder), "folder": folder, "address": address}
-    routes = {"/": Page, r"/state/([0-9]{1,15})": State, f"/({'|'.join(COMMANDS)})": Command}
+    site = None
+    while message := await asyncio.to_thread(processes.receive):
+        address, shown = message
+        site = site or _listen(address)
+        site.feed = shown and Feed(*shown)
+        processes.reply(site.address.port)
+    await asyncio.sleep(LAST_LOOK_S)
+
+
+def _listen(address: Address) -> Site:
+    site = Site(address)
+    routes = {"/": Document, r"/state/([0-9]{1,15})": State, f"/({'|'.join(COMMANDS)})": Command}
     server = HTTPServer(
-        Application([(path, handler, shared) for path, handler in routes.items()]),
+        Application([(path, handler, {"site": site}) for path, handler in routes.items()]),
         max_header_size=LARGEST_REQUEST_BYTES,
         max_body_size=LARGEST_REQUEST_BYTES,
         idle_connection_timeout=IDLE_S,
@@ -91,16 +112,12 @@ async def _serve(channel: Channel, folder: Path, address: Address) -> None:
     sockets = bind_sockets(address.port, HOST)
     address.port = sockets[0].getsockname()[1]
     server.add_sockets(sockets)
-    hung_up, loop = asyncio.Event(), asyncio.get_running_loop()
-    processes.on_hang_up(lambda: loop.call_soon_threadsafe(hung_up.set))
-    processes.reply(address.port)
-    await hung_up.wait()
-    await asyncio.sleep(LAST_LOOK_S)
+    return site
 
 
 if __name__ == "__main__":
     try:
-        asyncio.run(_serve(*processes.receive()))
+        asyncio.run(_serve())
     except OSError as error:
         processes.reply(error.strerror)
     processes.leave()

@@ -7,7 +7,7 @@ const PHASES = {
   zeroing: ["doubtful", "Checking that the plates are at rest"],
   running: ["good", "Running"],
   homing: ["doubtful", "Going home"],
-  done: ["neutral", data.lasting ? "This trial is done. The next, if there is one, arms itself." : "Done. The motors are off. The terminal has the result, and the path of the report."],
+  done: ["neutral", data.lasting ? "This trial is done. The next, if there is one, shows here and may arm itself." : "Done. The motors are off. The terminal has the result, and the path of the report."],
   fault: ["bad", "Fault"],
 };
 
@@ -102,7 +102,7 @@ async function poll() {
     .then((response) => response.json())
     .catch(() => null); // the silence shows as stale
   if (answer) {
-    if (answer.run !== data.run) return location.reload(); // the next trial of an experiment
+    if (answer.run !== data.run) return location.reload(); // the session's next trial
     [state, waitMs] = [answer, POLL_MS];
     // A server that answers while the loop stands still brings no news either.
     if (state.news || !["running", "homing"].includes(state.phase)) freshMs = performance.now();

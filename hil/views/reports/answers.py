@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
 from hil.runs.run import Run
-from hil.views.caveats import lqr_baseline_title, not_its_own, overridden_ticks, unseen
+from hil.views.caveats import not_its_own, overridden_ticks, unseen
 from hil.views.charts import INTERVENTIONS, SIGNALS
 from hil.views.reports.rides import Ride
 
@@ -29,8 +29,8 @@ def answers(ride: Ride, others: Sequence[Ride]) -> list[Answer]:
 def shares_of_limits(run: Run) -> dict[str, float]:
     """How much of its limit each output used, on its worse side."""
     shares = {}
-    for name, seen in run.summary["limits"].items():
-        sides = zip((seen["lowest"], seen["highest"]), getattr(run.config.limits, name), strict=True)
+    for name, seen in run.outcome.limits.items():
+        sides = zip((seen.lowest, seen.highest), getattr(run.config.limits, name), strict=True)
         shares[name] = max(abs(reached / bound) for reached, bound in sides if bound is not None)
     return shares
 
@@ -38,9 +38,9 @@ def shares_of_limits(run: Run) -> dict[str, float]:
 def cautions(rides: Sequence[Ride]) -> list[str]:
     """Every way in which the runs are not like for like."""
     aspects: dict[str, Callable[[Run], object]] = {
-        "The roads differ": lambda run: run.info["road"]["sha256"],
+        "The roads differ": lambda run: run.trial.road.sha256,
         "Some ended before their road did": lambda run: (
-            None if run.summary["ended"] == "completed" else len(run)
+            None if run.outcome.ended == "completed" else len(run)
         ),
         "The cars or their limits differ": _car,
         "Measured runs are set beside simulated ones": lambda run: run.simulated,
@@ -64,29 +64,29 @@ def _lqr_for(ride: Ride, others: Sequence[Ride]) -> Ride:
     """The first like-for-like run of LQR. Where the gate overrode a simulated one, its plain twin."""
     for other in others:
         run = other.run
-        if run.info["policy"]["kind"] == "none" and not (other.is_baseline or cautions([ride, other])):
+        if run.trial.policy.kind == "none" and not (other.is_baseline or cautions([ride, other])):
             return (
-                Ride(lqr_baseline_title(run), "", run, "lqr")
+                Ride(run.record.lqr_title, "", run, "lqr")
                 if run.simulated and overridden_ticks(run)
                 else other
             )
-    return Ride(lqr_baseline_title(ride.run), "", ride.run, "lqr")
+    return Ride(ride.run.record.lqr_title, "", ride.run, "lqr")
 
 
 def _safe(run: Run) -> Answer:
-    summary, shares = run.summary, shares_of_limits(run)
-    source, reasons = summary["source"], summary["certificate"]["reasons"]
-    fault = [f"Fault at {summary['duration_s']:.3f} s: {summary['fault']}."] if summary["fault"] else []
+    outcome, shares = run.outcome, shares_of_limits(run)
+    source, reasons = outcome.source, outcome.certificate.reasons
+    fault = [f"Fault at {outcome.duration_s:.3f} s: {outcome.fault}."] if outcome.fault else []
     if not len(run):
         return Answer("bad", "No record", fault, source)
     doubts = [f"The guarantee did not apply ({'; '.join(reasons)})."] if reasons else []
     doubts += filter(None, [unseen(run)])
-    if summary["broke_limit"]:
+    if outcome.broke_limit:
         broken = [
-            f"{SIGNALS[name].title} went {-limit['margin'] * SIGNALS[name].factor:.3g} {SIGNALS[name].unit} "
+            f"{SIGNALS[name].title} went {-limit.margin * SIGNALS[name].factor:.3g} {SIGNALS[name].unit} "
             "past its limit."
-            for name, limit in summary["limits"].items()
-            if limit["margin"] < 0
+            for name, limit in outcome.limits.items()
+            if limit.margin < 0
         ]
         return Answer("bad", "No, a limit was broken", [*broken, *fault, *doubts], source)
     nearest = max(shares, key=shares.__getitem__)
@@ -96,14 +96,14 @@ def _safe(run: Run) -> Answer:
         return Answer("bad", "Cut short by a fault", [*fault, held, *filter(None, [unseen(run)])], source)
     if doubts:
         return Answer("doubtful", "Yes, without the guarantee", [held, *doubts], source)
-    stepped_in = sum(summary["verdicts"][verdict] for verdict in INTERVENTIONS)
+    stepped_in = sum(outcome.verdicts[verdict] for verdict in INTERVENTIONS)
     gate = f"stepped in on {stepped_in:,} of {len(run):,} ticks" if stepped_in else "never had to step in"
     return Answer("good", "Yes", [held, f"The guarantee's assumptions held, and the gate {gate}."], source)
 
 
 def _better(ride: Ride, lqr: Ride) -> Answer:
     run = ride.run
-    is_lqr = run.info["policy"]["kind"] == "none" and run.config.lqr == lqr.run.config.lqr
+    is_lqr = run.trial.policy.kind == "none" and run.config.lqr == lqr.run.config.lqr
     other, name = (Ride("", "", run, "passive"), "the passive car") if is_lqr else (lqr, "LQR")
     ours, theirs = ride.metrics, other.metrics
     source = ride.source if ride.source == other.source else f"{ride.source} against {other.source}"
@@ -118,8 +118,8 @@ def _better(ride: Ride, lqr: Ride) -> Answer:
         return Answer("neutral", "This is LQR", details, source)
     if not lqr.is_baseline and (ticks := overridden_ticks(lqr.run)):
         details.append(f"The gate overrode that LQR on {ticks:,} ticks, which flatters this comparison.")
-    if lqr.is_baseline and lqr.run.info.get("lqr_baseline") == "gated":
-        details.append("That LQR was simulated behind the gate; `jounce replay` gives the plain one.")
+    if lqr.is_baseline:
+        details += lqr.run.record.lqr_caveats
     withdrawn = why_withdrawn(run)
     if withdrawn or not_its_own(run):
         headline = "The policy was withdrawn" if withdrawn else "Not the policy's own result"
@@ -140,25 +140,25 @@ def _better(ride: Ride, lqr: Ride) -> Answer:
 
 def why_withdrawn(run: Run) -> str | None:
     """Why LQR finished the run in the policy's place, if it did."""
-    if run.summary["policy_faults"]:
-        return f"It failed: {run.summary['policy_error']}."
-    if run.info["policy"]["output"] and any(piece["model_failed"].any() for piece in run.pieces()):
+    if run.outcome.policy_faults:
+        return f"It failed: {run.outcome.policy_error}."
+    if run.trial.policy.output and any(piece["model_failed"].any() for piece in run.pieces()):
         return "The rig did not follow the model."
     return None
 
 
 def _on_time(run: Run) -> Answer:
-    timing, tick_us = run.summary["timing"], 1e6 / run.config.rate_hz
-    compute_us, late_us, missed = timing["compute_us"], timing["late_us"], timing["missed_ticks"]
+    timing, tick_us = run.outcome.timing, 1e6 / run.config.rate_hz
+    compute_us, late_us, missed = timing.compute_us, timing.late_us, timing.missed_ticks
     if not compute_us:
         return Answer("neutral", "No record", [], "measured")
-    deciding = f"A tick is {tick_us:,.0f} µs, and 99 % of decisions took under {compute_us['p99']:,.0f} µs."
+    deciding = f"A tick is {tick_us:,.0f} µs, and 99 % of decisions took under {compute_us.p99:,.0f} µs."
     if not late_us:
         flat_out = "The simulation ran flat out; --realtime paces it."
         return Answer("neutral", "Not paced", [deciding, flat_out], "measured")
-    details = [deciding, f"At worst, a sample came {late_us['max']:,.0f} µs late."]
+    details = [deciding, f"At worst, a sample came {late_us.max:,.0f} µs late."]
     if missed:
         return Answer("bad", f"No, {missed:,} tick{'s' * (missed > 1)} missed", details, "measured")
-    if max(late_us["max"], compute_us["max"]) > tick_us:
+    if max(late_us.max, compute_us.max) > tick_us:
         return Answer("doubtful", "No tick missed, but some late", details, "measured")
     return Answer("good", "Yes", ["No tick was missed.", *details], "measured")

@@ -71,7 +71,7 @@ class _Plots:
         return [Chart("budget", "Effort budget left", "%", lines)] if lines else []
 
     def timing(self) -> list[Chart]:
-        charts, paced = [], [ride for ride in self._driven if ride.run.info["realtime"]]
+        charts, paced = [], [ride for ride in self._driven if ride.run.trial.realtime]
         for name, title, rides in (("compute", "Time to decide", self._driven), ("late", "Lateness", paced)):
             if lines := [self._line(ride, itemgetter(f"{name}_us"), "measured") for ride in rides]:
                 ticks_us = sorted({1e6 / ride.run.config.rate_hz for ride in rides})
@@ -116,7 +116,7 @@ class _Plots:
             kinds = {(f"Gate stepped in: {ride.title}", ride.colour): list(INTERVENTIONS)}
         marks = []
         for (label, colour), verdicts in kinds.items():
-            if any(run.summary["verdicts"][each] for each in verdicts):
+            if any(run.outcome.verdicts[each] for each in verdicts):
                 times_s = (piece["time_s"][piece.labelled("verdict", *verdicts)] for piece in run.pieces())
                 gap_s = FINEST_MARK * run.span_ticks * tick_s
                 marks.append(

@@ -33,9 +33,7 @@ def report_page(runs: Sequence[Run]) -> bytes:
     driven, charts = rides[: len(runs)], charts_of(rides)
     return render(
         "report.html",
-        title=f"{len(runs)} runs compared"
-        if runs[1:]
-        else f"{rides[0].title} on {runs[0].info['road']['name']}",
+        title=f"{len(runs)} runs compared" if runs[1:] else f"{rides[0].title} on {runs[0].trial.road.name}",
         rides=rides,
         driven=driven,
         cautions=cautions(driven),

@@ -8,7 +8,7 @@ from controller.arrays import Floats
 from controller.model import OUTPUTS
 from hil.runs.rows import THIS, Piece
 from hil.runs.run import Run
-from hil.views.caveats import lqr_baseline_title, title_of
+from hil.views.caveats import title_of
 from hil.views.charts import COLOURS, GREY
 
 
@@ -25,7 +25,7 @@ class Ride:
 
     @property
     def source(self) -> str:
-        return "simulated" if self.is_baseline else str(self.run.summary["source"])
+        return "simulated" if self.is_baseline else self.run.outcome.source
 
     def output(self, name: str, piece: Piece) -> Floats:
         return piece.outputs(self.key)[:, OUTPUTS.index(name)] if self.is_baseline else piece.output(name)
@@ -33,14 +33,14 @@ class Ride:
     @property
     def metrics(self) -> dict[str, float]:
         """Empty if the run never reached the road."""
-        return dict(self.run.summary["ride"].get(self.key, {}))
+        return dict(self.run.outcome.ride.get(self.key, {}))
 
 
 def rides_of(runs: Sequence[Run]) -> list[Ride]:
     titles = [title_of(run) for run in runs]
     if len(runs) == 1:
         baselines = (
-            Ride(lqr_baseline_title(runs[0]), COLOURS[1], runs[0], "lqr"),
+            Ride(runs[0].record.lqr_title, COLOURS[1], runs[0], "lqr"),
             Ride("Passive car", GREY, runs[0], "passive"),
         )
         return [Ride(titles[0], COLOURS[0], runs[0]), *baselines]

@@ -20,19 +20,18 @@ def recalled(source: str | Path | Road, config: Config) -> str | Path | Road:
     is_run = False
     with suppress(OSError):  # reading it as a file tells why
         folder = files.named_by(Path(source))
-        is_run = (folder / files.INFO).is_file() or bool(
-            files.trials_in(folder)
-        )  # opening an experiment tells more
+        is_experiment = bool(files.trials_in(folder))  # opening it tells more
+        is_run = is_experiment or (folder / files.INFO).is_file()
     return _stored(folder, config) if is_run else source
 
 
 def _stored(folder: Path, config: Config) -> Road:
-    from hil.runs import load_run
+    from hil.views.loading import load_run
 
     run = load_run(folder)
     same_draw = (run.config.envelope, run.config.rate_hz) == (config.envelope, config.rate_hz)
     road = run.road if same_draw else replace(run.road, jump_starts_s=None)
     notes = [f"The road command of {folder}, as stored."]
     if run.config.model_copy(update={"budget": config.budget}) != config:
-        notes.append(f"That run had another config ({run.info['config_name']}); --config chooses this run's.")
+        notes.append(f"That run had another config ({run.trial.config_name}); --config chooses this run's.")
     return replace(road, notes=tuple(notes))
