@@ -9,6 +9,7 @@ from command import call
 import controller
 from controller.config import load_config, shipped
 from controller.errors import InputError
+from controller.settings import changed
 from hil.learning.checkpoint import save_checkpoint
 from hil.learning.descent.curriculum import Curriculum
 from hil.learning.descent.loss import fence
@@ -19,7 +20,28 @@ from hil.learning.folder import load_settings
 from hil.learning.training import train
 from hil.roads.generate import iso_road
 from hil.simulation.rollout import simulate
-from hil.station.settings import load_station
+from hil.station.settings import ENCODERS, load_station
+
+
+@pytest.mark.parametrize("delay_ticks", [0.4, 1, 1.25, 2.6])
+def test_the_surrogate_follows_the_simulator_whatever_the_true_delay(delay_ticks):
+    """With no friction and next to no rounding, only a wrong delay could part them."""
+    config = load_config(simulation={"delay_ticks": delay_ticks, "friction_n": 0})
+    station = changed(load_station(), wiring={role: {"m_per_count": 1e-9} for role in ENCODERS})
+    road_m, extra = iso_road(config, 1000, seed=3).height_m, np.array([300.0, -100, 0, -3])
+    surrogate, road_mps = Surrogate(config), np.diff(road_m)[:, None] * config.rate_hz
+
+    def simulated(rig):
+        watching = changed(config, gate={"withdraw_on_model_error": False})
+        supervisor = controller.load(watching, lambda state: extra @ state, gated=False)
+        return simulate(supervisor, road_m, rigs=[rig], station=station).outputs["body_accel_mps2"][0, :-1]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(jax.random, "uniform", lambda _, shape, **__: np.zeros(shape))
+        start = cars_of([config]), surrogate.at_rest(1), road_mps, jax.random.key(0)
+        accel_mps2 = surrogate.drive(lambda seen: seen @ extra, *start)[1].accel_mps2[:, 0]
+    later = changed(config, simulation={"delay_ticks": delay_ticks + 0.1})
+    assert np.std(accel_mps2 - simulated(config)) < np.std(accel_mps2 - simulated(later)) / 20
 
 
 @pytest.mark.parametrize(("preset", "tolerance"), [("paper", 1e-4), ("bench", 0.1)])

@@ -15,7 +15,7 @@ from controller.errors import InputError
 from controller.policies.loading import PolicySource
 from controller.settings import changed
 from hil.learning.baselines import BREACH_COST
-from hil.learning.descent.loss import Loss, fence
+from hil.learning.descent.loss import WEIGHTS, Loss, fence
 from hil.learning.descent.surrogate import Cars, cars_of
 from hil.learning.episodes import (
     SCATTER,
@@ -30,6 +30,7 @@ from hil.learning.episodes import (
 from hil.learning.export import export_policy
 from hil.learning.network import Actor
 from hil.simulation.rollout import Rollout
+from hil.station.kinds import station_kind
 from hil.station.settings import Station
 
 # Each road's share of the practice. A rig meets both steps and rough roads, which want opposite gains.
@@ -68,6 +69,7 @@ class Curriculum:
         # The monitor would withdraw the policy from the very cars that it has to cope with.
         self.config = changed(config, gate={"withdraw_on_model_error": False})
         self.design, self._random = design_of(self.config), np.random.default_rng(seed)
+        self._kind = station_kind(config, station)
         usual = RIG_ROADS if config.envelope.at_any_time else {"paper": 1}
         shares = {road: 1} if road else usual
         self._lap_ticks = config.ticks(LAP_S)
@@ -117,7 +119,8 @@ class Curriculum:
         weight = np.linalg.norm(visited / np.where(spread, spread, 1), axis=1) ** 2
         rays = self._random.choice(visited, FENCE_ROWS, p=weight / weight.sum())
         rays = rays + self._random.normal(size=rays.shape) * rays.std(axis=0) / 3
-        return Loss(self.config, absolute, discomfort, peak, rate, fence(self.design.sets, rays))
+        weights = WEIGHTS[type(self._kind)]
+        return Loss(self.config, weights, absolute, discomfort, peak, rate, fence(self.design.sets, rays))
 
     def score(self, actor: Actor) -> float:
         """Discomfort as a share of LQR's, with the gate on. Broken limits and a higher peak add to it."""
@@ -151,7 +154,7 @@ class Curriculum:
     def _rig(self) -> Config:
         """Where the model is of a real rig, half the cars are scattered; half of those have no friction."""
         config, random = self.config, self._random
-        if config.sensing.kind == "exact" or random.random() < 0.5:
+        if not self._kind.describes_a_rig or random.random() < 0.5:
             return config
         most_n = max(config.uncertainty.friction_n, config.simulation.friction_n)
         rig = scattered(config, np.clip(random.uniform(-1.5, 1.5, len(SCATTER)), -1, 1))

@@ -9,8 +9,10 @@ from scipy.optimize import linprog
 
 from controller.arrays import Floats
 from controller.config import Config
+from controller.model import STATES
 from controller.sets import SafetySets
 from hil.learning.descent.surrogate import Trace
+from hil.station.kinds import EncoderStation, ExactStation
 
 PEAK_SHARE = 0.8
 SETTLING_S, STILL_MPS = 1.0, 0.003
@@ -26,10 +28,12 @@ class Weights(NamedTuple):
     fence_share: float
 
 
-# By kind of sensing. A rig needs margin, and a motor that is spared; an exact model needs neither.
+# A rig needs margin, and a motor that is spared; an exact model needs neither.
 WEIGHTS = {
-    "encoders": Weights(force_rate=0.008, travel=0.1, unrest=0.7, peak=1.0, fence=100.0, fence_share=0.92),
-    "exact": Weights(force_rate=0.0, travel=0.0, unrest=0.0, peak=0.0, fence=0.2, fence_share=1.0),
+    EncoderStation: Weights(
+        force_rate=0.008, travel=0.1, unrest=0.7, peak=1.0, fence=100.0, fence_share=0.92
+    ),
+    ExactStation: Weights(force_rate=0.0, travel=0.0, unrest=0.0, peak=0.0, fence=0.2, fence_share=1.0),
 }
 
 
@@ -37,6 +41,7 @@ class Loss(NamedTuple):
     """The arrays but the last hold LQR's figures on each episode's road."""
 
     config: Config
+    weights: Weights
     absolute: Floats  # 1 where discomfort is the mean of |acceleration|, and 0 where it is its RMS
     discomfort: Floats
     peak_mps2: Floats
@@ -44,10 +49,10 @@ class Loss(NamedTuple):
     fence: Floats
 
     def __call__(self, trace: Trace, road_mps: jax.Array) -> jax.Array:
-        config, accel, weights = self.config, jnp.abs(trace.accel_mps2), WEIGHTS[self.config.sensing.kind]
+        config, accel, weights = self.config, jnp.abs(trace.accel_mps2), self.weights
         discomfort = jnp.where(self.absolute, accel.mean(axis=0), jnp.sqrt((accel**2).mean(axis=0) + 1e-9))
         force_rate = jnp.diff(trace.force_n, axis=0) * config.rate_hz / self.force_rate_n_per_s
-        travel = jnp.abs(trace.seen[:, 0]) / np.abs(config.limits.travel_m).min()
+        travel = jnp.abs(trace.seen[:, STATES.index("travel_m")]) / np.abs(config.limits.travel_m).min()
         settled = _still_for(road_mps, config.ticks(SETTLING_S))
         return (
             (discomfort / self.discomfort).mean()
