@@ -23,7 +23,7 @@ from controller.policies.hostile import HOSTILE
 from controller.signals import as_matrix
 from hil.identification import identify, read_logs, run_experiment, save
 from hil.identification.fit import CONFIDENCE
-from hil.identification.rig import Rig
+from hil.identification.parameters import Parameters
 from hil.simulation.rollout import Rollout
 from hil.station.kinds import station_kind
 from hil.station.prepare import prepare_road
@@ -44,9 +44,9 @@ TOLERANCES = {
 
 
 class Trial(NamedTuple):
-    truth: Rig
-    estimate: Rig
-    error: Rig
+    truth: Parameters
+    estimate: Parameters
+    error: Parameters
     delay_is_allowed_for: bool
     fit_percent: float
     fit_s: float
@@ -101,12 +101,12 @@ def trial(seed: int, experiment_s: float, attack_s: float) -> Trial:
         assert written, result.objections
         config = load_config(written)
     delay_ticks, sensing = rig.simulation.delay_ticks or 0, config.sensing
-    truth = Rig.assumed_by(load_config(plant=rig.simulated_plant.model_dump()))._replace(
+    truth = Parameters.assumed_by(load_config(plant=rig.simulated_plant.model_dump()))._replace(
         friction_n=rig.simulation.friction_n, delay_s=delay_ticks * rig.tick_s
     )
     return Trial(
         truth,
-        result.fit.rig,
+        result.fit.parameters,
         result.fit.error,
         abs(delay_ticks - sensing.delay_ticks) <= sensing.delay_error_ticks + 0.005,  # it is rounded
         min(result.fit.fit_percent.values()),
@@ -124,7 +124,7 @@ def report(trials: list[Trial]) -> bool:
     fewest = binom.ppf(0.001, len(trials), CONFIDENCE)  # fewer is no longer bad luck
     passed = allowed.all() and (covered.sum(axis=0) >= fewest).all() and shares.max() <= 1
     print(f"\n{'':22}{'worst error':>12}{'target':>8}{'covered':>9}")
-    for name, true, found, hits in zip(Rig._fields, truth.T, estimate.T, covered.T, strict=True):
+    for name, true, found, hits in zip(Parameters._fields, truth.T, estimate.T, covered.T, strict=True):
         if name == "delay_s":
             worst, target = f"{np.abs(found - true).max() * 1e6:.1f} µs", ""
         else:

@@ -12,21 +12,21 @@ from scipy.ndimage import gaussian_filter1d
 
 from controller.arrays import Floats
 from hil.identification.log import Log
-from hil.identification.rig import Rig
+from hil.identification.parameters import Parameters
 
 SMOOTHING_S = 0.006  # a Gaussian that keeps wheel hop (-3 dB at 22 Hz) and drops the encoders' steps
-LINEAR = slice(0, Rig._fields.index("friction_n"))  # the parameters of the controller's model
+LINEAR = slice(0, Parameters._fields.index("friction_n"))  # the parameters of the controller's model
 
 
 class Balance(NamedTuple):
-    """The upward force that the model lacks, on body and on wheel, is inertia_n + terms @ rig[LINEAR]."""
+    """The upward force that the model lacks on each plate is inertia_n + terms @ parameters[LINEAR]."""
 
     inertia_n: Floats  # [samples, 2]
     terms: Floats  # [samples, 2, 6]
     sliding: Floats  # [samples, 2], the direction in which friction would act
 
-    def lacking_n(self, rig: Rig) -> Floats:
-        return self.inertia_n + self.terms @ np.array(rig[LINEAR])
+    def lacking_n(self, parameters: Parameters) -> Floats:
+        return self.inertia_n + self.terms @ np.array(parameters[LINEAR])
 
 
 def balance(log: Log, body_mass_kg: float, delay_s: float) -> Balance:
@@ -51,8 +51,8 @@ def balance(log: Log, body_mass_kg: float, delay_s: float) -> Balance:
     )
 
 
-def first_guess(logs: Sequence[Log], body_mass_kg: float, delay_s: float) -> Rig:
-    """The rig that balances the forces best. Smoothing and a wrong delay bias it, but it needs no start."""
+def first_guess(logs: Sequence[Log], body_mass_kg: float, delay_s: float) -> Parameters:
+    """What balances the forces best. Smoothing and a wrong delay bias it, but it needs no start."""
     causes, effects = [], []
     for log in logs:
         inertia_n, terms, sliding = balance(log, body_mass_kg, delay_s)
@@ -65,4 +65,4 @@ def first_guess(logs: Sequence[Log], body_mass_kg: float, delay_s: float) -> Rig
     between = np.any(matrix[:, 0], axis=0)
     values[between] = np.linalg.lstsq(matrix[:, 0, between], wanted[:, 0])[0]
     values[~between] = np.linalg.lstsq(matrix[:, 1, ~between], wanted[:, 1] - matrix[:, 1] @ values)[0]
-    return Rig._make([*values, delay_s])
+    return Parameters._make([*values, delay_s])

@@ -11,21 +11,24 @@ from controller.model import BETWEEN_PLATES
 from hil.identification.balance import LINEAR, balance
 from hil.identification.fit import Fit
 from hil.identification.log import Log
-from hil.identification.rig import Rig
+from hil.identification.parameters import Parameters
 
 HEADROOM = 1.5  # a longer drive will pass the peak of a short experiment
-TRAVEL, FORCE = Rig._fields.index("spring_n_per_m"), Rig._fields.index("force_gain")  # what each multiplies
+TRAVEL, FORCE = (
+    Parameters._fields.index("spring_n_per_m"),
+    Parameters._fields.index("force_gain"),
+)  # what each multiplies
 
 
 def measure_uncertainty(fit: Fit, config: Config) -> Uncertainty:
     """For the model that has the fitted parameters and no friction."""
     logs = map(_mended, fit.logs, fit.predicted_m)
-    balances = [balance(log, fit.body_mass_kg, fit.rig.delay_s) for log in logs]
-    lacking_n = np.concatenate([each.lacking_n(fit.rig) for each in balances])
+    balances = [balance(log, fit.body_mass_kg, fit.parameters.delay_s) for log in logs]
+    lacking_n = np.concatenate([each.lacking_n(fit.parameters) for each in balances])
     terms = np.abs(np.concatenate([each.terms for each in balances]))
 
     # Encoders are zeroed where the plates stuck, which can be a whole friction's worth off balance.
-    friction_n = 2 * (fit.rig.friction_n + fit.error.friction_n)
+    friction_n = 2 * (fit.parameters.friction_n + fit.error.friction_n)
     as_friction_n = np.clip(lacking_n @ BETWEEN_PLATES / 2, -friction_n, friction_n)
     unexplained_n = np.abs(lacking_n - np.outer(as_friction_n, BETWEEN_PLATES)).max(axis=0)
 

@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from controller.config import Config
 from hil.identification.fit import HIGHEST, LOWEST, Fit
 from hil.identification.log import Log
-from hil.identification.rig import Rig
+from hil.identification.parameters import Parameters
 
 WINDOW_S, TOP_HZ = 2.0, 50.0
 TIED = 0.9  # with this share of the force explained by the road, the two are not independent
@@ -16,22 +16,22 @@ TIED = 0.9  # with this share of the force explained by the road, the two are no
 
 def undetermined(fit: Fit, config: Config) -> dict[str, str]:
     """The parameters that the data leaves open, each with the reason."""
-    rig = fit.rig
+    parameters = fit.parameters
     # Dampers and friction may be near zero, where a wide share of little does no harm.
-    critical_ns_per_m = 2 * np.sqrt(rig.spring_n_per_m * fit.body_mass_kg)
-    widest = Rig(
-        wheel_mass_kg=0.1 * rig.wheel_mass_kg,
-        spring_n_per_m=0.1 * rig.spring_n_per_m,
-        tyre_spring_n_per_m=0.1 * rig.tyre_spring_n_per_m,
-        damper_ns_per_m=max(0.3 * rig.damper_ns_per_m, 0.02 * critical_ns_per_m),
-        tyre_damper_ns_per_m=max(0.3 * rig.tyre_damper_ns_per_m, 0.02 * critical_ns_per_m),
-        force_gain=0.1 * abs(rig.force_gain),
-        friction_n=max(0.3 * rig.friction_n, 0.1),
+    critical_ns_per_m = 2 * np.sqrt(parameters.spring_n_per_m * fit.body_mass_kg)
+    widest = Parameters(
+        wheel_mass_kg=0.1 * parameters.wheel_mass_kg,
+        spring_n_per_m=0.1 * parameters.spring_n_per_m,
+        tyre_spring_n_per_m=0.1 * parameters.tyre_spring_n_per_m,
+        damper_ns_per_m=max(0.3 * parameters.damper_ns_per_m, 0.02 * critical_ns_per_m),
+        tyre_damper_ns_per_m=max(0.3 * parameters.tyre_damper_ns_per_m, 0.02 * critical_ns_per_m),
+        force_gain=0.1 * abs(parameters.force_gain),
+        friction_n=max(0.3 * parameters.friction_n, 0.1),
         delay_s=config.tick_s / 2,
     )
     reasons = {}
     for name, value, error, most, lowest, highest in zip(
-        Rig._fields, rig, fit.error, widest, LOWEST, HIGHEST, strict=True
+        Parameters._fields, parameters, fit.error, widest, LOWEST, HIGHEST, strict=True
     ):
         if any(end and abs(value / end - 1) < 0.01 for end in (lowest, highest)):
             reasons[name] = "the fit ran to the end of the range"

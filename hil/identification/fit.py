@@ -1,7 +1,7 @@
 """Fitting by simulation error: the simulated plant is given the logged force and road, and nothing else.
 
-A search finds the rig with the least error. On a real rig that error is mostly slow ringing, which drowns the
-fast detail that shows the delay and the dampers, so a last pass weights the error by its own spectrum.
+A search finds the parameters with the least error. On a real rig that is mostly slow ringing, which drowns
+the fast detail that shows the delay and the dampers, so a last pass weights the error by its own spectrum.
 """
 
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ from controller.config import Config
 from controller.errors import InputError
 from hil.identification.balance import first_guess
 from hil.identification.log import PLATES, Log, Mask
-from hil.identification.rig import Rig
+from hil.identification.parameters import Parameters
 from hil.simulation.plant import trajectory
 
 CONFIDENCE = 0.95
@@ -34,11 +34,11 @@ DECISIVE = 0.7  # other labels must cut the error to this share before they are 
 TOLERATED = 0.12  # with more error than this the model is too far off to be refined by weighting
 
 # The scale of each parameter, and its range. The optimiser's variables are all near one.
-TYPICAL = Rig(1.0, 1000.0, 2500.0, 10.0, 10.0, 1.0, 1.0, 0.01)
-LOWEST = Rig(0.01, 10.0, 10.0, 0.0, 0.0, -100.0, 0.0, -0.05)
-HIGHEST = Rig(100.0, 1e6, 1e6, 1e4, 1e4, 100.0, 100.0, 0.05)
+TYPICAL = Parameters(1.0, 1000.0, 2500.0, 10.0, 10.0, 1.0, 1.0, 0.01)
+LOWEST = Parameters(0.01, 10.0, 10.0, 0.0, 0.0, -100.0, 0.0, -0.05)
+HIGHEST = Parameters(100.0, 1e6, 1e6, 1e4, 1e4, 100.0, 100.0, 0.05)
 TYPICAL_ZERO_M = 1e-3  # each log has two unknowns of its own: where its wheel and its body read zero
-RIG = len(Rig._fields)
+PARAMETERS = len(Parameters._fields)
 
 # What a log's wheel and body columns may really hold, and the matrix that gives the plates' true heights.
 AS_LABELLED = "the wheel and the body"
@@ -51,8 +51,8 @@ LABELS = {
 
 @dataclass(frozen=True)
 class Fit:
-    rig: Rig
-    error: Rig  # half the width of each CONFIDENCE interval
+    parameters: Parameters
+    error: Parameters  # half the width of each CONFIDENCE interval
     body_mass_kg: float
     labels: str  # a key of LABELS
     logs: tuple[Log, ...]  # with true labels, and heights measured from rest
@@ -79,14 +79,14 @@ def _blocks(log: Log) -> Indices:
 
 
 def fit(logs: Sequence[Log], config: Config) -> Fit:
-    """The one rig that explains all `logs` best. `config` gives the body mass and a second starting point."""
-    problem, variables = _search(logs, Rig.assumed_by(config), config.plant.body_mass_kg)
+    """The parameters that explain all `logs` best. `config` gives the body mass and a second start."""
+    problem, variables = _search(logs, Parameters.assumed_by(config), config.plant.body_mass_kg)
     plain = problem.solve(variables, POLISH_STEPS)
     weighted = problem.solve(plain.x, POLISH_STEPS, _whitening(problem.errors_m(plain.x)))
     return problem.result(weighted if problem.relative_error(weighted.x) <= TOLERATED else plain)
 
 
-def _search(logs: Sequence[Log], assumed: Rig, body_mass_kg: float) -> tuple["_Problem", Floats]:
+def _search(logs: Sequence[Log], assumed: Parameters, body_mass_kg: float) -> tuple["_Problem", Floats]:
     """A few steps from each starting point, under each reading of the labels."""
     tried = []
     for labels in LABELS:
@@ -102,7 +102,7 @@ def _search(logs: Sequence[Log], assumed: Rig, body_mass_kg: float) -> tuple["_P
 
 
 class _Problem:
-    """Least squares over the rig and each log's zeros."""
+    """Least squares over the parameters and each log's zeros."""
 
     def __init__(self, logs: Sequence[Log], labels: str, body_mass_kg: float) -> None:
         self.labels, self.body_mass_kg = labels, body_mass_kg
@@ -112,17 +112,17 @@ class _Problem:
         spread_m = np.concatenate([log.plates_m for log in self.logs]).std(axis=0) + 1e-12
         self._plain = np.vstack([np.zeros((2 * MEMORY, 2)), np.diag(1 / spread_m)])
         # A step in one log's zeros leaves the other logs' errors as they were.
-        self._errors_of = lru_cache(len(logs) * (RIG + 3))(self._log_errors_m)
+        self._errors_of = lru_cache(len(logs) * (PARAMETERS + 3))(self._log_errors_m)
 
-    def variables(self, rig: Rig, zero: float = 0.0) -> Floats:
-        """The optimiser's form of a rig, with every log's zeros at `zero`."""
-        return np.append(np.clip(rig, LOWEST, HIGHEST) / TYPICAL, np.full(2 * len(self.logs), zero))
+    def variables(self, parameters: Parameters, zero: float = 0.0) -> Floats:
+        """The optimiser's form of them, with every log's zeros at `zero`."""
+        return np.append(np.clip(parameters, LOWEST, HIGHEST) / TYPICAL, np.full(2 * len(self.logs), zero))
 
     def errors_m(self, variables: Floats) -> Floats:
         """[windows, 2 (MEMORY + 1)]: the wheel's and the body's errors through each window, oldest first."""
-        rig, zeros_m = _unpack(variables)
+        parameters, zeros_m = _unpack(variables)
         return np.concatenate(
-            [self._errors_of(index, rig, tuple(each)) for index, each in enumerate(zeros_m)]
+            [self._errors_of(index, parameters, tuple(each)) for index, each in enumerate(zeros_m)]
         )
 
     def relative_error(self, variables: Floats) -> float:
@@ -140,27 +140,29 @@ class _Problem:
         )
 
     def result(self, found: OptimizeResult) -> Fit:
-        rig, zeros_m = _unpack(found.x)
+        parameters, zeros_m = _unpack(found.x)
         logs, predicted_m = zip(
-            *(self._simulate(index, rig, each) for index, each in enumerate(zeros_m)), strict=True
+            *(self._simulate(index, parameters, each) for index, each in enumerate(zeros_m)), strict=True
         )
         blocks = [
             index * BLOCKS + _blocks(log)[self._windows[index][:, -1]] for index, log in enumerate(logs)
         ]
         error = _half_widths(found.jac, found.fun, np.repeat(np.concatenate(blocks), len(PLATES)))
-        return Fit(rig, _unpack(error)[0], self.body_mass_kg, self.labels, logs, predicted_m)
+        return Fit(parameters, _unpack(error)[0], self.body_mass_kg, self.labels, logs, predicted_m)
 
-    def _log_errors_m(self, index: int, rig: Rig, zeros_m: Sequence[float]) -> Floats:
-        log, predicted_m = self._simulate(index, rig, zeros_m)
+    def _log_errors_m(self, index: int, parameters: Parameters, zeros_m: Sequence[float]) -> Floats:
+        log, predicted_m = self._simulate(index, parameters, zeros_m)
         return np.take(predicted_m - log.plates_m, self._windows[index], axis=0).reshape(-1, len(self._plain))
 
-    def _simulate(self, index: int, rig: Rig, zeros_m: Sequence[float]) -> tuple[Log, Floats]:
+    def _simulate(self, index: int, parameters: Parameters, zeros_m: Sequence[float]) -> tuple[Log, Floats]:
         """A log with its heights measured from rest, and the same heights as simulated."""
         log = replace(self.logs[index], plates_m=self.logs[index].plates_m - zeros_m)
         (wheel_m, body_m), (wheel_mps, body_mps) = log.plates_m[0], self._first_mps[index]
         state = np.array([body_m - wheel_m, body_mps, wheel_m - log.road_m[0], wheel_mps])
-        plant, delay_ticks = rig.plant(self.body_mass_kg), rig.delay_s / log.tick_s
-        states = trajectory(plant, rig.friction_n, log.tick_s, state, log.force_n, log.road_m, delay_ticks)
+        plant, delay_ticks = parameters.plant(self.body_mass_kg), parameters.delay_s / log.tick_s
+        states = trajectory(
+            plant, parameters.friction_n, log.tick_s, state, log.force_n, log.road_m, delay_ticks
+        )
         travel_m, _, tyre_m, _ = states.T
         return log, np.column_stack([log.road_m + tyre_m, log.road_m + tyre_m + travel_m])
 
@@ -195,8 +197,10 @@ def _centred(log: Log, plates_m: Floats) -> Log:
     return replace(log, road_m=road_m, plates_m=plates_m - plates_m.mean(axis=0) + road_m.mean())
 
 
-def _unpack(variables: Floats) -> tuple[Rig, Floats]:
-    return Rig._make((variables[:RIG] * TYPICAL).tolist()), variables[RIG:].reshape(-1, 2) * TYPICAL_ZERO_M
+def _unpack(variables: Floats) -> tuple[Parameters, Floats]:
+    return Parameters._make((variables[:PARAMETERS] * TYPICAL).tolist()), variables[PARAMETERS:].reshape(
+        -1, 2
+    ) * TYPICAL_ZERO_M
 
 
 def _half_widths(jacobian: Floats, errors: Floats, blocks: Indices) -> Floats:

@@ -14,7 +14,7 @@ from hil.identification.bounds import measure_uncertainty
 from hil.identification.evidence import undetermined
 from hil.identification.fit import AS_LABELLED, CONFIDENCE, Fit, fit
 from hil.identification.log import FOREIGN, SIMULATED, Log
-from hil.identification.rig import NAMES, Rig
+from hil.identification.parameters import NAMES, Parameters
 
 FORMAT = 1
 LOWEST_FIT_PERCENT = 80.0
@@ -25,7 +25,7 @@ PLAUSIBLE_GAIN = (0.2, 5.0)
 class Identification:
     fit: Fit
     delay_ticks: float  # at the config's rate
-    undetermined: dict[str, str]  # from a field of Rig to the reason
+    undetermined: dict[str, str]  # from a field of Parameters to the reason
     notes: list[str] = field(default_factory=list)
     objections: list[str] = field(default_factory=list)  # why the data supports no config
     changes: dict[str, Any] | None = None  # to the user's config; None if there are objections
@@ -34,7 +34,7 @@ class Identification:
         fit = self.fit
         parameters = {
             name: {"value": value, "low": value - error, "high": value + error}
-            for name, value, error in zip(Rig._fields, fit.rig, fit.error, strict=True)
+            for name, value, error in zip(Parameters._fields, fit.parameters, fit.error, strict=True)
         }
         return {
             "format": FORMAT,
@@ -68,7 +68,7 @@ def identify(logs: Sequence[Log], config: str | Path | Config = "bench") -> Iden
 def _delay_ticks(found: Fit, config: Config) -> float:
     """A slow log understates the delay if it was thinned from a faster loop, else not: aim between."""
     thinning_s = max(found.logs[0].tick_s - config.tick_s, 0) / 2
-    return (found.rig.delay_s + thinning_s / 2) * config.rate_hz
+    return (found.parameters.delay_s + thinning_s / 2) * config.rate_hz
 
 
 def _judge(result: Identification, config: Config) -> None:
@@ -84,7 +84,7 @@ def _judge(result: Identification, config: Config) -> None:
             f"The held-out fit is {worst_percent:.1f} %, and a config needs {LOWEST_FIT_PERCENT:g} %. "
             "Look in the plot for an end stop, a loose part, or a signal with the wrong sign, unit or clock."
         )
-    gain = found.rig.force_gain
+    gain = found.parameters.force_gain
     if "force_gain" not in result.undetermined and not PLAUSIBLE_GAIN[0] <= abs(gain) <= PLAUSIBLE_GAIN[1]:
         result.objections.append(
             f"A force gain of {gain:.3g} is no motor's error. Check the units of force and height, and "
@@ -92,7 +92,8 @@ def _judge(result: Identification, config: Config) -> None:
         )
     if "delay_s" not in result.undetermined and round(result.delay_ticks) < -1:  # rounding can give -1
         result.objections.append(
-            f"The plates move {-1000 * found.rig.delay_s:.3g} ms ahead of the force: the clocks disagree."
+            f"The plates move {-1000 * found.parameters.delay_s:.3g} ms ahead of the force: "
+            "the clocks disagree."
         )
     for log in found.logs:
         if log.wiring not in (FOREIGN, SIMULATED) and not math.isclose(log.tick_s, config.tick_s):
@@ -120,7 +121,7 @@ def _configure(result: Identification, config: Config) -> None:
     delay_ticks = round(measured_ticks)
     # To hundredths, so that a delay that is whole, as a simulation's is, costs no margin.
     error_ticks = round(abs(measured_ticks - delay_ticks) + found.error.delay_s * config.rate_hz, 2)
-    plant = found.rig.plant(found.body_mass_kg).model_dump()
+    plant = found.parameters.plant(found.body_mass_kg).model_dump()
     wiring = found.logs[0].wiring
     uncertainty = measure_uncertainty(found, config)
     changes: dict[str, Any] = {
@@ -131,7 +132,7 @@ def _configure(result: Identification, config: Config) -> None:
         "simulation": {
             "plant": None,
             "delay_ticks": round(measured_ticks, 2) if error_ticks else None,
-            "friction_n": round(found.rig.friction_n, 4),
+            "friction_n": round(found.parameters.friction_n, 4),
         },
         "identified": {
             "date": date.today().isoformat(),

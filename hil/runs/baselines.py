@@ -49,11 +49,11 @@ class _LqrCar:
             estimator.state[0],
             as_matrix(plants.outputs),
         )
-        gain, limits_n = self._design.lqr_gain, self._design.config.limits.force_n
+        gain, (lowest_n, highest_n) = self._design.lqr_gain, self._design.config.limits.force_n
         outputs = np.empty((len(next_road_m), len(OUTPUT)))
         for tick, road_m in enumerate(np.array(next_road_m)[:, None]):
             estimator.update(measured, force_n, 1)
-            force_n[0] = clip(-gain.dot(estimate), *limits_n)
+            force_n[0] = clip(-float(gain.dot(estimate)), lowest_n, highest_n)
             plants.advance(force_n, road_m)
             outputs[tick] = now
         return outputs

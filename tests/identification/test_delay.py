@@ -41,7 +41,10 @@ def ride(config, policy, delay_ticks):
 
 def test_a_late_car_is_one_at_four_times_the_rate_whose_force_comes_a_tick_later():
     force_n, flat = np.random.default_rng(0).normal(scale=20, size=(200, 1)), np.zeros(1)
-    late, quick = Plants([load_config(simulation={"delay_ticks": 0.25})]), Plants([load_config(rate_hz=4000)])
+    late, quick = (
+        Plants([load_config(simulation={"delay_ticks": 0.25})]),
+        Plants([load_config(rate_hz=4000, sensing={"delay_ticks": 0})]),
+    )
     for now_n, last_n in zip(force_n, [flat, *force_n], strict=False):
         late.advance(now_n, flat)
         for acting_n in last_n, now_n, now_n, now_n:

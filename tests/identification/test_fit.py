@@ -8,7 +8,7 @@ from controller.config import load_config
 from controller.errors import InputError
 from hil.identification import identify
 from hil.identification.fit import AS_LABELLED, fit, held_out
-from hil.identification.rig import Rig
+from hil.identification.parameters import Parameters
 from hil.simulation.plant import Plants, trajectory
 
 BENCH = load_config()
@@ -64,8 +64,8 @@ def test_it_recovers_a_rig_that_another_integrator_moved(rigs):
     ).y[:2]
     signals = {"time": time_s, "force": force(time_s + 0.0005), "road": road(time_s)[0] + 0.1}
     found = fit([rigs.as_log(signals, wheel=wheel_m + 0.25, body=body_m + 0.4)], BENCH)
-    assert found.rig[:-1] == pytest.approx((1.3, 1500, 3300, 12, 4, 1.2, 0), rel=0.02, abs=0.01)
-    assert found.rig.delay_s == pytest.approx(0.003, abs=5e-5)
+    assert found.parameters[:-1] == pytest.approx((1.3, 1500, 3300, 12, 4, 1.2, 0), rel=0.02, abs=0.01)
+    assert found.parameters.delay_s == pytest.approx(0.003, abs=5e-5)
 
 
 @pytest.mark.parametrize(
@@ -76,16 +76,16 @@ def test_it_converges_from_the_data_sheet(rigs, plant, delay_ticks, friction_n):
     assert_recovered(result.changes["plant"], plant)
     assert result.changes["sensing"]["delay_ticks"] == delay_ticks
     assert result.changes["sensing"]["delay_error_ticks"] <= 0.01
-    assert result.fit.rig.friction_n == pytest.approx(friction_n, abs=0.01)
+    assert result.fit.parameters.friction_n == pytest.approx(friction_n, abs=0.01)
     assert result.fit.labels == AS_LABELLED
     assert min(result.fit.fit_percent.values()) > 99
 
 
 def test_intervals_are_neither_too_narrow_nor_too_wide(rigs):
-    truth, scores = Rig.assumed_by(BENCH)._replace(friction_n=0.3), []
+    truth, scores = Parameters.assumed_by(BENCH)._replace(friction_n=0.3), []
     for seed in range(12):
         found = fit([rigs.as_log(rigs.record(seed=seed))], BENCH)
-        scores.append(np.subtract(found.rig, truth) / found.error)
+        scores.append(np.subtract(found.parameters, truth) / found.error)
     assert np.mean(np.abs(scores) <= 1) >= 0.85
     assert 0.3 < np.sqrt(np.mean(np.square(scores))) < 0.65  # Student's t at 95 % gives 0.5
 
@@ -95,7 +95,7 @@ def test_held_out_samples_are_scored_but_never_fitted(rigs):
     unseen = held_out(log)
     spoilt = log.plates_m + np.outer(unseen * np.sin(40 * log.time_s), [0, 5e-4])
     found = fit([replace(log, plates_m=spoilt)], BENCH)
-    assert found.rig[:6] == pytest.approx(fit([log], BENCH).rig[:6], rel=1e-3)
+    assert found.parameters[:6] == pytest.approx(fit([log], BENCH).parameters[:6], rel=1e-3)
     error, signal = (spoilt - log.plates_m)[unseen, 1], spoilt[unseen, 1]
     expected = 100 * (1 - np.linalg.norm(error) / np.linalg.norm(signal - signal.mean()))
     assert found.fit_percent["body"] == pytest.approx(expected, abs=0.1)
@@ -109,7 +109,7 @@ def test_other_software_may_swap_the_plates_and_the_force_at_500_hz(rigs):
     )
     result = identify([log])
     assert_recovered(result.changes["plant"], STIFF)
-    assert result.fit.rig.force_gain < 0
+    assert result.fit.parameters.force_gain < 0
     assert result.changes["sensing"]["delay_ticks"] == 1
     assert "swapped" in result.notes[0] and "negative" in result.notes[1]
     assert result.changes["identified"]["wiring"] == "foreign"

@@ -115,12 +115,12 @@ def _by_role(signals: list[str]) -> dict[str, str]:
 
 def _show(result: "Identification", config: Path | None, plot: Path | None) -> None:
     from hil.identification.fit import CONFIDENCE
-    from hil.identification.rig import NAMES
+    from hil.identification.parameters import NAMES
 
     fit = result.fit
     terminal.say(f"Estimated for a body of {fit.body_mass_kg:g} kg", "bold")
     table = terminal.table("", "Estimate", f"{100 * CONFIDENCE:g} % interval", "")
-    for name, value, error in zip(fit.rig._fields, fit.rig, fit.error, strict=True):
+    for name, value, error in zip(fit.parameters._fields, fit.parameters, fit.error, strict=True):
         title, unit = NAMES[name]
         if name == "delay_s":
             value, error, unit = 1000 * value, 1000 * error, "ms"

@@ -101,7 +101,7 @@ class Surrogate:
             force_n = jnp.clip(lqr_n + adjustment_n, *config.limits.force_n)
 
             causes = (road_mps, *motion.state, force_n, *newest_first)[: cars.free.shape[1]]
-            free = sum(cars.free[:, index] * cause for index, cause in enumerate(causes))
+            free: Any = sum(cars.free[:, index] * cause for index, cause in enumerate(causes))
             stopping_n = -_times(_SLIDING, *free[:-1]) / _times(_SLIDING, *cars.friction[:-1])
             moved = free + cars.friction * jnp.clip(stopping_n, -cars.friction_n, cars.friction_n)
             state, accel_mps2 = moved[:-1], moved[-1]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from controller.config import Config, Plant
 
 
-class Rig(NamedTuple):
+class Parameters(NamedTuple):
     """One number for each fitted parameter. Body mass is given: motion shows only ratios to it."""
 
     wheel_mass_kg: float
@@ -18,7 +18,7 @@ class Rig(NamedTuple):
     delay_s: float
 
     @classmethod
-    def assumed_by(cls, config: Config) -> "Rig":
+    def assumed_by(cls, config: Config) -> "Parameters":
         return cls(
             **config.plant.model_dump(exclude={"body_mass_kg"}),
             friction_n=config.uncertainty.friction_n,
