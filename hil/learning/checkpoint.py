@@ -10,8 +10,9 @@ import numpy as np
 
 from controller.errors import InputError
 from hil.host.saving import replacing
+from hil.runs.migrations import checkpoint_arrays
 
-FORMAT = 1
+FORMAT = 2
 
 Tree = TypeVar("Tree")
 
@@ -28,9 +29,10 @@ def load_checkpoint(path: Path, like: Tree) -> tuple[Tree, dict[str, Any]]:
     try:
         with path.open("rb") as file:
             stored = dict(np.load(file))
-        if (version := stored.pop("format")) == FORMAT:
+        if (version := int(stored.pop("format"))) <= FORMAT:
             notes = json.loads(str(stored.pop("notes")))
-            return jax.tree.unflatten(nesting, list(stored.values())), notes
+            arrays = checkpoint_arrays(version, list(stored.values()), len(jax.tree.leaves(like)))
+            return jax.tree.unflatten(nesting, arrays), notes
     except (OSError, ValueError, KeyError, EOFError, BadZipFile) as error:
         raise InputError(f"the checkpoint {path} is damaged: {error}") from None
     raise InputError(f"{path} has format {version}, from a later Jounce; upgrade to resume it")

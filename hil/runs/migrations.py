@@ -1,8 +1,10 @@
-"""Runs that earlier releases stored. They are brought up to date in memory; their files never change."""
+"""What earlier releases stored. It is brought up to date in memory; the files never change."""
 
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from hil.runs import folder as files
 from hil.runs.record import Record
@@ -37,3 +39,19 @@ def _from_format_1(info: dict[str, Any], folder: Path) -> Record:
     if summary["ride"]:  # the figures must be those of the new baseline, which is the plain one
         summary["ride"]["lqr"] = ride_of(run, "lqr")
     return Record.from_json(info | {"summary": summary}, folder)
+
+
+def checkpoint_arrays(version: int, stored: list[np.ndarray], count: int) -> list[np.ndarray]:
+    """A training's checkpoint as today's, which has `count` arrays.
+
+    Descent's end with the forces on their way to the motor, oldest first, after a matrix [states, episodes].
+    Format 1 kept only as many as the controller's own delay needs. Any that the true delay adds are zero.
+    """
+    if version > 1 or len(stored) >= count:
+        return stored
+    oldest = 1 + max(index for index, array in enumerate(stored) if array.ndim == 2)
+    return [
+        *stored[:oldest],
+        *[np.zeros_like(stored[oldest - 1][0])] * (count - len(stored)),
+        *stored[oldest:],
+    ]

@@ -1,3 +1,4 @@
+import json
 import shutil
 from pathlib import Path
 
@@ -135,3 +136,18 @@ def test_all_of_a_road_file_is_practised(small, tmp_path):
     np.savetxt(tmp_path / "late.csv", np.c_[time_s, height_m], delimiter=",", header="t_s,z_m", comments="")
     [lesson] = curriculum(str(tmp_path / "late.csv")).lessons
     assert np.abs(lesson.pool_mps).max(axis=1) == pytest.approx([0, 0, 2e-4 * np.pi, 2e-4 * np.pi], rel=0.01)
+
+
+@pytest.mark.parametrize("name", ["training", "training_late"])
+def test_a_training_of_format_1_resumes(small, name, tmp_path, monkeypatch):
+    """The second is on `bench` with a true delay of 1.25 ticks, for which its checkpoint is a force short."""
+    folder = shutil.copytree(Path(__file__).parents[1] / "stored" / "format_1" / name, tmp_path / name)
+    with np.load(folder / "descent.npz") as stored:
+        curve, episodes = json.loads(str(stored["notes"]))["curve"], stored["arr_23"].shape[1]
+    settings = load_settings(folder)
+    stretch_ticks = min(1500, settings.config.ticks(6.0))
+    monkeypatch.setattr("hil.learning.descent.curriculum.TICKS_PER_UPDATE", episodes * stretch_ticks)
+    monkeypatch.setattr("hil.learning.baselines.TUNING_TICKS", 500)
+    resumed = train(settings.model_copy(update={"updates": 3}), folder)["descent"]
+    assert resumed[:2] == curve and resumed[2]["update"] == 3
+    assert resumed[2]["loss"] < 3 * max(curve[-1]["loss"], curve[-1]["score"])  # of the stored weights
