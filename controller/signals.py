@@ -59,6 +59,14 @@ class Schema:
         return Schema(tuple(signal._replace(name=prefix + signal.name) for signal in self))
 
     @cached_property
+    def whole(self) -> tuple[str, ...]:
+        return tuple(signal.name for signal in self if signal.whole)
+
+    @cached_property
+    def labels(self) -> dict[str, tuple[str, ...]]:
+        return {signal.name: signal.labels for signal in self if signal.labels}
+
+    @cached_property
     def quantities(self) -> dict[str, Quantity]:
         return {signal.name: signal.quantity for signal in self}
 

@@ -1,23 +1,19 @@
 """The memory that a run's processes share: commands go in, and a ring of records comes out."""
 
 import ctypes
-import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
 
-from controller.arrays import Floats
-from controller.signals import SUPERVISOR
+from controller.signals import Records
 from hil.host import system
-from hil.loop.columns import COLUMNS
+from hil.loop.columns import ROW, Row
 from hil.loop.lifecycle import PHASES, Phase
 
 CAPACITY = 16_384
 TEXT_BYTES = 2048
-ROW = struct.Struct(f"{len(COLUMNS)}d")
-_OWN_VALUES = struct.Struct(f"{len(COLUMNS) - len(SUPERVISOR)}d")
 
 
 class Block(ctypes.Structure):
@@ -53,14 +49,16 @@ class Channel:
         self.memory = memory
         self._map = memory.map()
         self.block = Block.from_buffer(self._map)
-        self._ring = np.frombuffer(self._map, offset=RING_OFFSET).reshape(-1, len(COLUMNS))
+        self._ring = np.frombuffer(self._map, offset=RING_OFFSET).reshape(-1, len(ROW))
         self.capacity = len(self._ring)
 
     @classmethod
     @contextmanager
     def create(cls, capacity: int = CAPACITY) -> Iterator[Self]:
-        capacity = int(min(capacity, max((system.largest_file_bytes() - RING_OFFSET) / ROW.size, 1)))
-        with system.SharedMemory.create(RING_OFFSET + capacity * ROW.size) as memory:
+        capacity = int(
+            min(capacity, max((system.largest_file_bytes() - RING_OFFSET) / ROW.dtype.itemsize, 1))
+        )
+        with system.SharedMemory.create(RING_OFFSET + capacity * ROW.dtype.itemsize) as memory:
             channel = cls(memory)
             channel.reset()
             yield channel
@@ -77,19 +75,15 @@ class Channel:
         """Take the ring's page faults now, before the first tick."""
         self._ring[:] = 0
 
-    def append(self, values: tuple[float, ...], decided: Floats) -> None:
-        """Add a row: the loop's own values, then the supervisor's status, copied as it lies.
-
-        The loop alone calls this, and only when `written - saved` is under the capacity.
-        """
+    def append(self, row: Row) -> None:
+        """The loop alone calls this, and only when `written - saved` is under the capacity."""
         written = self.block.written
-        start = RING_OFFSET + written % self.capacity * ROW.size
-        self._map[start : start + ROW.size] = _OWN_VALUES.pack(*values) + decided.tobytes()
+        self._ring[written % self.capacity] = row.numbers
         self.block.written = written + 1
 
-    def rows(self, first: int, last: int) -> Floats:
+    def rows(self, first: int, last: int) -> Records:
         """A copy of rows `first` up to `last`, counted from the start of the run."""
-        return self._ring[np.arange(first, last) % self.capacity]
+        return ROW.records(self._ring[np.arange(first, last) % self.capacity])
 
     @property
     def phase(self) -> Phase:

@@ -1,41 +1,58 @@
-"""What is recorded on every tick, in the order that the loop writes it. docs/runs.md explains each."""
+"""What is recorded on every tick. docs/runs.md explains each column."""
 
-from controller.model import OUTPUTS
-from controller.signals import SUPERVISOR, VERDICTS
+import ctypes
+
+import numpy as np
+
+from controller.arrays import Floats
+from controller.signals import ESTIMATE, MOTION, SUPERVISOR, Schema, Signal, schema
 from hil.loop.lifecycle import PHASES
+from hil.simulation.plant import EXTREMES
 
-LOOP = ("phase", "offered_authority", "applied_force_n", "compute_us")
-READ = (
-    "tick",
-    "elapsed_ticks",
-    "late_us",
-    "travel_count",
-    "road_count",
-    "body_count",
-    "accel_v",
-    "travel_m",
-    "road_m",
-    "body_m",
-    "tyre_m",
-    "body_accel_mps2",
+READ = schema(
+    Signal("tick", whole=True),
+    Signal("elapsed_ticks", whole=True),
+    Signal("late_us", "µs"),
+    Signal("travel_count", whole=True),
+    Signal("road_count", whole=True),
+    Signal("body_count", whole=True),
+    Signal("accel_v", "V"),
+    MOTION["travel_m"],
+    MOTION["road_m"],
+    Signal("body_m", "m"),
+    MOTION["tyre_m"],
+    MOTION["body_accel_mps2"],
 )
-WRITTEN = ("road_command_m", "road_current_a", "road_v", "suspension_v")
-TRUE_STATE = ("true_travel_m", "true_body_velocity_mps", "true_tyre_m", "true_wheel_velocity_mps")
-TRUE_EXTREMES = tuple(f"true_{side}_{name}" for side in ("lowest", "highest") for name in OUTPUTS[:3])
-TRUE = (*TRUE_STATE, "true_road_m", "true_body_accel_mps2", *TRUE_EXTREMES)  # only a simulation knows these
-
-COLUMNS = (*READ, *WRITTEN, *TRUE, *LOOP, *SUPERVISOR.names)
-INDEX = {name: index for index, name in enumerate(COLUMNS)}
-
-# Every value travels as a float64. These become words and whole numbers in the run's table.
-LABELS = {"phase": [str(phase) for phase in PHASES], "verdict": [str(each) for each in VERDICTS]}
-WHOLE = (
-    "tick",
-    "elapsed_ticks",
-    "travel_count",
-    "road_count",
-    "body_count",
-    "policy_faults",
-    "over_budget",
-    "model_failed",
+WRITTEN = schema(
+    Signal("road_command_m", "m"),
+    Signal("road_current_a", "A"),
+    Signal("road_v", "V"),
+    Signal("suspension_v", "V"),
 )
+# Only a simulation knows these.
+TRUE_STATE = schema(*(each._replace(name=each.name.replace("est_", "true_")) for each in ESTIMATE))
+TRUE_EXTREMES = EXTREMES.prefixed("true_")
+TRUE = TRUE_STATE + MOTION.select(("road_m", "body_accel_mps2")).prefixed("true_") + TRUE_EXTREMES
+LOOP = schema(
+    Signal("phase", labels=tuple(map(str, PHASES))),
+    Signal("offered_authority"),
+    Signal("applied_force_n", "N"),
+    Signal("compute_us", "µs"),
+)
+ROW = READ + WRITTEN + TRUE + LOOP + SUPERVISOR
+
+
+class Row(ctypes.Structure):
+    """The row that a tick fills in, with an attribute for each of ROW. `numbers` shows them all in order."""
+
+    __slots__ = ("numbers",)  # so a misspelt column is an error
+    _fields_ = tuple((name, ctypes.c_double) for name in ROW.names)
+
+    def __init__(self, **values: float) -> None:
+        super().__init__(**values)
+        self.numbers = np.frombuffer(memoryview(self))
+
+    def part(self, signals: Schema) -> Floats:
+        """A view of one of the schemas that ROW joins."""
+        first = ROW.names.index(signals.names[0])
+        return self.numbers[first : first + len(signals)]

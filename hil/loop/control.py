@@ -9,12 +9,14 @@ from time import perf_counter_ns
 
 import controller
 from controller.errors import InputError
+from controller.signals import SUPERVISOR
 from controller.supervisor import Supervisor
 from hil.drivers.base import DriverError
 from hil.host import system
 from hil.loop.channel import Channel
+from hil.loop.columns import Row
 from hil.loop.lifecycle import FADE_S, FINAL, POWERED, Event, Phase, advance, next_authority
-from hil.loop.rigs import LINKS, Truth
+from hil.loop.links import LINKS, Truth
 from hil.loop.trial import ReadyTrial
 from hil.station.kinds import station_kind
 from hil.station.monitors import Fault
@@ -34,7 +36,8 @@ class Loop:
         config = trial.config
         self._trial, self._channel, self._parent_pid = trial, channel, parent_pid
         self._driver = trial.driver_type(trial.setup)
-        self._rig = LINKS[type(station_kind(config, trial.station))](self._driver, trial)
+        self._row = Row()
+        self._link = LINKS[type(station_kind(config, trial.station))](self._driver, trial, self._row)
         self._supervisor = controller.load(
             config, trial.policy_source, policy_output=trial.policy.output or "adjustment"
         )
@@ -86,7 +89,7 @@ class Loop:
             require_checked(trial.driver, trial.station, driver.device)
         if self._trial.realtime:
             block.priority = system.request_realtime()
-        self._rig.zero()
+        self._link.zero()
         self._obey()
         self._on(Event.AT_REST)
         if self._phase is Phase.RUNNING:
@@ -94,10 +97,11 @@ class Loop:
             driver.enable()
 
     def _drive(self) -> None:
-        trial, driver, rig, supervisor = self._trial, self._driver, self._rig, self._supervisor
-        channel, block, truth = self._channel, self._channel.block, Truth(driver)
+        trial, driver, link, supervisor = self._trial, self._driver, self._link, self._supervisor
+        channel, block, row = self._channel, self._channel.block, self._row
+        truth, decided = Truth(driver, row), row.part(SUPERVISOR)
         faults, road_ticks = supervisor["policy_faults"], len(trial.road_m)
-        fade_step = trial.config.tick_s / FADE_S if rig.fades else 1.0
+        fade_step = trial.config.tick_s / FADE_S if link.fades else 1.0
         late_heartbeat_ns = LATE_HEARTBEAT_NS if driver.hardware else math.inf
         first_tick, tick, running = None, -1, Phase.RUNNING
         authority = force_n = policy_faults = 0.0
@@ -112,7 +116,7 @@ class Loop:
             if elapsed < 1:
                 raise Fault("the rig sent a stale sample: its clock did not advance")
             tick += elapsed
-            measured = rig.measure(sample, elapsed)
+            measured = link.measure(sample, elapsed)
 
             if block.abort or block.stop or read_ns - block.heartbeat_ns > late_heartbeat_ns:
                 self._obey()
@@ -121,7 +125,7 @@ class Loop:
             on_road = self._phase is running
             if authority != (on_road and block.policy_on):
                 authority = next_authority(authority, self._phase, block.policy_on, fade_step * elapsed)
-            if not on_road and not authority and rig.settled_at_home():
+            if not on_road and not authority and link.settled_at_home():
                 self._on(Event.AT_HOME)
                 break
 
@@ -130,13 +134,16 @@ class Loop:
             block.deciding = 0
             if math.isnan(force_n):
                 raise Fault("the supervisor's force is not a number")
-            volts = rig.volts(force_n, tick if on_road else None, elapsed)
-            true = truth.before_write()
+            volts = link.volts(force_n, tick if on_road else None, elapsed)
+            truth.before_write()
             self._compute_ns = perf_counter_ns() - read_ns
             driver.write(*volts)
 
-            after = *truth.after_write(), block.phase, authority, force_n, self._compute_ns / 1000
-            channel.append((tick, elapsed) + rig.read + rig.written + true + after, supervisor.signals())  # noqa: RUF005
+            truth.after_write()
+            row.tick, row.elapsed_ticks, row.phase = tick, elapsed, block.phase
+            row.offered_authority, row.applied_force_n = authority, force_n
+            row.compute_us, decided[:] = self._compute_ns / 1000, supervisor.signals()
+            channel.append(row)
             if faults[0] != policy_faults:
                 policy_faults, authority, block.policy_on = faults[0], 0.0, 0
                 channel.policy_error = channel.policy_error or supervisor.last_policy_error or ""

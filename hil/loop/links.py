@@ -1,20 +1,27 @@
-"""A driver's counts and volts as metres and newtons, with the road servo and the monitors around them.
+"""The loop's link to each kind of station: a driver's counts and volts as metres and newtons.
 
-On each tick the loop calls `measure`, then `volts`. After that `read` and `written` hold the record's
-columns of those names.
+On each tick the loop calls `measure`, then `volts`. They fill in the row's READ and WRITTEN columns.
 """
 
 import math
 import statistics
-from typing import cast
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from typing import ClassVar, cast
 
+import numpy as np
+
+from controller.arrays import Floats
+from controller.signals import as_matrix
 from hil.drivers.base import Driver, Sample
 from hil.drivers.sim import SimDriver
-from hil.loop import columns
+from hil.loop.columns import TRUE, TRUE_EXTREMES, TRUE_STATE, Row
 from hil.loop.trial import ReadyTrial
+from hil.simulation.plant import Plants
 from hil.station.kinds import EncoderStation, ExactStation, StationKind
 from hil.station.monitors import Fault, HardwareMonitors, Monitors
 from hil.station.servo import RoadServo
+from hil.station.settings import ENCODERS
 
 ZEROING_S = 0.1
 AT_REST_M = 1e-4
@@ -22,54 +29,74 @@ AT_HOME_M = 5e-4
 SETTLED_S = 0.25  # over half a swing of the body
 LONGEST_SETTLING_S = 10.0
 
-Row = tuple[float, ...]
-
 
 class Truth:
-    """A simulated plant's own values, which no sensor of a real one gives."""
+    """Fills in a row's TRUE columns, if the driver is a simulation. No sensor of a real rig gives them."""
 
-    def __init__(self, driver: Driver) -> None:
-        self._plants = plants = getattr(driver, "plants", None)
-        if plants:  # a memoryview is read in a third of the time that an array is
-            self._state, self._road_m, self._outputs = (
-                plants.state[0].data,
-                plants.road_m.data,
+    def __init__(self, driver: Driver, row: Row) -> None:
+        self._row, self._state, self._extremes = row, row.part(TRUE_STATE), row.part(TRUE_EXTREMES)
+        row.part(TRUE)[:] = math.nan
+        self._plants: Plants | None = getattr(driver, "plants", None)
+        if plants := self._plants:
+            self._accel_mps2, self._true_extremes = (
                 plants.outputs["body_accel_mps2"],
+                as_matrix(plants.extremes),
             )
 
-    def before_write(self) -> Row:
-        """The state, and the road's height."""
-        return (
-            (*self._state.tolist(), self._road_m[0])
-            if self._plants
-            else (math.nan,) * (len(columns.TRUE_STATE) + 1)
-        )
+    def before_write(self) -> None:
+        if plants := self._plants:
+            self._state[:], self._row.true_road_m = plants.state, plants.road_m.item()
 
-    def body_accel_mps2(self) -> float:
-        """After a write: the acceleration that it caused."""
-        return float(self._outputs[0]) if self._plants else math.nan
-
-    def after_write(self) -> Row:
-        """That acceleration, and the outputs' extremes since the last row: on missed ticks too."""
-        if not self._plants:
-            return (math.nan,) * (1 + len(columns.TRUE_EXTREMES))
-        extremes = self._plants.extremes.item()
-        self._plants.forget_extremes()
-        return (self.body_accel_mps2(), *extremes)
+    def after_write(self) -> None:
+        """The acceleration as the tick began, and the extremes since the last row: on missed ticks too."""
+        if plants := self._plants:
+            self._row.true_body_accel_mps2, self._extremes[:] = self._accel_mps2.item(), self._true_extremes
+            plants.forget_extremes()
 
 
-class Bench:
-    """Three encoders, an accelerometer and two motors."""
+class Link(ABC):
+    fades: ClassVar[bool]  # the policy comes in and goes out gently
+
+    def __init__(self, driver: Driver, trial: ReadyTrial, row: Row) -> None:
+        self._driver, self._road_m, self._row = driver, trial.road_m, row
+        self._n_per_v = trial.station.wiring.suspension_motor.n_per_v
+
+    @abstractmethod
+    def zero(self) -> None:
+        """Before the amplifiers go on."""
+
+    @abstractmethod
+    def measure(self, sample: Sample, elapsed_ticks: int) -> Iterable[float]:
+        """What the supervisor `measures`."""
+
+    @abstractmethod
+    def volts(self, force_n: float, road_tick: int | None, elapsed_ticks: int) -> tuple[float, float]:
+        """Both motors' voltages. `road_tick` is None off the road."""
+
+    @abstractmethod
+    def settled_at_home(self) -> bool:
+        """Ask on every tick of homing."""
+
+    def _record(self, sample: Sample, measured_m: tuple[float, float, float], accel_mps2: float) -> None:
+        row = self._row
+        _, row.travel_count, row.road_count, row.body_count, row.accel_v, row.late_us = sample
+        row.travel_m, row.road_m, row.body_m = travel_m, road_m, body_m = measured_m
+        row.tyre_m, row.body_accel_mps2 = body_m - travel_m - road_m, accel_mps2
+
+
+class EncoderLink(Link):
+    """Three encoders, an accelerometer and two motors, with the road servo and the monitors around them."""
 
     fades = True
 
-    def __init__(self, driver: Driver, trial: ReadyTrial) -> None:
+    def __init__(self, driver: Driver, trial: ReadyTrial, row: Row) -> None:
+        super().__init__(driver, trial, row)
         config, station = trial.config, trial.station
         wiring = station.wiring
-        self._driver, self._config, self._road_m = driver, config, trial.road_m.data
+        self._config = config
         self._m_per_count = wiring.travel.m_per_count, wiring.road.m_per_count, wiring.body.m_per_count
         self._mps2_per_v = wiring.accelerometer.mps2_per_v
-        self._n_per_v, self._a_per_v = wiring.suspension_motor.n_per_v, wiring.road_motor.a_per_v
+        self._a_per_v = wiring.road_motor.a_per_v
         self._servo = RoadServo(station, config.tick_s)
         self._monitors = Monitors(config, station)
         self._hardware_monitors = (
@@ -80,8 +107,6 @@ class Bench:
         self._accel_bias_v = self._force_n = self._current_a = 0.0
         self._measured_m = self._resting_m = (0.0, 0.0, 0.0)
         self._ticks_at_rest = self._ticks_settling = 0
-        self.read: Row = ()
-        self.written: Row = ()
 
     def zero(self) -> None:
         """With the amplifiers off, see that the plates are at rest and take the accelerometer's bias."""
@@ -89,8 +114,8 @@ class Bench:
         for _ in range(self._config.ticks(ZEROING_S)):
             samples.append(self._driver.read())
             self._driver.write(0.0, 0.0)
-        for index, encoder in enumerate(("travel", "road", "body")):
-            moved_m = max(abs(sample[1 + index] * self._m_per_count[index]) for sample in samples)
+        furthest_m = np.abs([self._metres(sample) for sample in samples]).max(axis=0)
+        for encoder, moved_m in zip(ENCODERS, furthest_m, strict=True):
             if moved_m > AT_REST_M:
                 raise Fault(
                     f"the plates are not at rest: the {encoder} encoder moved {moved_m * 1e3:.1f} mm "
@@ -98,32 +123,27 @@ class Bench:
                 )
         self._accel_bias_v = statistics.fmean(sample.accel_v for sample in samples)
 
-    def measure(self, sample: Sample, elapsed_ticks: int) -> Row:
-        _, travel_count, road_count, body_count, accel_v, late_us = sample
-        travel_scale, road_scale, body_scale = self._m_per_count
-        measured_m = travel_count * travel_scale, road_count * road_scale, body_count * body_scale
-        travel_m, road_m, body_m = self._measured_m = measured_m
+    def measure(self, sample: Sample, elapsed_ticks: int) -> Iterable[float]:
+        self._measured_m = measured_m = self._metres(sample)
+        self._record(sample, measured_m, (sample.accel_v - self._accel_bias_v) * self._mps2_per_v)
         if self._hardware_monitors:
             self._hardware_monitors.check_time(elapsed_ticks)
         self._monitors.check(measured_m, elapsed_ticks, self._servo.command_m, self._current_a, self._force_n)
         if self._hardware_monitors:
-            self._hardware_monitors.check_travel(travel_m)
-        tyre_m, accel_mps2 = body_m - travel_m - road_m, (accel_v - self._accel_bias_v) * self._mps2_per_v
-        self.read = late_us, travel_count, road_count, body_count, accel_v, *measured_m, tyre_m, accel_mps2
+            self._hardware_monitors.check_travel(self._row.travel_m)
         return measured_m
 
     def volts(self, force_n: float, road_tick: int | None, elapsed_ticks: int) -> tuple[float, float]:
-        """Both motors' voltages. Off the road, the plate goes home."""
-        servo = self._servo
-        wanted_m = servo.homeward_m(elapsed_ticks) if road_tick is None else self._road_m[road_tick]
-        self._current_a = current_a = servo.current_a(wanted_m, self._measured_m[1], elapsed_ticks)
-        self._force_n = force_n
-        suspension_v, road_v = force_n / self._n_per_v, current_a / self._a_per_v
-        self.written = servo.command_m, current_a, road_v, suspension_v
-        return suspension_v, road_v
+        """Off the road, the plate goes home."""
+        servo, row = self._servo, self._row
+        wanted_m = servo.homeward_m(elapsed_ticks) if road_tick is None else self._road_m.item(road_tick)
+        self._force_n, self._current_a = force_n, servo.current_a(wanted_m, row.road_m, elapsed_ticks)
+        row.road_command_m, row.road_current_a = servo.command_m, self._current_a
+        row.suspension_v, row.road_v = volts = force_n / self._n_per_v, self._current_a / self._a_per_v
+        return volts
 
     def settled_at_home(self) -> bool:
-        """Ask on every tick of homing. A real rig must also come to rest: the next run takes that as zero."""
+        """A real rig must also come to rest: the next run takes that as zero."""
         if not (self._servo.at_home and self._driver.hardware):
             return self._servo.at_home
         self._ticks_settling += 1
@@ -137,37 +157,42 @@ class Bench:
             raise Fault(f"the road plate stopped {self._measured_m[1] * 1e3:.1f} mm from home")
         return True
 
+    def _metres(self, sample: Sample) -> tuple[float, float, float]:
+        travel, road, body = self._m_per_count
+        return sample.travel_count * travel, sample.road_count * road, sample.body_count * body
 
-class IdealRig:
-    """The exact state, and a road that is wherever it is told to be: no servo, no stroke, no fades."""
+
+class ExactLink(Link):
+    """The simulator's own state, and a road that is placed where it should be, with no motor."""
 
     fades = False
 
-    def __init__(self, driver: Driver, trial: ReadyTrial) -> None:
-        self._truth, self._road_m = Truth(driver), trial.road_m.data
-        self._place_road = cast(SimDriver, driver).rig.place_road
-        self._n_per_v = trial.station.wiring.suspension_motor.n_per_v
-        self.read: Row = ()
-        self.written: Row = ()
+    def __init__(self, driver: Driver, trial: ReadyTrial, row: Row) -> None:
+        super().__init__(driver, trial, row)
+        self._rig = cast(SimDriver, driver).rig
+        self._accel_mps2 = self._rig.plants.outputs["body_accel_mps2"]
 
     def zero(self) -> None:
         """Nothing drifts."""
 
-    def measure(self, sample: Sample, elapsed_ticks: int) -> Row:
-        truth = self._truth.before_write()
-        travel_m, _, tyre_m, _, road_m = truth
-        body_m, accel_mps2 = road_m + tyre_m + travel_m, self._truth.body_accel_mps2()
-        self.read = sample.late_us, *sample[1:5], travel_m, road_m, body_m, tyre_m, accel_mps2
-        return truth[:4]
+    def measure(self, sample: Sample, elapsed_ticks: int) -> Iterable[float]:
+        travel_m, road_m, body_m = self._rig.positions_m
+        self._record(sample, (travel_m, road_m, body_m), self._accel_mps2.item())
+        state: Floats = self._rig.plants.state[0]
+        return state
 
     def volts(self, force_n: float, road_tick: int | None, elapsed_ticks: int) -> tuple[float, float]:
         assert road_tick is not None
-        self.written = self._road_m[road_tick], 0.0, 0.0, force_n / self._n_per_v
-        self._place_road(self._road_m[min(road_tick + 1, len(self._road_m) - 1)])
-        return force_n / self._n_per_v, 0.0
+        self._rig.place_road(self._road_m.item(min(road_tick + 1, len(self._road_m) - 1)))
+        self._row.road_command_m = self._road_m.item(road_tick)
+        self._row.suspension_v = suspension_v = force_n / self._n_per_v
+        return suspension_v, 0.0
 
     def settled_at_home(self) -> bool:
         return True
 
 
-LINKS: dict[type[StationKind], type[Bench | IdealRig]] = {EncoderStation: Bench, ExactStation: IdealRig}
+LINKS: dict[type[StationKind], Callable[[Driver, ReadyTrial, Row], Link]] = {
+    EncoderStation: EncoderLink,
+    ExactStation: ExactLink,
+}

@@ -14,10 +14,10 @@ import numpy as np
 import structlog
 from filelock import FileLock
 
-from controller.arrays import Floats
+from controller.signals import Records
 from hil.host import processes
-from hil.loop.channel import ROW, Channel
-from hil.loop.columns import COLUMNS, INDEX, LABELS
+from hil.loop.channel import Channel
+from hil.loop.columns import ROW
 from hil.loop.lifecycle import FINAL, Phase
 from hil.loop.replies import READY, SAVED
 
@@ -47,20 +47,20 @@ class Recorder(ExitStack):
         super().__init__()
         self._channel, self._tick_s = channel, tick_s
         self._journal = self.enter_context(journal.open("ab"))
-        channel.block.saved = self._journal.tell() // ROW.size
-        self._journal.truncate(channel.block.saved * ROW.size)
+        channel.block.saved = self._journal.tell() // ROW.dtype.itemsize
+        self._journal.truncate(channel.block.saved * ROW.dtype.itemsize)
         lines = self.enter_context(events.open("a+", encoding="utf-8"))
         if lines.tell() and not events.read_bytes().endswith(b"\n"):
             lines.write("\n")
         self.log = event_log(lines)
         self._logged: Counter[str] = Counter()
-        self._last = np.zeros(len(COLUMNS))
+        self._last = ROW.zeros(1)
 
     def drain(self) -> None:
         block = self._channel.block
         rows = self._channel.rows(block.saved, block.written)
         if len(rows):
-            self._journal.write(rows.data)
+            self._journal.write(rows.tobytes())
             self._journal.flush()
             block.saved += len(rows)
             self._log_changes(rows)
@@ -90,32 +90,29 @@ class Recorder(ExitStack):
             rows=block.written,
         )
 
-    def _log_changes(self, rows: Floats) -> None:
-        before = np.vstack([self._last, rows[:-1]])
-        self._last = rows[-1]
+    def _log_changes(self, rows: Records) -> None:
+        before, self._last = np.concatenate([self._last, rows[:-1]]), rows[-1:]
 
-        def column(name: str, of: Floats = rows) -> Floats:
-            return of[:, INDEX[name]]
+        def became(name: str, value: float | str) -> np.ndarray:
+            code = ROW.labels[name].index(value) if isinstance(value, str) else value
+            return np.asarray((rows[name] == code) & (before[name] != code))
 
-        def became(name: str, value: float) -> np.ndarray:
-            return np.asarray((column(name) == value) & (column(name, before) != value))
-
-        stalled = column("late_us") >= self._tick_s * 1e6
+        stalled = rows["late_us"] >= self._tick_s * 1e6
         happenings = (
-            (self.log.info, "running", became("phase", LABELS["phase"].index("running"))),
-            (self.log.info, "homing", became("phase", LABELS["phase"].index("homing"))),
+            (self.log.info, "running", became("phase", "running")),
+            (self.log.info, "homing", became("phase", "homing")),
             (self.log.info, "policy_on", became("offered_authority", 1)),
             (self.log.info, "policy_off", became("offered_authority", 0)),
             (self.log.info, "over_budget", became("over_budget", 1)),
-            (self.log.warning, "missed_ticks", (column("elapsed_ticks") > 1) | stalled),
-            (self.log.warning, "backup", became("verdict", LABELS["verdict"].index("backup"))),
-            (self.log.warning, "recover", became("verdict", LABELS["verdict"].index("recover"))),
-            (self.log.warning, "policy_fault", column("policy_faults") > column("policy_faults", before)),
+            (self.log.warning, "missed_ticks", (rows["elapsed_ticks"] > 1) | stalled),
+            (self.log.warning, "backup", became("verdict", "backup")),
+            (self.log.warning, "recover", became("verdict", "recover")),
+            (self.log.warning, "policy_fault", rows["policy_faults"] > before["policy_faults"]),
             (self.log.warning, "model_failed", became("model_failed", 1)),
         )
         found = []
         for log, event, happened in happenings:
-            for tick in column("tick")[happened][: MOST_EVENTS_OF_A_KIND - self._logged[event]]:
+            for tick in rows["tick"][happened][: MOST_EVENTS_OF_A_KIND - self._logged[event]]:
                 self._logged[event] += 1
                 found.append((int(tick), event, log))
         for tick, event, log in sorted(found, key=itemgetter(0)):

@@ -50,7 +50,7 @@ def _unmodelled_n(piece: Piece, config: Config, delay_ticks: float) -> Floats:
     """p [ticks, 2] in x' = A x + B u + Bw w + Bp p, from the true motion, on ticks that no gap touches."""
     model = DiscreteModel(quarter_car(config.plant), config.tick_s, delay_ticks)
     states, queued, delayed = model.states, model.queue_length, model.delayed
-    state = np.column_stack([piece[name] for name in TRUE_STATE])
+    state = np.column_stack([piece[name] for name in TRUE_STATE.names])
     tick, force_n, road_m = piece["tick"], piece["applied_force_n"], piece["true_road_m"]
     k = np.arange(queued, len(tick) - 1)
     k = k[tick[k + 1] - tick[k - queued] == queued + 1]

@@ -13,8 +13,7 @@ from controller.arrays import Floats
 from controller.design import Design
 from controller.signals import as_matrix
 from hil.host.saving import replacing
-from hil.loop.channel import ROW
-from hil.loop.columns import COLUMNS, INDEX
+from hil.loop.columns import ROW
 from hil.runs import folder as files
 from hil.simulation.plant import OUTPUT, Plants
 from hil.station.servo import clip
@@ -68,13 +67,13 @@ class Baselines:
 
     def follow(self, journal: Path) -> bool:
         """Simulate the next ticks that a simulated run has recorded. Is there more?"""
-        offset = self._ticks_known * ROW.size
-        if journal.stat().st_size < offset + ROW.size:
+        offset = self._ticks_known * ROW.dtype.itemsize
+        count = min((journal.stat().st_size - offset) // ROW.dtype.itemsize, TICKS_AT_ONCE)
+        if count < 1:
             return False
-        values = np.fromfile(journal, count=TICKS_AT_ONCE * len(COLUMNS), offset=offset)
-        rows = values[: values.size - values.size % len(COLUMNS)].reshape(-1, len(COLUMNS))
-        plate_m = rows[:, INDEX["true_road_m"]]
-        if (rows[:, INDEX["elapsed_ticks"]] != 1).any() or np.isnan(plate_m).any():
+        rows = np.fromfile(journal, ROW.dtype, count, offset=offset)
+        plate_m = rows["true_road_m"]
+        if (rows["elapsed_ticks"] != 1).any() or np.isnan(plate_m).any():
             return False
         outputs = self._drive(plate_m)
         with suppress(OSError):

@@ -11,7 +11,6 @@ from controller.policies.loading import load_policy
 from controller.sets import Progress
 from controller.signals import ESTIMATE, SUPERVISOR
 from controller.supervisor import Supervisor
-from hil.loop import columns
 from hil.runs import folder as files
 from hil.runs.journal import ROWS_AT_ONCE
 from hil.runs.run import Run
@@ -69,7 +68,7 @@ def verify(run: Run, policy: Any = None, progress: Progress | None = None) -> Ve
     earliest = []
     for index, name in enumerate(SUPERVISOR.names):
         again = recomputed[:, index]
-        again = np.take(columns.LABELS[name], again.astype(int)) if name in columns.LABELS else again
+        again = np.take(SUPERVISOR.labels[name], again.astype(int)) if name in SUPERVISOR.labels else again
         recorded = run[name]
         differs = (again != recorded) & ((again == again) | (recorded == recorded))  # NaN matches NaN
         if differs.any() and (rerun or name not in POLICYS_OWN):

@@ -16,7 +16,7 @@ from controller.policies.onnx_file import read_model
 from controller.supervisor import Supervisor
 from hil.drivers import Driver, Setup, create_driver
 from hil.host.processes import copy_as_sent
-from hil.loop import columns
+from hil.loop.columns import ROW, TRUE
 from hil.loop.trial import JournalLayout, PolicyFacts, ReadyTrial, RoadFacts, SetsFacts
 from hil.roads import Road, RoadOptions
 from hil.runs import folder as files
@@ -176,8 +176,8 @@ def _describe_policy(supervisor: Supervisor) -> tuple[PolicyFacts, dict[str, byt
 
 def _journal_layout(driver: Driver) -> JournalLayout:
     return JournalLayout(
-        columns=columns.COLUMNS,
-        whole=columns.WHOLE,
-        labels={name: tuple(words) for name, words in columns.LABELS.items()},
-        unknown=() if hasattr(driver, "plants") else columns.TRUE,
+        columns=ROW.names,
+        whole=ROW.whole,
+        labels=ROW.labels,
+        unknown=() if hasattr(driver, "plants") else TRUE.names,
     )

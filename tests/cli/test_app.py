@@ -12,7 +12,7 @@ from command import call
 from hil.cli.app import COMMANDS, build_app
 from hil.cli.operator import status_line
 from hil.loop.channel import Channel
-from hil.loop.columns import COLUMNS
+from hil.loop.columns import ROW
 from hil.roads import Road, RoadOptions
 
 
@@ -89,5 +89,5 @@ def test_a_comparison_prints_each_runs_figures_by_its_folder(capfd, tmp_path):
 def test_the_status_line_tells_a_withdrawn_policy(monkeypatch, column, shown):
     with Channel.create(capacity=1) as channel:
         channel.block.written = 1
-        monkeypatch.setattr(channel, "rows", lambda *_: 1.0 * (np.array([COLUMNS]) == column))
+        monkeypatch.setattr(channel, "rows", lambda *_: ROW.records(1.0 * (np.array([ROW.names]) == column)))
         assert f"policy {shown}" in status_line(channel, Road("flat", np.zeros(10), rate_hz=1000))

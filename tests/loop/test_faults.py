@@ -13,7 +13,6 @@ from controller.config import load_config
 from hil.drivers.base import DriverError
 from hil.drivers.quanser import QuanserDriver
 from hil.loop.channel import Channel
-from hil.loop.columns import INDEX
 from hil.loop.control import Loop
 from hil.session.operator import Operator
 from hil.session.preflight import preflight
@@ -59,7 +58,7 @@ class InProcess:
         self.first_cause = self.fault.split("; after that")[0]
 
     def __getitem__(self, column):
-        return self.channel.rows(0, self.channel.block.written)[:, INDEX[column]]
+        return self.channel.rows(0, self.channel.block.written)[column]
 
     def assert_board_was_made_safe(self):
         board = self.driver.board

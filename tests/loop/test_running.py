@@ -103,7 +103,7 @@ def test_a_failing_policy_is_withdrawn_and_lqr_carries_on():
     a, b = design_of(run.config).model.prompt[:2]
     riccati = solve_discrete_are(a, b[:, None], np.diag([10, 0, 1, 0]), 1e-3)
     gain = b @ riccati @ a / (1e-3 + b @ riccati @ b)
-    states = np.column_stack([run[name] for name in hil.loop.columns.TRUE_STATE])
+    states = np.column_stack([run[name] for name in hil.loop.columns.TRUE_STATE.names])
     free = np.isin(run["verdict"], ["pass", "admitted"]) & (run["tick"] >= 49)
     assert free.sum() > 100
     assert run["force_n"][free] == pytest.approx(-states[free] @ gain, abs=1e-9)

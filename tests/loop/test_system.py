@@ -8,7 +8,7 @@ import serial
 
 from hil.host import system
 from hil.loop.channel import Channel
-from hil.loop.columns import COLUMNS
+from hil.loop.columns import ROW, Row
 
 
 def test_sleep_until_never_returns_early():
@@ -47,12 +47,16 @@ def test_a_virtual_port_carries_raw_bytes_for_one_host_after_another(settings):
 
 
 def test_the_ring_wraps_around():
-    rows = np.arange(11.0 * len(COLUMNS)).reshape(11, -1)
-    own = COLUMNS.index("est_travel_m")
+    rows = ROW.records(np.arange(11.0 * len(ROW)).reshape(11, -1))
     with Channel.create(capacity=4) as channel:
         for row in rows:
-            channel.append(tuple(row[:own]), row[own:].data)
+            channel.append(Row(**{name: row[name] for name in ROW.names}))
         assert np.array_equal(Channel(channel.memory).rows(7, 11), rows[7:])
+
+
+def test_a_row_refuses_a_column_that_is_not_recorded():
+    with pytest.raises(AttributeError):
+        Row().travel_mm = 1.0
 
 
 def test_the_first_cause_comes_first():

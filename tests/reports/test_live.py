@@ -11,7 +11,7 @@ from browsing import live_run
 from playwright.sync_api import expect
 
 from hil.loop.channel import Channel
-from hil.loop.columns import COLUMNS
+from hil.loop.columns import Row
 from hil.loop.lifecycle import Phase
 from hil.views.live import HOST, Address, Page
 from hil.views.live.feed import Feed
@@ -19,9 +19,7 @@ from hil.views.live.feed import Feed
 
 def append(channel, count, **values):
     for _ in range(count):
-        row = dict.fromkeys(COLUMNS, 0.0) | {"tick": channel.block.written} | values
-        own, decided = np.split(np.array(list(row.values()), dtype=float), [COLUMNS.index("est_travel_m")])
-        channel.append(tuple(own), decided.data)
+        channel.append(Row(**{"tick": channel.block.written} | values))
 
 
 @pytest.fixture(scope="module")

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from controller.arrays import Floats
+from controller.signals import Records, as_matrix
 from hil.loop.channel import Channel
-from hil.loop.columns import COLUMNS, INDEX, LABELS
+from hil.loop.columns import ROW
 from hil.loop.lifecycle import FINAL, Phase
 from hil.loop.trial import Trial
 from hil.views.charts import (
@@ -85,7 +85,7 @@ class Feed:
             "allowed": self.allowed(),
         }
         if len(rows := channel.rows(max(rows_seen, written - self._window_rows, 0), written)):
-            state["news"] = self._news(dict(zip(COLUMNS, np.nan_to_num(rows.T), strict=True)), written)
+            state["news"] = self._news(ROW.records(np.nan_to_num(as_matrix(rows))), written)
         return state
 
     def allowed(self) -> list[str]:
@@ -104,10 +104,10 @@ class Feed:
     def _withdrawn(self) -> bool:
         written = self._channel.block.written
         newest = self._channel.rows(max(written - 1, 0), written)
-        return bool(newest[:, [INDEX["policy_faults"], INDEX["model_failed"]]].any())
+        return bool(newest["policy_faults"].any() or newest["model_failed"].any())
 
-    def _news(self, columns: dict[str, Floats], written: int) -> dict[str, Any]:
-        time_s, verdicts = columns["tick"] / self._rate_hz, LABELS["verdict"]
+    def _news(self, columns: Records, written: int) -> dict[str, Any]:
+        time_s, verdicts = columns["tick"] / self._rate_hz, ROW.labels["verdict"]
         bins, traces = int((time_s[-1] - time_s[0]) / BIN_S) + 1, {}
         for name, quantity in SIGNALS.items():
             column = "applied_force_n" if name == "force_n" else name if self._hardware else f"true_{name}"
