@@ -1,4 +1,4 @@
-"""Time the loop: `python scripts/benchmark_loop.py [tick] [rates] [lateness] [dry-run] [start-up] [soak]`.
+"""Time the loop: `python scripts/benchmark_loop.py [PART ...]`; `--help` lists the parts.
 
 Give `--size 0.02` for a quick look. At size 1, the soak takes ten minutes and its empty loop two.
 """
@@ -10,6 +10,7 @@ import sys
 import tempfile
 import threading
 import time
+import timeit
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -176,6 +177,22 @@ def start_up(size):
     print("kernels compiled:", (result.stdout + result.stderr).count("data saved"))
 
 
+def session(size):
+    """Ten trials of 2 s, reports included: each as a `hil.run`, and all in one session."""
+
+    def ten_trials(run):
+        for seed in range(10):
+            run(road="iso-c", duration_s=2 * size, seed=seed)
+
+    def in_a_session():
+        with hil.Session() as shared:
+            ten_trials(shared.run)
+
+    hil.run(duration_s=0.1)  # so that neither pays for this process's imports
+    print(f"ten hil.run: {timeit.timeit(lambda: ten_trials(hil.run), number=1):.1f} s")
+    print(f"one session: {timeit.timeit(in_a_session, number=1):.1f} s")
+
+
 def soak(size):
     """Ten minutes at 1 kHz through the emulator. Target: flat memory, and no record lost."""
     emulator = subprocess.Popen([*JOUNCE, "emulate"], stdout=subprocess.PIPE, text=True)
@@ -196,7 +213,8 @@ def soak(size):
 
 if __name__ == "__main__":
     parts = {
-        part.__name__.replace("_", "-"): part for part in (tick, rates, lateness, dry_run, start_up, soak)
+        part.__name__.replace("_", "-"): part
+        for part in (tick, rates, lateness, dry_run, start_up, session, soak)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), metavar="|".join(parts))

@@ -7,6 +7,7 @@ import numpy as np
 
 from controller.arrays import Floats
 from controller.config import Config, load_config
+from controller.policies.shaker import Shaker
 from hil.identification.log import require_fittable
 from hil.roads.road import Road
 from hil.roads.signals import fade_window
@@ -24,21 +25,6 @@ ROAD_PEAK_M = 0.003
 ROAD_BAND_HZ = (0.7, 15.0)  # both modes, even of a rig three times as stiff as the data sheet's
 FORCE_SHARE = 0.2  # of the force limit, at the peak
 FORCE_BAND_HZ = (0.7, 40.0)  # the top of the band is what shows the delay
-
-
-class Shaker:
-    """A policy that adds a fixed sequence of forces to LQR, one for each call, and then nothing."""
-
-    def __init__(self, force_n: Floats) -> None:
-        self._force_n = force_n
-        self._calls = 0
-
-    def reset(self) -> None:
-        self._calls = 0
-
-    def __call__(self, state: Floats) -> float:
-        self._calls += 1
-        return float(self._force_n[self._calls - 1]) if self._calls <= len(self._force_n) else 0.0
 
 
 def excitation(config: Config, station: Station, duration_s: float, seed: int) -> tuple[Floats, Road]:
