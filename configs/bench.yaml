@@ -29,6 +29,7 @@ envelope:  # covers the vendor's shaped 20 mm edge
 uncertainty:
   friction_n: 0.5
 gate:
+  jitter_ticks: 0.15
   later_moves_s: [0.002, 0.004, 0.008, 0.015, 0.02, 0.03, 0.04, 0.04, 0.04]
 simulation:
   friction_n: 0.2

@@ -25,10 +25,10 @@ class Store:
         if self._force_rms_n:
             _charge(self.records, self._window_ticks, held_n, elapsed_ticks)
 
-    def hold_back(self, lqr_n: Floats, adjustment_n: Floats) -> None:
+    def hold_back(self, lqr_n: Floats, adjustment_n: Floats, total_n: Floats) -> None:
         """Zero an adjustment that would reach the reserve, and all later ones until the store refills."""
         if self._force_rms_n:
-            _hold_back(self.records, self._window_ticks, lqr_n, adjustment_n)
+            _hold_back(self.records, self._window_ticks, lqr_n, adjustment_n, total_n)
 
 
 @njit("f8(f8, f8, f8, f8)", cache=True)
@@ -50,10 +50,12 @@ def _charge(stores: Records, window_ticks: float, held_n: Floats, elapsed_ticks:
 
 
 @njit(cache=True)
-def _hold_back(stores: Records, window_ticks: float, lqr_n: Floats, adjustment_n: Floats) -> None:
+def _hold_back(
+    stores: Records, window_ticks: float, lqr_n: Floats, adjustment_n: Floats, total_n: Floats
+) -> None:
     for episode, store in enumerate(stores):
         resting = store["over_budget"] != 0 and store["budget_left"] < RESTORE_ABOVE
-        left = _left_after(store, lqr_n[episode] + adjustment_n[episode], window_ticks, 1)
+        left = _left_after(store, total_n[episode], window_ticks, 1)
         store["over_budget"] = resting or left < WITHDRAW_BELOW
         if store["over_budget"]:
-            adjustment_n[episode] = 0.0
+            adjustment_n[episode], total_n[episode] = 0.0, lqr_n[episode]

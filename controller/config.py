@@ -5,7 +5,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from controller.errors import InputError, did_you_mean
 from controller.settings import Places, Section, changed, merge, read_yaml, validate
@@ -24,6 +24,9 @@ def _above_zero(value: float) -> float:
 
 Positive = Annotated[float, Field(le=1e9), AfterValidator(_above_zero)]
 NonNegative = Annotated[float, Field(ge=0, le=1e9)]
+Number = Annotated[float, Field(ge=-1e9, le=1e9)]
+Row = tuple[Number, Number, Number, Number]
+ByState = Number | Row
 
 
 def _around_zero(bounds: tuple[float | None, float | None]) -> tuple[float | None, float | None]:
@@ -49,7 +52,7 @@ class Plant(Section):
 
 class Sensing(Section):
     kind: Literal["encoders", "exact"]
-    delay_ticks: Annotated[int, Field(ge=0, le=MAX_DELAY_TICKS)]
+    delay_ticks: Annotated[float, Field(ge=0, le=MAX_DELAY_TICKS)]  # need not be whole
     delay_error_ticks: Annotated[float, Field(ge=0, le=1)] = 0.0  # how far the true delay may lie from that
     # The most that each encoder may be off by.
     travel_error_m: Positive = 1e-5
@@ -64,8 +67,18 @@ class Sensing(Section):
 
 
 class Lqr(Section):
-    state_weights: tuple[NonNegative, NonNegative, NonNegative, NonNegative]
+    """What a policy adds to. A `gain` K, for the force -K x, takes the place of the weights."""
+
+    state_weights: tuple[ByState, ByState, ByState, ByState]  # Q's diagonal, or its rows
     force_weight: Positive
+    gain: Row | None = None
+
+    @field_validator("state_weights")
+    @classmethod
+    def _diagonal_or_matrix(cls, weights: tuple[ByState, ...]) -> tuple[ByState, ...]:
+        if len({type(each) for each in weights}) > 1 or any(isinstance(w, float) and w < 0 for w in weights):
+            raise ValueError("give four weights of zero or more, or the four rows of Q")
+        return weights
 
 
 class Limits(Section):
@@ -93,10 +106,19 @@ class Uncertainty(Section):
     friction_n: NonNegative = 0.0
     body_force_n: NonNegative = 0.0
     wheel_force_n: NonNegative = 0.0
+    off_balance_n: NonNegative = 0.0  # what friction may be holding when the encoders are zeroed
 
 
 class GateSettings(Section):
+    road: Literal["known", "envelope"] = "envelope"
+    # On a known road:
+    missed_ticks: Annotated[int, Field(ge=0, le=100)] = 3  # in a gap, of which 50 ms hold at most one
+    jitter_ticks: Annotated[float, Field(ge=0, le=0.5)] = 0.0
+    tracking_error_m: Positive = 4e-4
+    slew_n_per_tick: Positive = 0.5
+    # Under the envelope:
     later_moves_s: Annotated[tuple[Positive, ...], Field(min_length=1, max_length=40)]
+    # Under both:
     solver: Literal["daqp", "osqp"] = "daqp"
     warm_pivots: Annotated[int, Field(ge=0, le=1000)] = 100
     max_iterations: Annotated[int, Field(ge=1, le=100_000)] | None = None  # by default, what suits the solver
@@ -159,6 +181,15 @@ class Config(Section):
     policy: str | None = None
     road: str = "square"
     duration_s: Positive = 12.0
+
+    @model_validator(mode="before")
+    @classmethod
+    def _usual_gap(cls, values: Any) -> Any:
+        """Three ticks, unless they would last over 3 ms: a rig does not bear a longer gap at a lower rate."""
+        match values:
+            case {"rate_hz": int(rate_hz) | float(rate_hz), "gate": dict(gate)} if 0 < rate_hz < 1000:
+                return values | {"gate": {"missed_ticks": int(0.003 * rate_hz)} | gate}
+        return values
 
     @model_validator(mode="after")
     def _horizon_is_bounded(self) -> Self:

@@ -9,14 +9,21 @@ import numpy as np
 
 from controller.arrays import Floats, Stream, read_only
 from controller.config import Config
-from controller.estimator import Estimator, GivenState, Kalman
+from controller.estimator import Estimator, GivenState, Kalman, ResidualBounds
 from controller.gate import construction, margins, store
 from controller.gate.envelope import envelope_ratio
 from controller.gate.gate import Gate
+from controller.gate.known import construction as known_construction
+from controller.gate.known.assumptions import Assumptions
+from controller.gate.known.backup import Backup, backup_law
+from controller.gate.known.errors import residual_per_step
+from controller.gate.known.gate import KnownRoadGate
+from controller.gate.known.reference import road_shares
+from controller.gate.long_gaps import longest_gap_ticks
 from controller.gate.margins import ClosedLoop, Margins
 from controller.kalman import Filter, encoder_filter, exact_filter
-from controller.lqr import lqr_gain
-from controller.model import DiscreteModel, OutputBounds, output_bounds, quarter_car
+from controller.lqr import is_stable, lqr_gain
+from controller.model import BETWEEN_PLATES, DiscreteModel, OutputBounds, output_bounds, quarter_car
 from controller.sets import Progress, SafetySets
 from controller.settings import changed
 
@@ -44,10 +51,18 @@ class Design:
     def limits(self) -> OutputBounds:
         return OutputBounds(*map(read_only, output_bounds(self.config.limits)))
 
+    @property
+    def knows_road(self) -> bool:
+        return self.config.gate.road == "known"
+
     @cached_property
     def lqr_gain(self) -> Floats:
-        """What a policy's adjustment is added to. It is also the gate's backup law."""
+        """What a policy's adjustment is added to. Under the envelope it is also the backup law."""
         return read_only(lqr_gain(self.model.prompt, self.config.lqr))
+
+    @property
+    def lqr_is_stable(self) -> bool:
+        return is_stable(self.model.prompt, self.lqr_gain)
 
     @cached_property
     def filter(self) -> Filter:
@@ -55,7 +70,30 @@ class Design:
         return exact_filter(self.model) if sensing.kind == "exact" else encoder_filter(self.model, sensing)
 
     @cached_property
+    def assumptions(self) -> Assumptions:
+        """Those of the guarantee on a known road."""
+        gate, bounds = self.config.gate, self.config.uncertainty
+        return Assumptions(
+            self.filter,
+            self.limits,
+            pushes_n=np.column_stack(
+                [BETWEEN_PLATES * bounds.friction_n, np.diag([bounds.body_force_n, bounds.wheel_force_n])]
+            ),
+            off_balance_n=BETWEEN_PLATES * bounds.off_balance_n,
+            tracking_m=gate.tracking_error_m,
+            jitter_ticks=gate.jitter_ticks + self.config.sensing.delay_error_ticks,
+            missed_ticks=gate.missed_ticks,
+            slew_n=gate.slew_n_per_tick,
+        )
+
+    @cached_property
+    def backup(self) -> Backup:
+        """The gate's own law on a known road."""
+        return backup_law(self.model, self.limits)
+
+    @cached_property
     def closed_loop(self) -> ClosedLoop:
+        """This, `margins` and `largest_jump_mps` are the envelope's."""
         config = self.config
         mistimed_n = config.sensing.delay_error_ticks * max(map(abs, config.limits.force_n))
         return margins.closed_loop(self.filter, self.lqr_gain, config.uncertainty, mistimed_n)
@@ -70,8 +108,14 @@ class Design:
     @cached_property
     def key(self) -> str:
         """A hash of all that the sets depend on."""
-        sections = {"rate_hz", "plant", "sensing", "lqr", "limits", "envelope", "uncertainty"}
-        values = [METHOD, self.config.move_ticks, self.config.model_dump(include=sections)]
+        config, shared = self.config, {"rate_hz", "plant", "sensing", "limits", "uncertainty"}
+        if self.knows_road:
+            own = config.gate.model_dump(
+                include={"missed_ticks", "jitter_ticks", "tracking_error_m", "slew_n_per_tick"}
+            )
+        else:
+            own = config.model_dump(include={"lqr", "envelope"}) | {"move_ticks": config.move_ticks}
+        values = [METHOD, config.model_dump(include=shared), own]
         return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:16]
 
     @cached_property
@@ -86,12 +130,24 @@ class Design:
         self, progress: Progress | None = None, needed: construction.Pruner = construction.needed_rows
     ) -> SafetySets:
         report = progress or (lambda *_: None)
+        if self.knows_road:
+            return known_construction.build_sets(self.key, self.assumptions, self.backup, report)
         report("Bounding the disturbances", 0, 3)
         margins.require_slack(self.margins, self.limits)
         margin, move_ticks = self.margins.total[self.model.queue_length :], self.config.move_ticks
         return construction.build_sets(
             self.key, self.model.prompt, self.lqr_gain, self.limits, margin, move_ticks, report, needed
         )
+
+    def road_share(self, plate_m: Stream) -> float:
+        """How much of the gate's room this motion of the plate takes. Up to 1, the guarantee covers it."""
+        if self.knows_road and (road := self.sets.road):
+            return float(road_shares(road, plate_m).max())
+        return self.envelope_ratio(plate_m)
+
+    def longest_gap_ticks(self, end_stop_m: float) -> int:
+        """The most ticks in a row that can be missed before the suspension may reach its end stops."""
+        return longest_gap_ticks(self.sets, self.assumptions, end_stop_m)
 
     def envelope_ratio(self, road_m: Stream) -> float:
         """The largest share of the road margin that this motion of the plate uses."""
@@ -105,26 +161,36 @@ class Design:
     def gate(self, episodes: int = 1) -> Gate:
         return Gate(self.sets, self.config.limits.force_n, self.config.gate, episodes)
 
+    def known_road_gate(self, episodes: int = 1) -> KnownRoadGate:
+        return KnownRoadGate(self.sets, self.assumptions, self.config.gate, episodes)
+
     def estimator(self, episodes: int = 1, given_state: bool = False) -> Estimator:
         """For what this design's sensors measure, or else for a state that the caller gives."""
         jump_mps = self.config.envelope.jump_mps / 2
         if given_state or self.config.sensing.kind == "exact":
             return GivenState(self.model, jump_mps, episodes)
-        return Kalman(self.filter, self._smoothing, self._residual_bounds, jump_mps, episodes)
-
-    @property
-    def _smoothing(self) -> float:
-        return min(1.0, self.model.tick_s / RESIDUAL_SMOOTHING_S)
+        return Kalman(self.filter, self._residual_bounds, jump_mps, episodes, fill_gaps=self.knows_road)
 
     @cached_property
-    def _residual_bounds(self) -> Floats:
-        return margins.residual_bounds(self.closed_loop, self._smoothing)
+    def _residual_bounds(self) -> ResidualBounds:
+        smoothing = min(1.0, self.model.tick_s / RESIDUAL_SMOOTHING_S)
+        if not self.knows_road:
+            steady = margins.residual_bounds(self.closed_loop, smoothing)
+            return ResidualBounds(smoothing, steady, 0 * steady, 0.0)
+        loop = margins.closed_loop(self.filter, self.backup.gain, self.config.uncertainty, 0.0)
+        steady = margins.residual_bounds(loop, smoothing)
+        return ResidualBounds(smoothing, steady, *residual_per_step(self.assumptions, smoothing))
 
 
 @lru_cache(maxsize=8)
 def design_of(config: Config) -> Design:
     """Shared, so that what one caller has derived serves the next."""
     return Design(config)
+
+
+def under_envelope(config: Config) -> Config:
+    """`config` for a gate that is not told of the road."""
+    return changed(config, gate={"road": "envelope"})
 
 
 def largest_envelope(config: Config) -> Config:

@@ -15,16 +15,32 @@ from controller.signals import OBSERVATION, Records, Signal, schema
 QUIET_TICKS_AFTER_GAP = 25  # the residuals' bounds hold only once the filter has settled again
 
 _TYRE = STATES.index("tyre_m")
-_MEMORY = schema(Signal("started"), Signal("road_m", "m"), Signal("quiet_ticks"))
+_MEMORY = schema(Signal("started"), Signal("quiet_ticks"), Signal("steps_n", "N"))
+
+
+class ResidualBounds(NamedTuple):
+    """On a right model, residuals smoothed by r += smoothing (residual - r) stay within
+
+    steady + per_step Σ step_memory^age |step of force|,
+
+    the second part being what jitter can make of those steps.
+    """
+
+    smoothing: float
+    steady: Floats
+    per_step: Floats
+    step_memory: float
 
 
 class _Constants(NamedTuple):
-    matrices: Floats  # the filter's prediction, update and residual, the last as a share of its bound
+    matrices: Floats  # the filter's prediction, update and residual
     predictor: Floats
     at_rest: Floats  # the state at rest, from a measurement
+    c: Floats
+    bounds: ResidualBounds
     tick_s: float
-    smoothing: float
     jump_mps: float
+    fill_gaps: bool
 
 
 class Estimator(ABC):
@@ -35,6 +51,7 @@ class Estimator(ABC):
     def __init__(self, model: DiscreteModel, jump_mps: float, episodes: int) -> None:
         self.state, self.observed = np.zeros((episodes, model.states)), OBSERVATION.zeros(episodes)
         self._jump_mps, self._memory = jump_mps, _MEMORY.zeros(episodes)
+        self.road_m = np.full(episodes, np.nan)  # the plate's height, if it is measured
 
     def reset(self, episodes: Selection) -> None:
         self.state[episodes] = self.observed[episodes] = self._memory[episodes] = 0
@@ -67,18 +84,21 @@ class Kalman(Estimator):
     measures = ("travel_m", "road_m", "body_m")
 
     def __init__(
-        self, filter: Filter, smoothing: float, residual_bounds: Floats, jump_mps: float, episodes: int
+        self, filter: Filter, bounds: ResidualBounds, jump_mps: float, episodes: int, fill_gaps: bool
     ) -> None:
+        """Without `fill_gaps` it only predicts through missed ticks, for which no margin allows."""
         super().__init__(filter.model, jump_mps, episodes)
         self._inputs = np.zeros((episodes, filter.update.shape[1]))  # (ẑ, u, w, y)
         self._residuals = np.zeros((episodes, len(filter.c)))
         self._constants = _Constants(
-            np.vstack([filter.prediction, filter.update, filter.residual / residual_bounds[:, None]]),
+            np.vstack([filter.prediction, filter.update, filter.residual]),
             np.array(filter.model.predictor),
             np.linalg.pinv(filter.c).astype(float),
+            np.array(filter.c),
+            bounds,
             filter.model.tick_s,
-            smoothing,
             jump_mps,
+            fill_gaps,
         )
 
     def reset(self, episodes: Selection) -> None:
@@ -89,6 +109,7 @@ class Kalman(Estimator):
         _filter(
             self.state,
             self.observed,
+            self.road_m,
             self._memory,
             self._inputs,
             self._residuals,
@@ -140,6 +161,7 @@ def _accept(
 def _filter(
     states: Floats,
     observed: Records,
+    roads_m: Floats,
     memories: Records,
     inputs: Floats,
     residuals: Floats,
@@ -148,37 +170,67 @@ def _filter(
     written_n: Floats,
     elapsed_ticks: int,
 ) -> None:
-    matrices, predictor, at_rest, tick_s, smoothing, jump_mps = constants
+    matrices, predictor, at_rest, c, bounds, tick_s, jump_mps, fill_gaps = constants
     size = predictor.shape[1]
     prediction, update, residual = matrices[:size], matrices[size : 2 * size], matrices[2 * size :]
-    after = np.empty(size)
+    after, missed_before = np.empty(size), np.empty(len(c))
     for episode in range(len(states)):
-        now, memory, given, smoothed = (
-            observed[episode],
-            memories[episode],
-            inputs[episode],
-            residuals[episode],
-        )
+        now, memory, given = observed[episode], memories[episode], inputs[episode]
         estimate, measurement = given[:size], given[size + 2 :]
+        for index in range(len(c)):
+            missed_before[index] = measurement[index] - _dot(estimate, c[index])
         _multiply(FROM_READINGS[:-1], readings[episode], measurement)
         road_m = _dot(FROM_READINGS[-1], readings[episode])
         if not memory["started"]:  # at rest, wherever the plates stand
             _multiply(at_rest, measurement, estimate)
-            memory["started"], memory["road_m"], memory["quiet_ticks"] = 1, road_m, QUIET_TICKS_AFTER_GAP
-        road_mps, memory["road_m"] = (road_m - memory["road_m"]) / (elapsed_ticks * tick_s), road_m
+            memory["started"], roads_m[episode], memory["quiet_ticks"] = 1, road_m, QUIET_TICKS_AFTER_GAP
+        road_mps, roads_m[episode] = (road_m - roads_m[episode]) / (elapsed_ticks * tick_s), road_m
+        memory["steps_n"] = memory["steps_n"] * bounds.step_memory + abs(written_n[episode] - given[size])
         given[size], given[size + 1] = written_n[episode], road_mps
         now["road_velocity_mps"], now["jump"] = road_mps, abs(road_mps) > jump_mps
 
-        for _ in range(elapsed_ticks - 1):  # nothing was measured on a missed tick
-            _multiply(prediction, given, after)
-            estimate[:] = after
+        if elapsed_ticks > 1:
+            _bridge(prediction, update, residual, c, given, missed_before, elapsed_ticks, fill_gaps)
         quiet_ticks = QUIET_TICKS_AFTER_GAP if elapsed_ticks > 1 else max(memory["quiet_ticks"] - 1, 0)
-        memory["quiet_ticks"], now["model_error"] = quiet_ticks, 0
+        memory["quiet_ticks"], now["model_error"], smoothed = quiet_ticks, 0, residuals[episode]
         for index in range(len(smoothed)):
-            share_of_bound = 0.0 if quiet_ticks else _dot(residual[index], given)
-            smoothed[index] += smoothing * (share_of_bound - smoothed[index])
-            now["model_error"] = max(now["model_error"], abs(smoothed[index]))
+            missed = 0.0 if quiet_ticks else _dot(residual[index], given)
+            smoothed[index] += bounds.smoothing * (missed - smoothed[index])
+            bound = bounds.steady[index] + bounds.per_step[index] * memory["steps_n"]
+            now["model_error"] = max(now["model_error"], abs(smoothed[index]) / bound)
         _multiply(update, given, after)
         for index in range(size):
             estimate[index] = after[index]
         _multiply(predictor, estimate, states[episode])
+
+
+@njit(cache=True)
+def _bridge(
+    prediction: Floats,
+    update: Floats,
+    residual: Floats,
+    c: Floats,
+    given: Floats,
+    missed_before: Floats,
+    elapsed_ticks: int,
+    fill: bool,
+) -> None:
+    """Bring the estimate in `given` to the last missed tick.
+
+    To `fill` is to make up each missed measurement: the model's prediction, plus a straight line between
+    what that missed before the gap and after it. Such a measurement is nearly as good as a real one.
+    """
+    size = len(prediction)
+    predicted = np.empty((elapsed_ticks, len(given)))
+    predicted[:] = given
+    for tick in range(1, elapsed_ticks):
+        _multiply(prediction, predicted[tick - 1], predicted[tick])
+    filled, after = given.copy() if fill else predicted[-1], np.empty(size)
+    for tick in range(1, elapsed_ticks if fill else 1):
+        for index in range(len(c)):
+            missed = missed_before[index]
+            missed += (_dot(residual[index], predicted[-1]) - missed) * tick / elapsed_ticks
+            filled[size + 2 + index] = _dot(predicted[tick], c[index]) + missed
+        _multiply(update, filled, after)
+        filled[:size] = after
+    given[:size] = filled[:size]

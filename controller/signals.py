@@ -153,12 +153,16 @@ PROPOSAL = schema(
     Signal("policy_faults", whole=True),  # non-finite outputs and exceptions so far
     Signal("model_failed", whole=True),  # latched
 )
+TRACKING = schema(
+    Signal("tracking_error"),  # above 1, the plate is further from its forecast than the sets assumed
+    Signal("tracking_failed", whole=True),  # latched
+)
 DECISION = schema(
     Signal("force_n", "N"),
     Signal("verdict", labels=tuple(map(str, VERDICTS))),
     Signal("effort_n", "N"),
 )
-SUPERVISOR = ESTIMATE + OBSERVATION + BUDGET + PROPOSAL + DECISION
+SUPERVISOR = ESTIMATE + OBSERVATION + BUDGET + PROPOSAL + DECISION + TRACKING
 
 # What a policy may ask to see, and the signal that each name stands for.
 POLICY_INPUTS = {

@@ -1,22 +1,33 @@
 """Estimator → policy → fade and budget → gate, for one episode or a batch of them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
 from numba import njit
 
-from controller.arrays import Floats, Selection
+from controller.arrays import Floats, Selection, Stream
 from controller.budget import Store
 from controller.config import Config, load_config
-from controller.design import Design, design_of
+from controller.design import Design, design_of, under_envelope
 from controller.errors import InputError
 from controller.estimator import Estimator
+from controller.gate.gate import Gate
 from controller.model import STATES
 from controller.policies.base import PolicyOutput, checked_output, signals_for, with_place
 from controller.policies.loading import FROM_CONFIG, PolicySource, is_passive, load_policy
 from controller.sets import Progress
-from controller.signals import PROPOSAL, SUPERVISOR, VERDICTS, Decision, Records, Verdict, as_matrix
+from controller.signals import (
+    DECISION,
+    PROPOSAL,
+    SUPERVISOR,
+    TRACKING,
+    VERDICTS,
+    Decision,
+    Records,
+    Verdict,
+    as_matrix,
+)
 
 NOT_FINITE = "its output was not a finite number"
 
@@ -46,7 +57,11 @@ class Supervisor:
         self.gated = gated and not self.passive
         self.policy = load_policy(policy, config, episodes)
         self.policy_output = (self.policy and self.policy.output) or checked_output(policy_output)
-        self.gate = design.gate(episodes)
+        self._road_gate = design.known_road_gate(episodes) if self.gated and design.knows_road else None
+        self._gate = design.gate(episodes) if self.gated and not design.knows_road else None
+        gate = self._road_gate or self._gate
+        self._decisions = gate.decisions if gate else DECISION.zeros(episodes)
+        self._tracking = self._road_gate.tracking if self._road_gate else TRACKING.zeros(episodes)
         self._sensors, self._given = design.estimator(episodes), design.estimator(episodes, given_state=True)
         self._store = Store(config.budget.force_rms_n, config.budget.window_s * config.rate_hz, episodes)
         self._proposals = PROPOSAL.zeros(episodes)
@@ -67,6 +82,13 @@ class Supervisor:
     @property
     def config(self) -> Config:
         return self.design.config
+
+    @property
+    def gate(self) -> Gate:
+        """The check and its planner."""
+        gate = self._road_gate.gate if self._road_gate else self._gate
+        assert gate, "this supervisor has no gate"
+        return gate
 
     @property
     def measures(self) -> tuple[str, ...]:
@@ -93,17 +115,31 @@ class Supervisor:
         return None
 
     def reset(self, episodes: Selection = slice(None)) -> None:
-        self._proposals[episodes] = 0
-        for stage in self._sensors, self._given, self._store, self.gate:
-            stage.reset(episodes)
-        if self.policy:
-            self.policy.reset(episodes)
+        """To rest, and on a known road to a flat one."""
+        self._proposals[episodes] = self._decisions[episodes] = 0
+        for stage in self._sensors, self._given, self._store, self._road_gate, self._gate, self.policy:
+            if stage:
+                stage.reset(episodes)
+
+    def ride(self, plate_m: Stream, gentle_mps2: float = np.inf, episode: int = 0) -> None:
+        """After `reset`, tell a gate that knows the road of the plate's forecast height on each tick.
+
+        Corrections keep within `gentle_mps2`, or within what the controller has itself caused.
+        """
+        if self._road_gate:
+            self._road_gate.ride(plate_m, gentle_mps2, episode)
+
+    def change_road(self, plate_m: Floats, insist: bool = False) -> Iterator[bool]:
+        """As KnownRoadGate.change_road. Any other gate takes the new road at once."""
+        return self._road_gate.change_road(plate_m, insist) if self._road_gate else iter([True])
 
     def step(self, state: Iterable[float]) -> Decision:
         """Decide for [travel m, body velocity m/s, tyre deflection m, wheel velocity m/s].
 
         Where the config has a delay, give the state that the force will meet; `tick` predicts it.
         """
+        if self._road_gate:
+            raise InputError("`step` is not told of the road; load the supervisor without `known_road`")
         try:
             given = np.array([state if isinstance(state, np.ndarray) else [*state]], dtype=float)
         except (TypeError, ValueError):
@@ -146,16 +182,19 @@ class Supervisor:
 
     def act(self, output_n: Floats, authority: float = 1.0, elapsed_ticks: int = 1) -> Records:
         """From the policy's output to each episode's force, verdict and effort, as DECISION lays them out."""
-        estimator, gate = self._estimator, self.gate
+        estimator, state, total_n = self._estimator, self._estimator.state, self._total_n
         rules = self._gain, self._gives_total, self._withdraw_on_model_error, float(authority)
-        _fade(self._proposals, self._lqr_n, estimator.state, estimator.observed, output_n, *rules)
+        _fade(
+            self._proposals, self._lqr_n, total_n, state, estimator.observed, self._tracking, output_n, *rules
+        )
         if self.enforce_budget:
-            self._store.hold_back(self._lqr_n, self._adjustment_n)
-        total_n = np.add(self._lqr_n, self._adjustment_n, self._total_n)
-        if self.gated:
-            return gate.decide(estimator.state, total_n, gate.bounds, elapsed_ticks)
-        _clip(gate.decisions, total_n, *self.config.limits.force_n)
-        return gate.decisions
+            self._store.hold_back(self._lqr_n, self._adjustment_n, total_n)
+        if self._gate:
+            return self._gate.decide(state, total_n, self._gate.bounds, elapsed_ticks)
+        if self._road_gate:
+            return self._road_gate.decide(state, estimator.road_m, total_n, elapsed_ticks)
+        _clip(self._decisions, total_n, *self.config.limits.force_n)
+        return self._decisions
 
     def _observe(self, estimator: Estimator, measured: Floats, written_n: Floats, elapsed_ticks: int) -> None:
         estimator.update(measured, written_n, elapsed_ticks)
@@ -170,7 +209,7 @@ class Supervisor:
 
     def _use(self, estimator: Estimator) -> None:
         self._estimator = estimator
-        records = estimator.observed, self._store.records, self._proposals, self.gate.decisions
+        records = estimator.observed, self._store.records, self._proposals, self._decisions, self._tracking
         self._stages = estimator.state, *map(as_matrix, records)
         columns = (column for stage in self._stages for column in stage.T)
         self._views = dict(zip(SUPERVISOR.names, columns, strict=True))
@@ -180,8 +219,10 @@ class Supervisor:
 def _fade(
     proposals: Records,
     lqr_n: Floats,
+    total_n: Floats,
     states: Floats,
     observed: Records,
+    tracking: Records,
     output_n: Floats,
     gain: Floats,
     gives_total: bool,
@@ -192,13 +233,14 @@ def _fade(
     for episode, now in enumerate(proposals):
         if withdraw_on_model_error and observed[episode]["model_error"] > 1:
             now["model_failed"] = 1
-        now["authority"] = 0.0 if now["model_failed"] else authority
+        now["authority"] = 0.0 if now["model_failed"] or tracking[episode]["tracking_failed"] else authority
         now["policy_faults"] += not np.isfinite(output_n[episode])
         lqr_n[episode] = 0.0
         for index in range(len(gain)):
             lqr_n[episode] -= gain[index] * states[episode, index]
         adjustment_n = output_n[episode] - (lqr_n[episode] if gives_total else 0.0)
         now["proposed_n"] = now["authority"] * adjustment_n if np.isfinite(adjustment_n) else 0.0
+        total_n[episode] = lqr_n[episode] + now["proposed_n"]
 
 
 @njit(cache=True)
@@ -214,15 +256,18 @@ def load(
     policy_output: PolicyOutput = "adjustment",
     episodes: int = 1,
     gated: bool = True,
+    known_road: bool = False,
     progress: Progress | None = None,
 ) -> Supervisor:
     """The supervisor for a preset's name or a YAML file.
 
     `policy` is an ONNX file, "file.py:Name", a callable from the state to newtons, None, "none" or "lqr" for
     gated LQR, or "passive". `policy_output` says whether it adds to LQR or gives the total force, unless
-    the policy declares that itself or is named as "total:NAME".
+    the policy declares that itself or is named as "total:NAME". The gate uses the envelope, unless the
+    caller will tell it of the road through `ride` and says so with `known_road`; then `gate.road` decides.
     """
-    design = design_of(load_config(config))
-    if progress:
+    config = load_config(config)
+    design = design_of(config if known_road else under_envelope(config))
+    if progress and gated:
         design.find_sets(progress)
     return Supervisor(design, policy, policy_output=policy_output, episodes=episodes, gated=gated)

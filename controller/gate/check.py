@@ -2,6 +2,8 @@
 
 A plan is a state x and the moves to add to the backup law u = -K x from there; the first move is this
 tick's action. It is certified once it has met every row of the safety set: rows · (x, moves) <= bounds.
+
+`bounds` is [episodes, rows], or [1, rows] if the episodes share them.
 """
 
 from typing import NamedTuple
@@ -25,7 +27,7 @@ class Rules(NamedTuple):
     """What a new plan is checked against."""
 
     columns: Floats  # [states + moves, rows]: the set's rows, transposed
-    move_ticks: Indices
+    move_ticks: Floats
     gain: Floats  # K
     lowest_n: float
     highest_n: float
@@ -39,7 +41,7 @@ class Plans(NamedTuple):
 
 
 @njit(inline="always")
-def _dot(row: Floats, vector: Floats) -> float:
+def dot(row: Floats, vector: Floats) -> float:
     total = 0.0
     for index in range(len(vector)):
         total += row[index] * vector[index]
@@ -106,8 +108,8 @@ def pass_unaided(
     """Pass proposals that need no later move, up to an episode that does. Return that, with its `slack`."""
     for episode in range(first, len(states)):
         state = states[episode]
-        action_n = proposals_n[episode] + _dot(rules.gain, state)
-        find_slack(rules, bounds, state, _within_reach(action_n), slack)
+        action_n = proposals_n[episode] + dot(rules.gain, state)
+        find_slack(rules, bounds[episode % len(bounds)], state, _within_reach(action_n), slack)
         if _breaches(slack) or action_n != _within_reach(action_n):
             return episode
         _store(plans, episode, state, action_n, slack[:0])
@@ -131,11 +133,11 @@ def certify(
     The first of `moves_n` counts from the proposal.
     """
     state, later_n = states[episode], moves_n[1:]
-    feedback_n = _dot(rules.gain, state)
+    feedback_n = dot(rules.gain, state)
     proposed_n = proposals_n[episode] + feedback_n
     action_n = _within_reach(proposed_n) + (moves_n[0] if not abs(moves_n[0]) <= SAME_ACTION_N else 0.0)
-    slack, effort = np.empty(len(bounds)), 0.0
-    find_slack(rules, bounds, state, action_n, slack)
+    slack, effort = np.empty(bounds.shape[1]), 0.0
+    find_slack(rules, bounds[episode % len(bounds)], state, action_n, slack)
     for move in range(1, len(moves_n)):
         if moves_n[move] != 0:
             effort += rules.move_ticks[move] * abs(moves_n[move])
@@ -151,12 +153,8 @@ def certify(
 
 
 @njit(inline="always")
-def _move_at(moves_n: Floats, move_ticks: Indices, age_ticks: int) -> float:
-    for move in range(len(move_ticks)):
-        age_ticks -= move_ticks[move]
-        if age_ticks < 0:
-            return moves_n[move]
-    return 0.0
+def _move_at(moves_n: Floats, shapes: Floats, age_ticks: int) -> float:
+    return dot(shapes[age_ticks], moves_n) if age_ticks < len(shapes) else 0.0
 
 
 @njit(cache=True)
@@ -164,6 +162,7 @@ def follow(
     rules: Rules,
     plans: Plans,
     decisions: Records,
+    shapes: Floats,
     step: Floats,
     outputs: Floats,
     allowance: Floats,
@@ -177,17 +176,17 @@ def follow(
         return False
     predicted, moves_n = plans.points[episode, : len(state)], plans.points[episode, len(state) :]
     for _ in range(elapsed_ticks):
-        before, move_n = predicted.copy(), _move_at(moves_n, rules.move_ticks, age_ticks)
+        before, move_n = predicted.copy(), _move_at(moves_n, shapes, age_ticks)
         for row in range(len(state)):
-            predicted[row] = _dot(step[row], before) + step[row, -1] * move_n
+            predicted[row] = dot(step[row], before) + step[row, -1] * move_n
         age_ticks += 1
     plans.age_ticks[episode] = age_ticks
     for output in range(len(outputs)):
-        stray = _dot(outputs[output], state) - _dot(outputs[output], predicted)
+        stray = dot(outputs[output], state) - dot(outputs[output], predicted)
         if abs(stray) > allowance[min(age_ticks, len(allowance) - 1), output] + ROW_TOLERANCE:
             return False
-    move_n = _move_at(moves_n, rules.move_ticks, age_ticks)
-    _decide(rules, decisions[episode], move_n - _dot(rules.gain, state), _BACKUP, 0.0)
+    move_n = _move_at(moves_n, shapes, age_ticks)
+    _decide(rules, decisions[episode], move_n - dot(rules.gain, state), _BACKUP, 0.0)
     return True
 
 
@@ -197,4 +196,4 @@ def recover(
 ) -> None:
     """Act with no certified plan, and say so."""
     plans.age_ticks[episode] = NO_PLAN
-    _decide(rules, decisions[episode], action_n - _dot(rules.gain, state), _RECOVER, 0.0)
+    _decide(rules, decisions[episode], action_n - dot(rules.gain, state), _RECOVER, 0.0)

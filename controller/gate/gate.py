@@ -31,14 +31,19 @@ class Gate:
     def __init__(
         self, sets: SafetySets, force_limits_n: tuple[float, float], settings: GateSettings, episodes: int = 1
     ) -> None:
-        self.bounds, self.decisions = np.array(sets.bounds), DECISION.zeros(episodes)
+        self.bounds, self.decisions = np.array([sets.bounds]), DECISION.zeros(episodes)
         lowest_n, highest_n = map(float, force_limits_n)
         columns = np.array(sets.rows.T, order="C")
         self._rules = check.Rules(
-            columns, np.array(sets.move_ticks), np.array(sets.gain), lowest_n, highest_n
+            columns, sets.move_ticks.astype(float), np.array(sets.gain), lowest_n, highest_n
         )
         self._plans = check.Plans(np.zeros((episodes, len(columns))), np.zeros(episodes, np.int64))
-        self._backup = np.array(sets.step), np.array(sets.outputs), np.array(sets.allowance)
+        self._backup = (
+            np.array(sets.shapes),
+            np.array(sets.step),
+            np.array(sets.outputs),
+            np.array(sets.allowance),
+        )
         self._slack = np.zeros(len(sets.bounds))
         self._move_rows = sets.rows[:, len(sets.gain) :]
         # Nearest to the proposal first, then least effort.
@@ -60,23 +65,33 @@ class Gate:
         """Each episode's force, verdict and effort, as DECISION lays them out. The next call reuses them.
 
         `state` is [episodes, states], and `proposal_n` the total force wanted. `bounds` is the right-hand
-        side of the rows, which for fixed sets is `self.bounds`.
+        side of the rows, [episodes or 1, rows], which for fixed sets is `self.bounds`.
         """
         facts = self._rules, self._plans, self.decisions, bounds, state, proposal_n
         episode = check.pass_unaided(*facts, self._slack, 0)
         while episode < len(state):
             moves_n = self._plan(episode)
             if moves_n is None or not check.certify(*facts, moves_n, episode):
-                self._fall_back(state[episode], bounds, elapsed_ticks, episode)
+                self._fall_back(state[episode], bounds[episode % len(bounds)], elapsed_ticks, episode)
             episode += 1
             if episode < len(state):
                 episode = check.pass_unaided(*facts, self._slack, episode)
         return self.decisions
 
+    def replan(self, state: Floats, force_n: Floats, bounds: Floats, episode: int) -> bool:
+        """Store a plan for other `bounds` in place of this tick's, if one starts with the same force."""
+        action_n = force_n[episode] + float(self._rules.gain @ state[episode])
+        check.find_slack(self._rules, bounds[episode], state[episode], action_n, self._slack)
+        moves_n = self.nearest.solve(self._slack, episode)
+        if moves_n is None or abs(moves_n[0]) > check.SAME_ACTION_N:
+            return False
+        facts = self._rules, self._plans, self.decisions.copy(), bounds, state, force_n
+        return check.certify(*facts, moves_n, episode)
+
     def admits(self, state: Floats, force_n: float, tolerance_n: float = 1e-6) -> bool:
         """Whether some plan from `state` starts with this total force. It moves the warm start on."""
         action_n = force_n + float(self._rules.gain @ state)
-        check.find_slack(self._rules, self.bounds, np.array(state, dtype=float), action_n, self._slack)
+        check.find_slack(self._rules, self.bounds[0], np.array(state, dtype=float), action_n, self._slack)
         moves_n = self.nearest.solve(self._slack, 0)
         return moves_n is not None and abs(moves_n[0]) <= tolerance_n
 
@@ -98,7 +113,7 @@ class Gate:
     def _load_kernels(self) -> None:
         """A first call loads compiled code, which must not happen in the middle of a run."""
         facts, rest = (self._rules, self._plans, self.decisions), np.zeros((1, len(self._rules.gain)))
-        check.find_slack(self._rules, self.bounds, rest[0], 0.0, self._slack)
+        check.find_slack(self._rules, self.bounds[0], rest[0], 0.0, self._slack)
         check.certify(*facts, self.bounds, rest, np.zeros(1), np.zeros(len(self._rules.move_ticks)), 0)
         check.follow(*facts, *self._backup, rest[0], 1, 0)
         check.recover(*facts, rest[0], 0.0, 0)

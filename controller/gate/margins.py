@@ -96,7 +96,8 @@ def closed_loop(filter: Filter, gain: Floats, uncertainty: Uncertainty, mistimed
 
     step = np.vstack([next_z[:n], next_estimate, next_z[n:], misread_road, mistimed])
     (a, b_road, b), (c, _, d) = np.hsplit(step, [size, size + 1]), np.hsplit(output, [size, size + 1])
-    pushes_n = uncertainty.friction_n, uncertainty.body_force_n, uncertainty.wheel_force_n
+    between_n = uncertainty.friction_n + uncertainty.off_balance_n
+    pushes_n = between_n, uncertainty.body_force_n, uncertainty.wheel_force_n
     return ClosedLoop(
         a,
         b_road.ravel(),

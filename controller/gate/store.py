@@ -10,9 +10,11 @@ from controller.errors import InputError
 from controller.folders import user_folder
 from controller.sets import SafetySets
 
+SHIPPED = ("bench-known", *PRESETS)
+
 
 def find_sets(key: str, build: Callable[[], SafetySets]) -> SafetySets:
-    for name in (*PRESETS, None):
+    for name in (*SHIPPED, None):
         with suppress(InputError, OSError):  # a missing or damaged file is built again
             sets = SafetySets.load(shipped("models", f"{name}.npz") if name else _cached(key))
             if sets.key == key:

@@ -220,13 +220,24 @@ def test_episodes_of_a_batch_are_decided_apart():
 
 
 def test_the_bounds_may_move_from_tick_to_tick():
-    trial, halved = Trial(), np.full(8, 0.5)
+    trial, halved = Trial(), np.full((1, 8), 0.5)
     assert [trial(REST, action, bounds=halved) for action in (0.5, 1, 3)] == [
         ("pass", 0.5, 0),
         ("admitted", 1, 1),
         ("corrected", 2, 4),
     ]
     assert trial(REST, 1) == ("pass", 1, 0)
+
+
+def test_replanning_stores_a_plan_for_the_same_force_or_keeps_the_old_one():
+    trial, state, halved = Trial(), np.array([[0.2, 0, 0, 0]]), np.full((1, 8), 0.5)
+    trial(REST, 3.5)
+    assert not trial.gate.replan(state, np.array([1.7 + 2e-7]), halved, 0)
+    assert trial(HOPELESS, 0) == ("backup", -1, 0)
+    assert trial.gate.replan(state, np.array([0.5]), halved, 0)
+    assert trial.gate.decisions.item()[1:] == (VERDICTS.index("backup"), 0)
+    assert not trial.gate.replan(HOPELESS[None], np.array([0.5]), halved, 0)
+    assert trial(HOPELESS, 0) == ("backup", -0.3, 0)
 
 
 def test_admits_judges_a_total_force():

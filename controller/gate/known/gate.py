@@ -1,0 +1,300 @@
+"""The gate on a known road: the same check and planner, with a right-hand side that moves on every tick.
+
+    bound = fixed part - (what recent steps of force and the road's bends add to the margin) ∓ Y[t + k]
+
+The rest only narrows what is asked for, to keep corrections gentle. It cannot make a plan unsafe.
+"""
+
+from collections.abc import Iterator
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from controller.arrays import Floats, Indices, Selection, Stream
+from controller.config import GateSettings
+from controller.gate.check import SAME_ACTION_N, dot
+from controller.gate.gate import Gate
+from controller.gate.known.assumptions import Assumptions
+from controller.gate.known.reference import FORCE, HEIGHT, STATE, Reference
+from controller.model import OUTPUTS
+from controller.sets import KnownRoad, SafetySets
+from controller.signals import TRACKING, Records, Signal, Verdict, schema
+
+RETREAT_SLEWS = 4  # how far a correction may step from the last force, where the proposal does not
+LEAST_GENTLE_SHARE = 0.2  # of the limit on acceleration
+OWN_HEADROOM = 1.05  # over the controller's own acceleration, which may still be rising
+
+_ACCEL, _FORCE = map(OUTPUTS.index, ("body_accel_mps2", "force_n"))
+_CORRECTED = Verdict.CORRECTED.code
+_MEMORY = schema(
+    Signal("tick"),
+    Signal("due_tick"),  # when the reference must be extended
+    Signal("step_n", "N"),  # the largest recent step of force, fading
+    Signal("gentle"),  # the share of the limit on acceleration that plans keep to
+    Signal("overridden"),
+    Signal("quiet_until_tick"),
+    Signal("proposal_n", "N"),
+    Signal("target_n", "N"),
+    Signal("force_n", "N"),
+    Signal("reference_n", "N"),
+)
+
+
+class _Rules(NamedTuple):
+    places: Indices  # [rows]: of a row's Y in a flat table, from this tick's row
+    by_row: Floats  # sign, per step, and 0 or infinity where `gentle` does or does not apply
+    by_state: Floats  # the backup gain, the tracking error's effect, and the acceleration's share
+    accel_per_n: float
+    force_unit_n: float
+    lowest_n: float
+    highest_n: float
+    steady_low_n: float
+    steady_high_n: float
+    slew_n: float
+    largest_step_n: float
+    step_memory: float
+    tracking_m: float
+    missed_ticks: int
+    gap_spacing_ticks: int
+
+
+class KnownRoadGate:
+    """For a batch of episodes. Each starts at rest on a flat road, until `ride` gives it another."""
+
+    def __init__(self, sets: SafetySets, given: Assumptions, settings: GateSettings, episodes: int) -> None:
+        assert sets.road
+        self._sets, self._road, self._rest = sets, sets.road, np.zeros((episodes, len(sets.gain)))
+        self.gate = Gate(sets, (-np.inf, np.inf), settings, episodes)  # it sees forces less the reference's
+        self.decisions, self.tracking = self.gate.decisions, TRACKING.zeros(episodes)
+        self._references = [Reference(self._road, np.zeros(1), self._rest[0])] * episodes
+        self._tables = np.zeros((episodes, *self._references[0].table.shape))
+        self._fixed, self._bounds = np.zeros((2, episodes, len(sets.bounds)))
+        self._memory, self._rules = _MEMORY.zeros(episodes), _rules(sets, self._road, given)
+        self._deviations, self._asked_n = self._rest.copy(), np.zeros(episodes)
+        self.reset(slice(None))
+        self.decide(self._rest, np.zeros(episodes), np.zeros(episodes), 1)  # loads compiled code
+        self.reset(slice(None))
+
+    def reset(self, episodes: Selection) -> None:
+        for episode in np.atleast_1d(np.arange(len(self._memory))[episodes]):
+            self.ride(np.zeros(1), np.inf, episode)
+
+    def ride(self, plate_m: Stream, gentle_mps2: float, episode: int = 0) -> None:
+        """Start from rest. `plate_m` is the plate's forecast height on each tick, from the first on."""
+        self.gate.reset(episode)
+        self._memory[episode] = self.tracking[episode] = 0
+        memory = self._memory[episode]
+        memory["tick"], memory["gentle"] = -1, max(gentle_mps2 / self._road.unit[_ACCEL], LEAST_GENTLE_SHARE)
+        # A plan made on the tick before is there to fall back on, whatever the first proposal is.
+        pieces_m = (
+            [np.zeros(1), plate_m] if isinstance(plate_m, np.ndarray) else chain([np.zeros(1)], plate_m)
+        )
+        reference = Reference(self._road, pieces_m, self._rest[0], first_tick=-1)
+        self._plan_for(reference, self._rest, self._rest[:, 0], episode)
+        self._use(reference, episode)
+
+    def change_road(self, plate_m: Floats, insist: bool = False, episode: int = 0) -> Iterator[bool]:
+        """Try to take another road, whose forecast begins on the tick just decided.
+
+        Step this after each decision, for as long as the two roads agree: it does a little work each time,
+        and yields whether the new road is in use. If it ends without that, the road is too rough. To
+        `insist` is to take the road with no plan for it.
+        """
+        tick, table = int(self._memory[episode]["tick"]), self._tables[episode]
+        start = table[tick % len(table), STATE:]
+        scout, reference = (Reference(self._road, plate_m, start, tick) for _ in range(2))
+        while not scout.settled:
+            yield False
+            scout.extend()
+        if scout.shares.max() > 1 and not insist:
+            return
+        while reference.next_tick <= tick + self._road.horizon_ticks:
+            yield False
+            reference.extend()
+        while not self._plan_for(reference, *self._seen, episode):
+            if insist:
+                self.gate.reset(episode)
+                break
+            yield False
+        self._use(reference, episode)
+        yield True
+
+    def decide(self, state: Floats, road_m: Floats, proposal_n: Floats, elapsed_ticks: int) -> Records:
+        """As Gate.decide. `road_m` is the plate's measured height, or NaN for an ideal road."""
+        self._seen = state, road_m
+        facts = self._rules, self._memory, self.tracking, self._tables, self._fixed, state, road_m, proposal_n
+        while (due := _prepare(*facts, elapsed_ticks, self._deviations, self._asked_n, self._bounds)) >= 0:
+            self._references[due].extend()
+            self._take_stock(due)
+        self.gate.decide(self._deviations, self._asked_n, self._bounds, elapsed_ticks)
+        _conclude(self._rules, self._memory, self.decisions, proposal_n)
+        return self.decisions
+
+    def _plan_for(self, reference: Reference, state: Floats, road_m: Floats, episode: int) -> bool:
+        """Replace the stored plan by one for `reference` that starts with the last force, if there is one."""
+        memory, table = self._memory[episode], reference.table
+        tick, force_n = int(memory["tick"]), memory["force_n"]
+        while reference.next_tick <= tick + self._road.horizon_ticks:
+            reference.extend()
+        now, fixed = table[tick % len(table)], self._sets.bounds - reference.set_aside
+        _locate(self._rules, now, state[episode], road_m[episode], self._deviations[episode])
+        self._asked_n[episode] = force_n - now[FORCE]
+        # Here a harsh plan is better than none.
+        _bound(
+            self._rules, table, tick, fixed, memory["step_n"], np.inf, force_n, force_n, self._bounds[episode]
+        )
+        return self.gate.replan(self._deviations, self._asked_n, self._bounds, episode)
+
+    def _use(self, reference: Reference, episode: int) -> None:
+        self._tables[episode] = reference.table
+        self._references[episode], reference.table = reference, self._tables[episode]
+        self._take_stock(episode)
+
+    def _take_stock(self, episode: int) -> None:
+        reference = self._references[episode]
+        self._fixed[episode] = self._sets.bounds - reference.set_aside
+        self._memory[episode]["due_tick"] = reference.next_tick - self._road.horizon_ticks
+
+
+def _rules(sets: SafetySets, road: KnownRoad, given: Assumptions) -> _Rules:
+    plant, accel_unit = given.plant, road.unit[_ACCEL]
+    return _Rules(
+        places=road.look_ahead * (STATE + len(sets.gain)) + road.channel,
+        by_row=np.array([road.sign, road.per_step, np.where(road.gentle, 0, np.inf)]),
+        by_state=np.array([sets.gain, road.b_tracking, plant.c[_ACCEL] / accel_unit]),
+        accel_per_n=plant.d[_ACCEL] / accel_unit,
+        force_unit_n=road.unit[_FORCE],
+        lowest_n=given.limits.low[_FORCE],
+        highest_n=given.limits.high[_FORCE],
+        steady_low_n=road.steady_n[0],
+        steady_high_n=road.steady_n[1],
+        slew_n=given.slew_n,
+        largest_step_n=given.largest_step_n,
+        step_memory=float(road.step_memory),
+        tracking_m=given.tracking_m,
+        missed_ticks=given.missed_ticks,
+        gap_spacing_ticks=given.gap_spacing_ticks,
+    )
+
+
+@njit(inline="always")
+def _clip(value: float, low: float, high: float) -> float:
+    return min(max(value, low), high)
+
+
+@njit(cache=True)
+def _locate(rules: _Rules, now: Floats, state: Floats, road_m: float, deviation: Floats) -> float:
+    """Fill in the state's deviation from the reference. Returns the tracking error's share of its bound."""
+    error_m = 0.0 if np.isnan(road_m) else road_m - now[HEIGHT]
+    # Past its bound the forecast is no guide to where the plate is, so do not pull the car towards it.
+    counted_m = _clip(error_m, -rules.tracking_m, rules.tracking_m)
+    for index in range(len(state)):
+        deviation[index] = state[index] - now[STATE + index] - rules.by_state[1, index] * counted_m
+    return abs(error_m) / rules.tracking_m
+
+
+@njit(cache=True)
+def _bound(
+    rules: _Rules,
+    table: Floats,
+    tick: int,
+    fixed: Floats,
+    step_n: float,
+    gentle: float,
+    lowest_n: float,
+    highest_n: float,
+    bounds: Floats,
+) -> None:
+    """The right-hand side, with this tick's force between `lowest_n` and `highest_n`."""
+    flat, start = table.ravel(), tick % len(table) * table.shape[1]
+    signs, per_step, unless_gentle = rules.by_row[0], rules.by_row[1], rules.by_row[2]
+    for row in range(len(bounds)):
+        place = start + rules.places[row]
+        reference = flat[place if place < len(flat) else place - len(flat)]
+        limit = min(fixed[row] - per_step[row] * step_n, gentle + unless_gentle[row])
+        bounds[row] = limit - signs[row] * reference
+    if step_n > rules.largest_step_n + SAME_ACTION_N:  # past what the margins were found for: admit nothing
+        lowest_n = highest_n + 1
+    reference_n = flat[start + FORCE]
+    bounds[0] = min(bounds[0], (highest_n - reference_n) / rules.force_unit_n)
+    bounds[1] = min(bounds[1], (reference_n - lowest_n) / rules.force_unit_n)
+
+
+@njit(inline="always")
+def _aim(rules: _Rules, memory: np.void, state: Floats, proposal_n: float, elapsed_ticks: int) -> float:
+    """The force to ask for: the proposal, except on the way back to it from an override."""
+    last_n, target_n = memory["force_n"], _clip(proposal_n, rules.lowest_n, rules.highest_n)
+    change_n, memory["proposal_n"] = target_n - memory["proposal_n"], target_n
+    if memory["overridden"]:
+        # Under a steady push this settles short of the boundary, where each count would move the force.
+        backup_n = -dot(rules.by_state[0], state)
+        target_n = _clip(target_n, backup_n + rules.steady_low_n, backup_n + rules.steady_high_n)
+        release_n = rules.slew_n * elapsed_ticks
+        target_n = _clip(
+            target_n, last_n + min(change_n, 0) - release_n, last_n + max(change_n, 0) + release_n
+        )
+    else:  # a plan may be as harsh as the controller is by itself
+        own = dot(rules.by_state[2], state) + rules.accel_per_n * target_n
+        memory["gentle"] = max(memory["gentle"], OWN_HEADROOM * abs(own))
+    return _clip(target_n, last_n - rules.largest_step_n, last_n + rules.largest_step_n)
+
+
+@njit(cache=True)
+def _prepare(
+    rules: _Rules,
+    memories: Records,
+    tracking: Records,
+    tables: Floats,
+    fixed: Floats,
+    states: Floats,
+    road_m: Floats,
+    proposals_n: Floats,
+    elapsed_ticks: int,
+    deviations: Floats,
+    asked_n: Floats,
+    bounds: Floats,
+) -> int:
+    """Fill in the last three for Gate.decide, or else return an episode whose reference is too short."""
+    for episode, memory in enumerate(memories):
+        if memory["tick"] + elapsed_ticks >= memory["due_tick"]:
+            return episode
+    for episode, memory in enumerate(memories):
+        memory["tick"] += elapsed_ticks
+        tick, table, last_n = int(memory["tick"]), tables[episode], memory["force_n"]
+        now = table[tick % len(table)]
+        if elapsed_ticks > rules.missed_ticks + 1:  # the certificate has ended, and the servo must catch up
+            memory["quiet_until_tick"] = tick + rules.gap_spacing_ticks
+        error = _locate(rules, now, states[episode], road_m[episode], deviations[episode])
+        tracking[episode]["tracking_error"] = error = error if tick >= memory["quiet_until_tick"] else 0.0
+        if error > 1:
+            tracking[episode]["tracking_failed"] = 1
+
+        target_n = _aim(rules, memory, states[episode], proposals_n[episode], elapsed_ticks)
+        memory["target_n"], memory["reference_n"] = target_n, now[FORCE]
+        asked_n[episode] = target_n - now[FORCE]
+        retreat_n = RETREAT_SLEWS * rules.slew_n
+        lowest_n, highest_n = min(target_n, last_n - retreat_n), max(target_n, last_n + retreat_n)
+        memory["step_n"] *= rules.step_memory**elapsed_ticks
+        step_n = max(memory["step_n"], highest_n - last_n, last_n - lowest_n)
+        _bound(
+            rules, table, tick, fixed[episode], step_n, memory["gentle"], lowest_n, highest_n, bounds[episode]
+        )
+    return -1
+
+
+@njit(cache=True)
+def _conclude(rules: _Rules, memories: Records, decisions: Records, proposals_n: Floats) -> None:
+    """From the deviation's force and verdict to the whole's."""
+    for episode, memory in enumerate(memories):
+        decision = decisions[episode]
+        if decision["verdict"] < _CORRECTED:
+            force_n = memory["target_n"]
+            if force_n != proposals_n[episode]:
+                decision["verdict"] = _CORRECTED
+        else:
+            force_n = _clip(memory["reference_n"] + decision["force_n"], rules.lowest_n, rules.highest_n)
+        memory["step_n"] = max(memory["step_n"], abs(force_n - memory["force_n"]))
+        memory["overridden"] = decision["verdict"] >= _CORRECTED
+        memory["force_n"] = decision["force_n"] = force_n

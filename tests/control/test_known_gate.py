@@ -1,0 +1,275 @@
+"""The gate's rules on a known road, with a plant that does just what the model says.
+
+CI also runs these uncompiled, for coverage, so they are kept to few ticks.
+"""
+
+import numpy as np
+import pytest
+from control.test_known_sets import BENCH, edge_m
+
+import controller
+from controller.design import design_of
+from controller.errors import InputError
+from controller.gate.known.reference import BLOCK_TICKS, FORCE, STATE, Reference
+from controller.signals import VERDICTS
+
+DESIGN = design_of(BENCH)
+SETS, ROAD, STEP = DESIGN.sets, DESIGN.sets.road, DESIGN.model.prompt
+FLAT = np.zeros(2000)
+
+
+class Trial:
+    def __init__(self, plate_m=FLAT, gentle_mps2=0.0):
+        self.gate, self.plate_m, self.state, self.tick = DESIGN.known_road_gate(), plate_m, np.zeros(4), 0
+        self.gate.ride(plate_m, gentle_mps2)
+        self.bounds, self.force_n, self.accel_mps2, decide = None, 0.0, 0.0, self.gate.gate.decide
+
+        def watched(state, proposal_n, bounds, elapsed_ticks):
+            self.deviation, self.bounds = state[0].copy(), bounds[0].copy()
+            return decide(state, proposal_n, bounds, elapsed_ticks)
+
+        self.gate.gate.decide = watched
+
+    def __call__(self, proposal_n, elapsed_ticks=1, off_m=0.0):
+        """The verdict and the force. The plant then moves on a tick."""
+        for _ in range(elapsed_ticks - 1):
+            self._advance()
+        road_m, proposal_n = np.array([self.plate_m[self.tick] + off_m]), np.array([float(proposal_n)])
+        self.force_n, verdict, _ = self.gate.decide(
+            self.state[None], road_m, proposal_n, elapsed_ticks
+        ).item()
+        self.accel_mps2 = STEP.c[1] @ self.state + STEP.d[1] * self.force_n
+        self._advance()
+        return VERDICTS[int(verdict)], round(self.force_n, 6)
+
+    def _advance(self):
+        rise_m, self.tick = self.plate_m[self.tick + 1] - self.plate_m[self.tick], self.tick + 1
+        self.state = STEP.a @ self.state + STEP.b * self.force_n + DESIGN.backup.b_rise * rise_m
+
+    def refuse_all_plans(self):
+        self.gate.gate.nearest.solve = lambda bounds, episode: None
+
+
+def test_a_proposal_that_needs_no_help_is_passed_to_the_last_bit_however_it_jumps():
+    trial = Trial(edge_m(), np.inf)
+    for proposal_n in np.random.default_rng(0).uniform(-5, 5, 20):
+        assert trial(proposal_n)[0] in ("pass", "admitted")
+        assert trial.force_n == proposal_n
+
+
+def test_the_bounds_are_the_fixed_ones_less_the_road_ahead_and_the_recent_steps():
+    trial, reference, tables = (
+        Trial(edge_m(), 3.0),
+        Reference(ROAD, np.append(0, edge_m()), np.zeros(4), -1),
+        [],
+    )
+    for block in range(6):
+        reference.extend()
+        tables.append(reference.table.take(np.arange(BLOCK_TICKS) + block * BLOCK_TICKS - 1, 0, mode="wrap"))
+    table, tick, step_n = np.vstack(tables)[1:], -1, 0.0
+    # The last is far enough on for the ring to have wrapped, and the reference to have grown twice.
+    for proposal_n, elapsed_ticks, least_step_n in ((5, 1, 5), (5, 3, 2), (-1, 1, 6), (-1, 600, 2)):
+        last_n, trial.state, tick = trial.force_n, np.zeros(4), tick + elapsed_ticks
+        trial.gate.decide(np.zeros((1, 4)), edge_m()[[tick]], np.array([float(proposal_n)]), elapsed_ticks)
+        trial.force_n, step_n = proposal_n, max(step_n * ROAD.step_memory**elapsed_ticks, least_step_n)
+        limits = SETS.bounds - reference.set_aside - ROAD.per_step * step_n
+        limits[ROAD.gentle] = np.minimum(limits[ROAD.gentle], 0.3)
+        expected = limits - ROAD.sign * table[tick + ROAD.look_ahead, ROAD.channel]
+        window_n = np.array([max(proposal_n, last_n + 2), min(proposal_n, last_n - 2)])
+        expected[:2] = (window_n - table[tick, FORCE]) * [1, -1] / 38.3
+        assert trial.bounds == pytest.approx(expected, abs=1e-12)
+        assert trial.deviation == pytest.approx(-table[tick, STATE:], abs=1e-12)
+
+
+@pytest.mark.parametrize("side", [-1, 1])
+def test_a_steady_push_is_held_short_of_the_limit_with_no_step_and_no_chatter(side):
+    trial, forces_n, travels_m = Trial(), [], []
+    for tick in range(900):
+        forces_n.append(trial(side * min(0.1 * tick, 25))[1])
+        travels_m.append(side * trial.state[0])
+    assert 0.016 < max(travels_m) < 0.017
+    assert np.abs(np.diff(forces_n)).max() <= 2
+    assert np.ptp(forces_n[-100:]) < 0.2
+    assert travels_m[-1] == pytest.approx(0.017 * ROAD.room[0, 0], rel=0.02)
+    wanted_n = trial.force_n - 3 * side
+    assert trial(wanted_n) == ("admitted", round(wanted_n, 6))
+
+
+@pytest.mark.parametrize("side", [-1, 1])
+def test_after_an_override_the_force_returns_to_the_proposal_by_its_own_change_and_the_slew(side):
+    trial = Trial()
+    solve = trial.gate.gate.nearest.solve
+    trial.refuse_all_plans()
+    assert trial(16 * side) == ("backup", 0)
+    trial.gate.gate.nearest.solve = solve
+    assert trial(3 * side) == ("corrected", 0.5 * side)
+    assert trial(4 * side) == ("corrected", 2 * side)
+    assert trial(4 * side, elapsed_ticks=3) == ("corrected", 3.5 * side)
+    assert trial(4 * side) == ("pass", 4 * side)
+
+
+def test_a_proposal_past_the_force_limit_is_corrected_and_steps_no_further_than_the_margins_allow_for():
+    trial, asked_n = Trial(), []
+    decide = trial.gate.gate.decide
+    trial.gate.gate.decide = lambda *facts: asked_n.append(facts[1][0]) or decide(*facts)
+    assert trial(1e30)[0] == "corrected"
+    assert 15 < trial.force_n < 24.5
+    for last_n in (15.0, -15.0):
+        trial.gate.ride(FLAT, np.inf)
+        trial.state[:] = 0
+        trial(last_n)
+        trial(-1e30 * last_n)
+    assert asked_n == pytest.approx([38.3, 15, 15 - 49, -15, 49 - 15])
+
+
+def test_after_a_step_that_no_margin_was_found_for_the_stored_plan_is_followed():
+    trial = Trial(gentle_mps2=np.inf)
+    for step_n, verdict in ((48.9, "pass"), (49.1, "backup")):
+        trial.gate._memory["step_n"] = step_n / ROAD.step_memory
+        assert trial(0) == (verdict, 0)
+
+
+@pytest.mark.parametrize(("gentle_mps2", "peak_mps2"), [(0, 2), (2.4, 2.4)])
+def test_corrections_keep_within_the_gentle_acceleration(gentle_mps2, peak_mps2):
+    trial, accels_mps2 = Trial(edge_m(), gentle_mps2), []
+    for _ in range(400):
+        trial(-STEP.c[1] @ trial.state / STEP.d[1])  # no acceleration at all, so 20 mm of travel
+        accels_mps2.append(abs(trial.accel_mps2))
+        assert abs(trial.state[0]) < 0.017
+    assert 0.9 < max(accels_mps2) / peak_mps2 < 1.02
+
+
+@pytest.mark.parametrize("side", [-1, 1])
+def test_a_controller_may_be_as_harsh_as_it_likes_and_plans_then_may_too(side):
+    trial = Trial()
+    trial.state[:] = 0.002 * side, 0, 0, 0
+    assert trial(-12 * side)[1] == -12 * side
+    assert trial.bounds[ROAD.gentle].max() == pytest.approx(1.05 * (12 + 1.8) / 24.5)
+
+
+def test_there_is_a_plan_to_follow_from_the_first_tick_and_it_rides_the_road():
+    trial, forces_n = Trial(edge_m()), []
+    trial.refuse_all_plans()
+    for _ in range(350):
+        verdict, force_n = trial(30)
+        assert verdict in ("backup", "corrected")
+        assert abs(trial.state[0]) < 0.017
+        forces_n.append(force_n)
+        trial.gate._memory["overridden"] = 0  # so that it asks for all 30 N, for which there is no plan
+    assert np.abs(np.diff(forces_n, prepend=0)).max() <= 0.5 < np.ptp(forces_n)
+
+
+@pytest.mark.parametrize("side", [-1, 1])
+def test_with_no_plan_left_the_force_keeps_its_limits(side):
+    trial = Trial()
+    trial.state[1] = 3 * side
+    trial.gate.gate.least_breach.solve = lambda bounds, episode: None
+    assert trial(0) == ("recover", -38.3 * side)
+
+
+@pytest.mark.parametrize("side", [-1, 1])
+def test_the_plate_is_watched_and_counted_up_to_its_bound(side):
+    trial = Trial()
+    for off_m, counted_m, failed in ((3e-4, 3e-4, 0), (4e-4, 4e-4, 0), (6e-4, 4e-4, 1), (0, 0, 1)):
+        trial.state[:] = 0
+        trial(0, off_m=side * off_m)
+        assert trial.gate.tracking.item() == (pytest.approx(off_m / 4e-4), failed)
+        assert trial.deviation == pytest.approx(-ROAD.b_tracking * side * counted_m)
+    trial.gate.reset(0)
+    assert trial.gate.tracking.item() == (0, 0)
+
+
+def test_the_watch_on_the_plate_rests_only_after_a_gap_that_the_guarantee_does_not_cover():
+    trial = Trial()
+    trial(0, elapsed_ticks=4, off_m=2e-4)
+    assert trial.gate.tracking["tracking_error"] == 0.5
+    errors = []
+    for elapsed_ticks in (5, *[1] * 51):
+        trial(0, elapsed_ticks, off_m=2e-4)
+        errors.append(trial.gate.tracking["tracking_error"][0])
+    assert errors == [0] * 50 + [0.5] * 2
+
+
+def test_an_ideal_road_has_no_tracking_error():
+    trial = Trial()
+    assert trial(1, off_m=np.nan) == ("pass", 1)
+    assert trial.gate.tracking.item() == (0, 0)
+
+
+def change(trial, plate_m, ticks, **options):
+    """What an attempt yields, over some ticks with no force."""
+    trial(0)
+    attempt, answers = trial.gate.change_road(plate_m, **options), []
+    while len(answers) < ticks and (answer := next(attempt, None)) is not None:
+        answers.append(answer)
+        decided = trial(0)
+    return answers, decided
+
+
+def test_a_new_road_is_prepared_over_some_ticks_and_then_used():
+    trial = Trial()
+    answers, _ = change(trial, edge_m(400), 30)
+    assert answers == [False] * 8 + [True]
+    assert np.abs(trial.deviation[0]) > 1e-6  # the reference has begun to move ahead of the edge
+    trial.plate_m = edge_m(2000)
+    trial(0, elapsed_ticks=300)
+    trial.gate.decide(np.zeros((1, 4)), np.array([0.0198]), np.zeros(1), 50)
+    assert trial.gate.tracking["tracking_error"] == 0 == trial.gate.tracking["tracking_failed"]
+
+
+def test_a_road_that_the_backup_law_cannot_ride_is_taken_only_on_insistence():
+    rough_m = edge_m(400) * 1.01 / DESIGN.road_share(edge_m(400))
+    assert change(Trial(), rough_m, 30)[0] == [False] * 5
+    assert change(Trial(), rough_m * 0.98, 30)[0][-1]
+    assert change(Trial(), rough_m, 30, insist=True)[0][-1]
+
+
+def test_the_old_road_and_its_plan_stand_until_there_is_a_plan_for_the_new():
+    trial = Trial()
+    trial.refuse_all_plans()
+    trial.gate.ride(FLAT, 0)
+    answers, decided = change(trial, edge_m(400), 12)
+    assert (answers, decided) == ([False] * 12, ("pass", 0))
+    assert not trial.deviation.any()
+    assert trial(30) == ("backup", 0)
+
+
+def test_insisting_on_a_road_with_no_plan_for_it_voids_the_old_plan():
+    trial = Trial()
+    trial.refuse_all_plans()
+    trial(0)
+    assert list(trial.gate.change_road(edge_m(400), insist=True))[-1]
+    assert trial(30)[0] == "recover"
+
+
+def test_a_plan_for_a_new_road_starts_with_the_force_that_was_written():
+    trial = Trial()
+    trial(3)
+    decided = trial.gate.decisions.copy()
+    trial.gate._seen = np.zeros((1, 4)), np.zeros(1)
+    assert list(trial.gate.change_road(FLAT[:10]))[-1]
+    assert trial.gate.decisions == decided
+    trial.refuse_all_plans()
+    assert trial(30) == ("backup", pytest.approx(3 - 0.1 - SETS.gain @ STEP.b * 3))
+
+
+def test_episodes_of_a_batch_ride_their_own_roads():
+    gate, alone = DESIGN.known_road_gate(3), Trial(edge_m())
+    gate.ride(iter(np.array_split(edge_m(), 7)), 0, episode=1)
+    for elapsed_ticks in (1, 300):
+        facts = np.zeros((3, 4)), np.zeros(3), np.array([30.0, 30, 1]), elapsed_ticks
+        decisions = gate.decide(*facts)
+        assert decisions[1] == alone.gate.decide(*(each[1:2] for each in facts[:3]), elapsed_ticks)[0]
+        assert decisions["force_n"][2] == 1
+        assert decisions[0] != decisions[1]
+
+
+def test_a_supervisor_knows_the_road_only_if_its_caller_will_tell_it():
+    assert controller.load(BENCH, None).config.gate.road == "envelope"
+    supervisor = controller.load(BENCH, lambda state: 2.0, known_road=True)
+    with pytest.raises(InputError, match="not told of the road"):
+        supervisor.step([0, 0, 0, 0])
+    supervisor.ride(FLAT)
+    assert supervisor.tick([0, 0, 0], 0).proposed == 2
+    supervisor.tick([0, 5e-4, 0], 2)
+    assert (supervisor.tick([0, 0, 0], 0).proposed, supervisor["tracking_failed"]) == (0, 1)
