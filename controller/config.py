@@ -5,7 +5,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, model_validator
 
 from controller.errors import InputError, did_you_mean
 from controller.settings import Places, Section, changed, merge, read_yaml, validate
@@ -26,7 +26,8 @@ Positive = Annotated[float, Field(le=1e9), AfterValidator(_above_zero)]
 NonNegative = Annotated[float, Field(ge=0, le=1e9)]
 Number = Annotated[float, Field(ge=-1e9, le=1e9)]
 Row = tuple[Number, Number, Number, Number]
-ByState = Number | Row
+Matrix = tuple[Row, Row, Row, Row]
+Diagonal = tuple[NonNegative, NonNegative, NonNegative, NonNegative]
 
 
 def _around_zero(bounds: tuple[float | None, float | None]) -> tuple[float | None, float | None]:
@@ -66,19 +67,18 @@ class Sensing(Section):
         return self
 
 
+def _diagonal_or_matrix(weights: Any) -> Any:
+    """Judge it as the one that it looks like, so that a mistake gets one message."""
+    nested = isinstance(weights, tuple) and any(isinstance(each, tuple) for each in weights)
+    return TypeAdapter(Matrix if nested else Diagonal).validate_python(weights, strict=True)
+
+
 class Lqr(Section):
     """What a policy adds to. A `gain` K, for the force -K x, takes the place of the weights."""
 
-    state_weights: tuple[ByState, ByState, ByState, ByState]  # Q's diagonal, or its rows
+    state_weights: Annotated[Diagonal | Matrix, BeforeValidator(_diagonal_or_matrix)]  # Q
     force_weight: Positive
     gain: Row | None = None
-
-    @field_validator("state_weights")
-    @classmethod
-    def _diagonal_or_matrix(cls, weights: tuple[ByState, ...]) -> tuple[ByState, ...]:
-        if len({type(each) for each in weights}) > 1 or any(isinstance(w, float) and w < 0 for w in weights):
-            raise ValueError("give four weights of zero or more, or the four rows of Q")
-        return weights
 
 
 class Limits(Section):

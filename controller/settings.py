@@ -123,7 +123,7 @@ def changed(section: SectionT, **changes: Any) -> SectionT:
 def _with_tuples(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _with_tuples(item) for key, item in value.items()}
-    return tuple(value) if isinstance(value, list) else value
+    return tuple(map(_with_tuples, value)) if isinstance(value, list | tuple) else value
 
 
 def _explain(schema: type[BaseModel], problem: ErrorDetails, places: Places) -> str:

@@ -1,6 +1,8 @@
+import numpy as np
 import pytest
 
 from controller.config import load_config
+from controller.design import design_of
 from controller.errors import InputError
 
 
@@ -27,9 +29,35 @@ def test_files_chain_and_name_their_neighbours(load, tmp_path):
 
 
 def test_a_file_from_notepad_reads_the_same(load):
-    assert load("\ufeff# Our rig\r\n\r\nExtends: BENCH\r\nRate_Hz: 5E2\r\n") == load_config(
-        "bench", rate_hz=500
+    assert load("\ufeff# Our rig\r\n\r\nExtends: BENCH\r\nRate_Hz: 2E3\r\n") == load_config(
+        "bench", rate_hz=2000
     )
+
+
+@pytest.mark.parametrize(("text", "ticks"), [("", 3), ("rate_hz: 500", 1), ("rate_hz: 4000", 3)])
+def test_the_usual_gap_is_three_ticks_or_as_many_as_fit_in_3_ms(load, text, ticks):
+    assert load(f"extends: bench\n{text}").gate.missed_ticks == ticks
+    assert load(f"extends: bench\n{text}\ngate: {{missed_ticks: 2}}").gate.missed_ticks == 2
+
+
+def test_lqr_may_be_a_gain_or_a_whole_q():
+    def gain(**lqr):
+        return design_of(load_config("bench", lqr=lqr)).lqr_gain
+
+    diagonal, coupled = np.diag([450, 30, 5, 0.01]), np.outer([20, 5, -3, 0], [20, 5, -3, 0])
+    assert gain(gain=[0, 150, 0, 0]).tolist() == [0, 150, 0, 0]
+    assert gain(state_weights=diagonal.tolist()) == pytest.approx(gain())
+    step, cost = design_of(load_config("bench")).model.prompt, np.zeros((4, 4))
+    for _ in range(20_000):  # Riccati's recursion
+        expected = step.b @ cost @ step.a / (0.01 + step.b @ cost @ step.b)
+        cost = coupled + step.a.T @ cost @ (step.a - np.outer(step.b, expected))
+    assert gain(state_weights=coupled.tolist()) == pytest.approx(expected, rel=1e-6)
+    for weights, message in (
+        ((-coupled).tolist(), "semidefinite"),
+        ([1, -1, 1, 1], "state_weights.1: .*greater than or equal to 0"),
+    ):
+        with pytest.raises(InputError, match=message):
+            gain(state_weights=weights)
 
 
 @pytest.mark.parametrize(

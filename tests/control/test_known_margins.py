@@ -58,6 +58,9 @@ def follow_a_plan(design, missed):
                 strays.append(
                     (state - on_plan) @ step.c.T + np.outer(stale_n, step.d) + pushes_n @ step.d_push.T
                 )
+                # A force that is held keeps the margin of the tick on which it was written.
+                written = acting - np.argmin(missed[acting::-1])
+                strays[-1][:, -1] = applied_n[written] - planned_n[written]
                 on_plan = on_plan @ step.a.T + np.outer(planned_n[acting], step.b)
             state = state @ step.a.T + np.outer(applied_n[acting] + late_n, step.b)
             state += pushes_n @ step.b_push.T + np.outer(road_mps, step.b_road)
@@ -73,6 +76,5 @@ def test_the_margins_cover_the_worst_case_and_are_not_far_above_it(config, first
     margins = find_margins(given, find_responses(given, design.sets.gain), PAST_STEP_N).outputs
     times = np.arange(len(worst)) / SLICES - given.earliest_ticks
     shares = worst / np.column_stack([np.interp(times, np.arange(len(each)), each) for each in margins.T])
-    # The force is left out: one that is held was within its limits when it was written.
-    assert (shares[:, :-1] <= 1).all()
-    assert (shares[:, :-1].max(axis=0) > 0.4).all()
+    assert (shares <= 1).all()
+    assert (shares.max(axis=0) > 0.4).all()
