@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, model_validator
 
 from controller.errors import InputError, did_you_mean
-from controller.settings import Places, Section, changed, merge, read_yaml, validate
+from controller.settings import Places, Section, changed, merge, read_yaml, validate, with_tuples
 
 PRESETS = ("bench", "paper")
 MAX_EXTENDS = 8
@@ -69,6 +69,7 @@ class Sensing(Section):
 
 def _diagonal_or_matrix(weights: Any) -> Any:
     """Judge it as the one that it looks like, so that a mistake gets one message."""
+    weights = with_tuples(weights)
     nested = isinstance(weights, tuple) and any(isinstance(each, tuple) for each in weights)
     return TypeAdapter(Matrix if nested else Diagonal).validate_python(weights, strict=True)
 

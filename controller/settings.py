@@ -107,7 +107,7 @@ def merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
 def validate(schema: type[SectionT], values: dict[str, Any], places: Places | None = None) -> SectionT:
     """Check `values`, which may also come from JSON, against `schema`."""
     try:
-        return schema.model_validate(_with_tuples(values))
+        return schema.model_validate(with_tuples(values))
     except ValidationError as error:
         problems = [_explain(schema, problem, places or {(): "settings"}) for problem in error.errors()]
         if len(problems) > MOST_PROBLEMS_TOLD:
@@ -120,10 +120,10 @@ def changed(section: SectionT, **changes: Any) -> SectionT:
     return validate(type(section), merge(section.model_dump(), changes))
 
 
-def _with_tuples(value: Any) -> Any:
+def with_tuples(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _with_tuples(item) for key, item in value.items()}
-    return tuple(map(_with_tuples, value)) if isinstance(value, list | tuple) else value
+        return {key: with_tuples(item) for key, item in value.items()}
+    return tuple(map(with_tuples, value)) if isinstance(value, list | tuple) else value
 
 
 def _explain(schema: type[BaseModel], problem: ErrorDetails, places: Places) -> str:
