@@ -67,6 +67,8 @@ def verify(run: Run, policy: Any = None, progress: Progress | None = None) -> Ve
     result.largest_difference_n = float(differences_n.max(initial=0))
     earliest = []
     for index, name in enumerate(SUPERVISOR.names):
+        if name not in run and not result.same_build:  # a later release added it
+            continue
         again = recomputed[:, index]
         again = np.take(SUPERVISOR.labels[name], again.astype(int)) if name in SUPERVISOR.labels else again
         recorded = run[name]
