@@ -14,6 +14,7 @@ PRESETS = ("bench", "paper")
 MAX_EXTENDS = 8
 MAX_DELAY_TICKS = 20
 MAX_HORIZON_TICKS = 2000
+USUAL_GAP_S = 0.003  # below 1 kHz, the usual three missed ticks would leave the safety sets empty
 
 
 def _above_zero(value: float) -> float:
@@ -183,15 +184,6 @@ class Config(Section):
     road: str = "square"
     duration_s: Positive = 12.0
 
-    @model_validator(mode="before")
-    @classmethod
-    def _usual_gap(cls, values: Any) -> Any:
-        """Three ticks, unless they would last over 3 ms: a rig does not bear a longer gap at a lower rate."""
-        match values:
-            case {"rate_hz": int(rate_hz) | float(rate_hz), "gate": dict(gate)} if 0 < rate_hz < 1000:
-                return values | {"gate": {"missed_ticks": int(0.003 * rate_hz)} | gate}
-        return values
-
     @model_validator(mode="after")
     def _horizon_is_bounded(self) -> Self:
         if sum(self.move_ticks) > MAX_HORIZON_TICKS:
@@ -244,6 +236,9 @@ def load_config(source: str | Path | Config = "bench", **changes: Any) -> Config
         match values:
             case {"plant": dict(model), "simulation": {"plant": dict(differences)}}:
                 values["simulation"]["plant"] = model | differences
+        match changes.get("rate_hz", values.get("rate_hz")), values.get("gate"):
+            case int(rate_hz) | float(rate_hz), dict(gate) if 0 < rate_hz < 1000:
+                gate.setdefault("missed_ticks", int(USUAL_GAP_S * rate_hz))
         source = validate(Config, values, places)
     return changed(source, **changes) if changes else source
 

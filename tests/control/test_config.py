@@ -29,8 +29,8 @@ def test_files_chain_and_name_their_neighbours(load, tmp_path):
 
 
 def test_a_file_from_notepad_reads_the_same(load):
-    assert load("\ufeff# Our rig\r\n\r\nExtends: BENCH\r\nRate_Hz: 2E3\r\n") == load_config(
-        "bench", rate_hz=2000
+    assert load("\ufeff# Our rig\r\n\r\nExtends: BENCH\r\nRate_Hz: 5E2\r\n") == load_config(
+        "bench", rate_hz=500
     )
 
 
