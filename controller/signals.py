@@ -128,6 +128,8 @@ MOTION = schema(
     Signal("force_n", "N", title="Force"),
     Signal("road_m", "m", title="Road"),
 )
+BOUNDED = MOTION.select(("travel_m", "body_accel_mps2", "tyre_m"))  # a force's extremes are its commands'
+EXTREMES = BOUNDED.prefixed("lowest_") + BOUNDED.prefixed("highest_")
 
 # What each stage of the supervisor fills in. Compiled kernels bake these layouts in: after changing one,
 # delete the `__pycache__` folders.

@@ -5,9 +5,8 @@ import ctypes
 import numpy as np
 
 from controller.arrays import Floats
-from controller.signals import ESTIMATE, MOTION, SUPERVISOR, Schema, Signal, schema
+from controller.signals import ESTIMATE, EXTREMES, MOTION, SUPERVISOR, Schema, Signal, schema
 from hil.loop.lifecycle import PHASES
-from hil.simulation.plant import EXTREMES
 
 READ = schema(
     Signal("tick", whole=True),

@@ -10,7 +10,7 @@ from controller.arrays import Floats
 from controller.config import MAX_DELAY_TICKS, Config, Plant
 from controller.estimator import Kalman
 from controller.model import OUTPUTS, STATES
-from controller.signals import MOTION, Records, as_matrix
+from controller.signals import BOUNDED, EXTREMES, MOTION, Records, as_matrix
 from hil.simulation import car
 from hil.simulation.car import encoder_positions_m, outputs_at, substep
 from hil.simulation.timing import MOST_JITTER_TICKS, PUNCTUAL, Timing
@@ -21,8 +21,6 @@ from hil.station.settings import RoadPlate, Station, load_station
 JUDGED_BETWEEN_TICKS = False  # the gate vouches only for the ticks themselves
 
 OUTPUT = MOTION.select(OUTPUTS)
-BOUNDED = MOTION.select(("travel_m", "body_accel_mps2", "tyre_m"))  # a force's extremes are its commands'
-EXTREMES = BOUNDED.prefixed("lowest_") + BOUNDED.prefixed("highest_")
 
 _NO_EXTREMES = np.repeat([np.inf, -np.inf], len(BOUNDED))
 _LONGEST_QUEUE = queue_length(MAX_DELAY_TICKS + MOST_JITTER_TICKS)

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from controller.arrays import Floats
 from controller.config import Config, Limits
 from controller.model import OUTPUTS, output_bounds
-from controller.signals import Records, as_matrix
+from controller.signals import BOUNDED, Records, as_matrix
 from controller.supervisor import Supervisor
-from hil.simulation.plant import BOUNDED, JUDGED_BETWEEN_TICKS, OUTPUT, Plants
+from hil.simulation.plant import JUDGED_BETWEEN_TICKS, OUTPUT, Plants
 from hil.simulation.timing import PUNCTUAL, Timing
 from hil.station.plate import Servos
 from hil.station.settings import ENCODERS, RoadPlate, Station, load_station

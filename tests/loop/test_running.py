@@ -14,8 +14,8 @@ import controller
 import hil
 from controller.design import design_of
 from controller.errors import InputError
+from controller.signals import BOUNDED
 from hil.runs.verify import verify
-from hil.simulation.plant import BOUNDED
 from hil.simulation.rollout import simulate
 
 
@@ -212,6 +212,10 @@ def test_a_policy_that_cannot_be_sent_is_refused():
     [
         ("from hil.cli.app import build_app; build_app()(['--help'], standalone_mode=False)", "numpy numba"),
         ("import hil.loop.control, hil.host.processes, hil.drivers.sim", "pyarrow structlog rich matplotlib"),
+        (
+            "import hil.loop.recorder, hil.session.session",
+            "numba scipy pyarrow",
+        ),
     ],
 )
 def test_imports_stay_light(code, heavy):
