@@ -61,7 +61,7 @@ def price(size):
 def highs(size):
     passed = True
     for preset in PRESETS:
-        cases = list(oracle.cases(controller.load(preset, None).sets, round(50_000 * size), SEED))
+        cases = list(oracle.cases(controller.load(preset, None).design.sets, round(50_000 * size), SEED))
         for gate in ({}, {"warm_pivots": 0}, {"solver": "osqp"}, {"solver": "osqp", "warm_pivots": 0}):
             osqp_alone = len(gate) == 2  # too slow for every case
             supervisor = controller.load(load_config(preset, gate=gate), None)
