@@ -1,7 +1,9 @@
 """A strict stand-in for the vendor's `quanser.hardware`, backed by the simulated station.
 
 Where the real SDK would misread a buffer or fail silently, this raises AssertionError; where the real one
-has an error code, this raises that. Time is the board's own: it passes when the host waits or is stalled.
+has an error code, this raises that. Where the vendor's docs leave room, it takes the worst reading: it
+refuses calls while expired, brings the old outputs back when cleared, will not stop an idle watchdog, and
+runs 1 % slow. Time is the board's own: it passes when the host waits or is stalled.
 
     hil.run(driver=stand_in_driver(stalls={500: 2000}, log=path), ...)      # works in a spawned loop too
 """
@@ -19,6 +21,14 @@ from hil.station.settings import load_station
 
 MAX_STRING_LENGTH = 2**31 - 1
 CHANNELS = 8
+REFUSED = -1  # the vendor has no code for it
+# What QUARC's generated code calls before it clears an expiry, and what must work for one to be noticed.
+ALLOWED_WHILE_EXPIRED = {
+    "set_card_specific_options",
+    "watchdog_clear",
+    "watchdog_is_expired",
+    "watchdog_reload",
+}
 
 
 class HILError(Exception):
@@ -55,6 +65,8 @@ def _sdk_call(method):
             from_tick, code = board.errors.get(name, (None, None))
             if code and board.rig.tick >= from_tick:
                 raise HILError(code)
+        if method.__name__ not in ALLOWED_WHILE_EXPIRED:
+            board.require_access()
         return method(board, *arguments)
 
     return call
@@ -65,10 +77,23 @@ class Board:
 
     `errors` is {a method's name or "any": (from which tick, error code)}. `rows` holds, for each tick,
     (tick, suspension volts, road volts, whether the amplifiers were on, the tick of the last reload).
-    A task takes its first sample `start_ticks` after it is started.
+    A task takes its first sample `start_ticks` after it is started, and none on the ticks in `drops`.
+    A tick lasts `slowness` times what it should. Unless it `refuses`, an expired board only ignores writes.
     """
 
-    def __init__(self, config="bench", station=None, stalls=(), errors=(), log=None, start_ticks=0):
+    def __init__(
+        self,
+        config="bench",
+        station=None,
+        stalls=(),
+        errors=(),
+        log=None,
+        start_ticks=0,
+        drops=(),
+        slowness=1.01,
+        refuses=True,
+    ):
+        self.drops, self._slowness, self._refuses = drops, slowness, refuses
         self._config, self._start_ticks = load_config(config), start_ticks
         self.rig = SimulatedStation(self._config, load_station(station))
         self.stalls, self.errors, self._log = dict(stalls), dict(errors), log
@@ -91,7 +116,15 @@ class Board:
         return hardware
 
     def now_s(self):
-        return self.rig.tick * self._config.tick_s
+        """By the host's clock."""
+        return self.rig.tick * self._config.tick_s * self._slowness
+
+    def sleep(self, duration_s):
+        self.let_pass(self._config.ticks(duration_s))
+
+    def require_access(self):
+        if self.expired and self._refuses:
+            raise HILError(REFUSED)
 
     def let_pass(self, ticks):
         rig = self.rig
@@ -117,7 +150,7 @@ class Board:
 
     def _take_sample(self):
         task, rig = self._task, self.rig
-        if rig.tick < task.first_tick:
+        if rig.tick < task.first_tick or rig.tick in self.drops:
             return
         task.overflowed |= len(task.queue) == task.queue.maxlen
         task.queue.append(
@@ -217,6 +250,7 @@ class Board:
             raise HILError(-111)
         while not task.queue:
             self.let_pass(1)
+        self.require_access()
         for buffer, code, values in zip((analog, encoders), "di", task.queue.popleft(), strict=True):
             view = _items(buffer, code, len(values))
             for index, value in enumerate(values):
@@ -250,6 +284,8 @@ class Board:
 
     @_sdk_call
     def watchdog_stop(self):
+        if not self._timeout_ticks:
+            raise HILError(REFUSED)
         self._timeout_ticks = None
 
     @_sdk_call
@@ -278,7 +314,7 @@ def stand_in_driver(**board_options):
 
         def open(self):
             self.board = self.board or Board(**{"config": self.setup.config} | board_options)
-            self.now_s = self.board.now_s
+            self.now_s, self.sleep = self.board.now_s, self.board.sleep
             sys.modules["quanser.hardware"] = self.board.module()
             try:
                 super().open()

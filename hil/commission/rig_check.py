@@ -102,16 +102,21 @@ def _watchdog(probe: Probe) -> Finding:
     driver.enable()
     held_v = probe.ramp(SUSPENSION, 2 * REACH_M)
     held_m = lowest_m = probe.hold(held_v)[0]
-    for _ in probe.during(watchdog_s + DROP_S):
+    for _ in range(probe.config.ticks(watchdog_s + DROP_S)):
+        unreadable = True
         with suppress(WatchdogExpired):
             probe.read()
+            unreadable = False
         lowest_m = min(lowest_m, probe.position_m[0])
-    dropped, reported = held_m - lowest_m > min(DROP_M, (held_m - rest_m) / 3), True
+    reported = True
     with suppress(WatchdogExpired):
         driver.write(0.0, 0.0)
         reported = False
     driver.disable()
     probe.read()
+    if unreadable:  # so this is the first sight of the body, too soon for `disable` to have dropped it
+        lowest_m = probe.position_m[0]
+    dropped = held_m - lowest_m > min(DROP_M, (held_m - rest_m) / 3)
     probe.settle()
     if dropped and reported:
         return Finding("watchdog", "ok", f"it cut the force when left unfed for {watchdog_s * 1e3:g} ms")

@@ -16,7 +16,7 @@ class DriverError(RuntimeError):
 
 
 class WatchdogExpired(DriverError):
-    """The station has switched its amplifiers off by itself. It can still be read."""
+    """The station has switched its amplifiers off by itself. Until `disable`, reads may raise this too."""
 
 
 class Sample(NamedTuple):

@@ -5,7 +5,10 @@ import math
 from hil.host.system import sleep_until
 
 MOST_SKIPPED_TICKS = 2
-MOST_DRIFT = 0.002  # between a station's clock and ours
+MOST_DRIFT = 0.015  # between a station's clock and ours
+STALE_TICKS = 0.9  # by this age the next sample is waiting, or is about to be
+WAIT_TICKS = 0.5  # a read that takes less found its sample waiting
+JITTER_TICKS = 0.1
 
 
 class Clock:
@@ -33,9 +36,46 @@ class StationClock:
 
     def __init__(self, tick_s: float) -> None:
         self._tick_s = tick_s
-        self._start_s = math.inf
+        self._start_s, self._last_s = math.inf, -math.inf
+
+    def due_s(self, tick: int) -> float:
+        return self._start_s + tick * self._tick_s
 
     def age_s(self, tick: int, now_s: float) -> float:
         start_s = now_s - tick * self._tick_s
-        self._start_s = min(start_s, self._start_s + MOST_DRIFT * self._tick_s)
+        drift_s = MOST_DRIFT * min(now_s - self._last_s, self._tick_s)  # none within a burst of old samples
+        self._start_s, self._last_s = min(start_s, self._start_s + drift_s), now_s
         return start_s - self._start_s
+
+
+class QueueClock:
+    """Numbers the samples of a queue that cannot be peeked at, and tells which is the newest.
+
+    A sample that looks old has newer ones behind it if the host stalled, and none if the board dropped some.
+    The next read tells which: it returns at once, or has to wait.
+    """
+
+    def __init__(self, tick_s: float) -> None:
+        self._tick_s, self._clock = tick_s, StationClock(tick_s)
+        self.tick, self.age_s = -1, 0.0  # of the last sample
+        self._presumed_dropped = 0
+
+    def is_newest(self, asked_s: float, got_s: float) -> bool:
+        """Count one sample, by when its read began and ended."""
+        tick_s = self._tick_s
+        if self._presumed_dropped and got_s < self._clock.due_s(self.tick + 1) - WAIT_TICKS * tick_s:
+            self._presumed_dropped -= 1  # here it is after all: the wait was a second stall
+            return False
+        was_behind = self.age_s >= STALE_TICKS * tick_s
+        self.tick, self._presumed_dropped = self.tick + 1, 0
+        self.age_s = self._clock.age_s(self.tick, got_s)
+        if self.age_s < STALE_TICKS * tick_s:
+            return True
+        if not WAIT_TICKS <= (got_s - asked_s) / tick_s <= 2 + JITTER_TICKS:
+            return False
+        if not was_behind:  # just as after one dropped sample, when asking again would cost a second tick
+            return self.age_s <= (1 + JITTER_TICKS) * tick_s
+        self._presumed_dropped = round(self.age_s / tick_s)
+        self.tick, self._clock = self.tick + self._presumed_dropped, StationClock(tick_s)
+        self.age_s = self._clock.age_s(self.tick, got_s)
+        return True

@@ -9,20 +9,23 @@ from importlib import import_module
 from typing import Any
 
 from hil.drivers.base import Driver, DriverError, Sample, Setup, WatchdogExpired, capped
-from hil.drivers.clock import StationClock
+from hil.drivers.clock import QueueClock
 from hil.station.settings import FULL_SCALE_V
 
 BUFFER_S = 1.0
-STALE_TICKS = 0.9  # by this age the next sample is waiting, or is about to be
+BUFFER_OVERFLOW = -111
 
+# By its file and with no index: anyone could publish a package under the vendor's names.
 HOW_TO_INSTALL = (
     "It is not on PyPI. On Windows install the Quanser SDK (github.com/quanser/quanser_sdk_win64) or QUARC, "
-    'then run: python -m pip install --find-links "%QSDK_DIR%python" quanser_api'
+    "then run in a Command Prompt: python -m pip install cffi && "
+    r'for %f in ("%QSDK_DIR%python\quanser_api*.whl") do '
+    'python -m pip install --no-index --find-links "%QSDK_DIR%python" "%f"'
 )
 ADVICE = {
     (-108,): "no board was found; check its cable and power, and board.identifier in the station file",
     (-109,): "another program is using the board; close it",
-    (-111,): "the board's buffer overflowed, because this computer stalled",
+    (BUFFER_OVERFLOW,): "the board's buffer overflowed, because this computer stalled",
     (-144, -145, -150): (
         "the board's clock cannot run at rate_hz; over 1 kHz, board.options needs update_rate=fast"
     ),
@@ -38,7 +41,7 @@ ADVICE = {
 class QuanserDriver(Driver):
     """The SDK reads every buffer as raw memory, so each is an `array` of exactly the C type."""
 
-    now_s = staticmethod(time.perf_counter)
+    now_s, sleep = staticmethod(time.perf_counter), staticmethod(time.sleep)
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
@@ -49,6 +52,7 @@ class QuanserDriver(Driver):
         self._enables = _channels(*wiring.enables.channels)
         self._ceilings_v = setup.station.ceilings_v
         self._allowed_s = max(setup.config.sensing.delay_ticks, 1) * setup.config.tick_s
+        self._buffer_ticks = setup.config.ticks(BUFFER_S)
         self._accel_v, self._counts = array("d", [0]), array("i", [0, 0, 0])
         self._volts = array("d", [0] * self._outputs[1])
         self._sdk: Any = None
@@ -74,9 +78,8 @@ class QuanserDriver(Driver):
         card = self._card = call(sdk.HIL, board.type, str(board.identifier))
         if board.options:
             call(card.set_card_specific_options, board.options, sdk.MAX_STRING_LENGTH)
-        call(card.set_digital_directions, None, 0, *self._enables)
-        self._unlatch()
-        call(card.watchdog_stop)  # a killed run leaves it going
+        self._unlatch(partial(call, card.set_digital_directions, None, 0, *self._enables))
+        self._stop_watchdog()  # a killed run leaves it going
         call(card.set_analog_input_ranges, *accelerometer, *_full_range(1))
         call(card.set_analog_output_ranges, *self._outputs, *_full_range(self._outputs[1]))
         call(card.set_encoder_quadrature_mode, *encoders, array("i", [sdk.EncoderQuadratureMode.X4] * 3))
@@ -85,9 +88,9 @@ class QuanserDriver(Driver):
         stopped = array("i", [levels[level] for level in wiring.enables.stopped])
         call(card.watchdog_set_digital_expiration_state, *self._enables, stopped)
         self._task = call(
-            card.task_create_reader, config.ticks(BUFFER_S), *accelerometer, *encoders, None, 0, None, 0
+            card.task_create_reader, self._buffer_ticks, *accelerometer, *encoders, None, 0, None, 0
         )
-        self._tick, self._clock = -1, StationClock(config.tick_s)
+        self._clock = QueueClock(config.tick_s)
         self._enabled = self._maybe_live = False
         call(card.task_start, self._task, sdk.Clock.HARDWARE_CLOCK_0, config.rate_hz, sdk.HIL.INFINITE)
         self.read()  # however long the task takes to start, its first sample sets our clock
@@ -100,26 +103,30 @@ class QuanserDriver(Driver):
             self._set_enables(self.setup.station.wiring.enables.running)
 
     def read(self) -> Sample:
-        """The task is a queue that cannot be peeked at, so our own clock says when a newer sample waits."""
-        while True:
+        clock = self._clock
+        for _ in range(2 * self._buffer_ticks):
+            asked_s = self.now_s()
+            self._read_oldest()
+            got_s = self.now_s()
+            if clock.is_newest(asked_s, got_s):
+                self._sampled_s = got_s - clock.age_s
+                travel, road, body = self._counts
+                return Sample(clock.tick, travel, road, body, self._accel_v[0], clock.age_s * 1e6)
+        raise DriverError("the board delivers far fewer samples than rate_hz; check its cable, or lower that")
+
+    def _read_oldest(self) -> None:
+        try:
             if not self._call(self._card.task_read, self._task, 1, self._accel_v, self._counts, None, None):
                 raise DriverError("the board's task has ended")
-            self._tick += 1
-            now_s = self.now_s()
-            age_s = self._clock.age_s(self._tick, now_s)
-            self._sampled_s = now_s - age_s
-            if age_s < STALE_TICKS * self.setup.config.tick_s:
-                travel, road, body = self._counts
-                return Sample(self._tick, travel, road, body, self._accel_v[0], age_s * 1e6)
+        except WatchdogExpired:
+            self.sleep(self.setup.config.tick_s)  # callers keep time by their reads
+            raise
 
     def write(self, suspension_v: float, road_v: float) -> None:
         if not self._enabled:
             return
         if not self._call(self._card.watchdog_reload):  # the SDK raises nothing for an expiry
-            after_ms = self.setup.watchdog_s * 1000
-            raise WatchdogExpired(
-                f"the board's watchdog expired after {after_ms:g} ms: this computer stalled"
-            )
+            raise self._expiry()
         self._set_motors(capped(suspension_v, self._ceilings_v[0]), capped(road_v, self._ceilings_v[1]))
         self.late_ticks += self.now_s() - self._sampled_s > self._allowed_s
 
@@ -127,13 +134,9 @@ class QuanserDriver(Driver):
         self._enabled = False
         if not self._maybe_live:
             return
-        try:
-            self._make_safe()
-        except DriverError:
-            if not self._is_latched():  # a latched board may refuse, and is safe already
-                raise  # the watchdog is left running, to do it for us
+        self._unlatch()  # if that fails, the watchdog is left running, to do it for us
         self._maybe_live = False
-        self._call(self._card.watchdog_stop)
+        self._stop_watchdog()
 
     def close(self) -> None:
         if self._card is None:
@@ -148,17 +151,26 @@ class QuanserDriver(Driver):
             self._card = self._task = None
             self._maybe_live = False
 
+    def _expiry(self) -> WatchdogExpired:
+        after_ms = self.setup.watchdog_s * 1000
+        return WatchdogExpired(f"the board's watchdog expired after {after_ms:g} ms: this computer stalled")
+
     def _is_latched(self) -> bool:
-        with suppress(DriverError):
-            return bool(self._call(self._card.watchdog_is_expired))
+        with suppress(self._sdk.HILError):
+            return bool(self._card.watchdog_is_expired())
         return False
 
-    def _unlatch(self) -> None:
+    def _unlatch(self, prepare: Callable[[], object] = lambda: None) -> None:
         """Clearing an expiry may bring the old outputs back, so they are made safe on both sides of it."""
         with suppress(DriverError):  # a latched board may refuse
+            prepare()
             self._make_safe()
-        self._call(self._card.watchdog_clear)
-        self._make_safe()
+        _attempt_all(partial(self._call, self._card.watchdog_clear), prepare, self._make_safe)
+
+    def _stop_watchdog(self) -> None:
+        """An idle one may refuse. One that goes on can only switch off what is off already."""
+        with suppress(DriverError):
+            self._call(self._card.watchdog_stop)
 
     def _make_safe(self) -> None:
         stopped = self.setup.station.wiring.enables.stopped
@@ -176,6 +188,8 @@ class QuanserDriver(Driver):
             return function(*arguments)
         except self._sdk.HILError as error:
             code = error.error_code
+            if self._enabled and code != BUFFER_OVERFLOW and self._is_latched():  # no code means that
+                raise self._expiry() from None
             advice = next((text for codes, text in ADVICE.items() if code in codes), "the board failed")
             raise DriverError(f"{advice} (Quanser error {code}: {error.get_error_message()})") from None
 

@@ -8,7 +8,7 @@ import pytest
 from benches import CONFIG, STATION
 from emulated import emulated
 from miswirings import MISWIRINGS, named, off_the_data_sheet, probe_on, wired_with
-from quanser_sdk import stand_in_driver
+from quanser_sdk import Board, stand_in_driver
 
 from controller.errors import InputError
 from controller.settings import changed
@@ -80,10 +80,18 @@ def test_only_the_ruler_sees_an_error_that_all_sensors_share(kind, size, advice)
     assert finding.status == "failed" and advice in finding.detail
 
 
-def test_the_quanser_board_passes_with_its_watchdog_firing_and_the_host_stalling():
-    driver = stand_in_driver(stalls=dict.fromkeys(range(100, 9000, 333), 6))(SETUP)
+@pytest.mark.parametrize("refuses", [True, False])
+def test_the_quanser_board_passes_with_its_watchdog_firing_and_the_host_stalling(refuses):
+    stalls, drops = dict.fromkeys(range(100, 9000, 333), 6), range(50, 20_000, 777)
+    driver = stand_in_driver(stalls=stalls, drops=drops, refuses=refuses)(SETUP)
     findings = {finding.name: finding.status for finding in check_rig(Probe(driver))}
     assert set(findings.values()) == {"ok"} and "watchdog" in findings
+
+
+def test_a_board_that_expires_and_leaves_the_force_on_fails(monkeypatch):
+    for kind in ("analog", "digital"):
+        monkeypatch.setattr(Board, f"watchdog_set_{kind}_expiration_state", lambda *_: None)
+    assert "the force stays on" in list(check_rig(Probe(stand_in_driver()(SETUP))))[-1].detail
 
 
 def test_a_failure_while_closing_does_not_hide_the_first_cause():

@@ -1,6 +1,7 @@
 """What the loop may count on from every driver."""
 
 import sys
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -74,7 +75,8 @@ def test_the_watchdog_latches_until_the_host_disables_and_enables(name):
             while driver.read().tick <= last_tick + WATCHDOG_TICKS:
                 pass
             driver.write(0.5, 0.0)
-        driver.read()
+        with suppress(WatchdogExpired):
+            driver.read()
         with pytest.raises(WatchdogExpired):
             driver.write(0.5, 0.0)
         assert not rig.enabled and rig.force_n == 0

@@ -31,15 +31,61 @@ def test_a_long_stall_ends_with_the_motors_off_in_time(ticks, cause):
     assert max(tick for tick, *outputs, _ in driver.board.rows if any(outputs)) < 40 + WATCHDOG_TICKS
 
 
-def test_a_board_that_was_left_expired_starts_safely():
-    with bench("quanser", stalls={40: 30}) as (driver, rig):
+@pytest.mark.parametrize("refuses", [True, False])
+def test_a_board_that_was_left_expired_starts_safely(refuses):
+    with bench("quanser", refuses=refuses) as (driver, rig):
+        board = driver.board
         driver.enable()
-        with pytest.raises(WatchdogExpired):
-            drive(driver, edge_m(100))
-        driver.board.close()  # as when the process is killed
+        drive(driver, edge_m(40))
+        board.close()  # as when the process is killed
+        board.let_pass(100)
+        assert board.expired
+        reopened = len(board.rows)
         driver.open()
         drive(driver, np.zeros(30))
-        assert not rig.enabled and not driver.board.expired
+        assert not board.expired and not any(any(outputs) for _, *outputs, _ in board.rows[reopened:])
+        driver.enable()
+        drive(driver, edge_m(30))
+        assert rig.enabled
+
+
+def ride_with(ticks=600, **options):
+    """For each read, in the board's ticks: how long it blocked, and how far behind its sample's tick is."""
+    with bench("quanser", **options) as (driver, rig):
+        driver.enable()
+        reads = []
+        while (before := rig.tick) < ticks:
+            sample = driver.read()
+            driver.write(0.0, 0.0)
+            reads.append((rig.tick - before, rig.tick - sample.tick))
+        assert not driver.board._task.queue
+        return np.array(reads).T
+
+
+@pytest.mark.parametrize("slowness", [0.99, 1, 1.003, 1.01])
+@pytest.mark.parametrize("drops", [(), {40}, {40, 42}, range(40, 500, 3), range(41, 500, 2)])
+def test_no_read_blocks_for_over_two_ticks(slowness, drops):
+    blocked, behind = ride_with(slowness=slowness, drops=drops)
+    assert blocked.max() == (2 if drops else 1)
+    assert set(behind) <= {0, 1} and np.count_nonzero(behind) <= len(drops) and behind[-1] == 0
+
+
+@pytest.mark.parametrize("count", [2, 5])
+def test_samples_dropped_in_a_row_count_as_missed_ticks_and_cost_one_more(count):
+    blocked, behind = ride_with(drops=range(40, 40 + count))
+    assert blocked[blocked > 1].tolist() == [count + 2] and not behind.any()
+
+
+@pytest.mark.parametrize("stalls", [{40: 2}, {40: 5, 45: 1}, {40: 5, 45: 2}, {40: 5, 45: 5}])
+def test_a_stall_that_looks_like_a_dropped_sample_leaves_no_backlog(stalls):
+    _, behind = ride_with(stalls=stalls)
+    assert np.count_nonzero(behind) <= 1 and behind[-1] == 0
+
+
+def test_a_board_that_drops_most_samples_ends_the_read():
+    drops = {tick for tick in range(10, 9000) if tick % 4}
+    with bench("quanser", drops=drops) as (driver, _), pytest.raises(DriverError, match="fewer samples"):
+        drive(driver, np.zeros(20))
 
 
 def test_outputs_that_cannot_be_zeroed_are_left_to_the_watchdog():
@@ -74,13 +120,14 @@ def test_closing_tries_again_to_zero_the_outputs():
         assert not any(driver.board._analog)
 
 
-def test_an_expired_board_that_refuses_writes_is_no_second_fault():
-    with bench("quanser", stalls={40: 30}, errors={"write_analog": (60, -1)}) as (driver, rig):
+@pytest.mark.parametrize("refuses", [True, False])
+def test_closing_after_an_expiry_leaves_the_board_safe_and_unlatched(refuses):
+    with bench("quanser", stalls={40: 30}, refuses=refuses) as (driver, rig):
         driver.enable()
         with pytest.raises(WatchdogExpired):
             drive(driver, edge_m(100))
-        driver.disable()
-        assert not rig.enabled
+    driver.board.let_pass(100)
+    assert not driver.board.expired and not rig.enabled and not any(driver.board._analog)
 
 
 def test_a_write_after_the_configs_delay_is_counted():
@@ -111,7 +158,7 @@ def test_a_refusal_names_the_setting_and_survives_the_clean_up(key):
 
 def test_a_missing_sdk_says_how_to_get_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "quanser.hardware", None)
-    with pytest.raises(DriverError, match="pip install --find-links"):
+    with pytest.raises(DriverError, match=r"quanser_api\*\.whl.*pip install --no-index"):
         create_driver("quanser", setup_for()).open()
 
 
@@ -123,7 +170,7 @@ def test_the_stand_in_refuses_what_the_sdk_would_misread():
         card.write_digital(array("I", [0]), 1, array("b", [1]))
 
 
-@pytest.mark.parametrize("drift", [-1e-3, 1e-3])
+@pytest.mark.parametrize("drift", [-0.01, 0.01])
 def test_drift_between_the_clocks_is_not_taken_for_age(drift):
     clock = StationClock(0.001)
     assert max(clock.age_s(tick, 5 + tick * 0.001 * (1 + drift)) for tick in range(20_000)) < 1e-5
