@@ -188,6 +188,16 @@ def design_of(config: Config) -> Design:
     return Design(config)
 
 
+def lqr_warnings(config: Config) -> list[str]:
+    """What to tell whoever is about to drive this config, or to compare with its LQR."""
+    if design_of(config).lqr_is_stable:
+        return []
+    return [
+        "Warning: LQR is unstable with this `lqr`, so by itself it would not keep the car within its limits, "
+        "and a comparison with it says little. A `gain` K gives the force -K x; check its signs."
+    ]
+
+
 def under_envelope(config: Config) -> Config:
     """`config` for a gate that is not told of the road."""
     return changed(config, gate={"road": "envelope"})

@@ -36,7 +36,8 @@ def show_experiment(result: "Comparison", as_json: bool) -> None:
 def show_run(run: "Run", as_json: bool) -> None:
     outcome = run.outcome
     if as_json:
-        terminal.print_json({"folder": run.folder, **run.summary, "notes": run.trial.notes})
+        asked = run.trial.model_dump(include={"rig", "gated", "notes"})
+        terminal.print_json({"folder": run.folder, **run.summary, **asked})
     else:
         _show_ride(run)
         _show_facts(run)
@@ -56,8 +57,11 @@ def show_run(run: "Run", as_json: bool) -> None:
 def _show_ride(run: "Run") -> None:
     outcome = run.outcome
     title, source = title_of(run), outcome.source
+    rig = f" on the {run.trial.rig} rig" if run.trial.rig else ""
     stopped = ", stopped early" if outcome.ended == "stopped" else ""
-    terminal.say(f"{title} on {run.trial.road.name}: {outcome.duration_s:g} s, {source}{stopped}", "bold")
+    terminal.say(
+        f"{title} on {run.trial.road.name}: {outcome.duration_s:g} s, {source}{rig}{stopped}", "bold"
+    )
     if rides := outcome.ride:
         table = terminal.table("", f"This run\n{source}", "LQR alone\nsimulated", "Passive\nsimulated")
         for key, (name, unit, factor) in HEADLINES.items():

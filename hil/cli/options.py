@@ -14,7 +14,7 @@ from hil.roads import RoadOptions
 Command = Callable[..., Any]
 
 
-def _positive(value: float | None) -> float | None:
+def positive(value: float | None) -> float | None:
     if value is not None and not 0 < value < math.inf:
         raise typer.BadParameter("give a number above zero")
     return value
@@ -49,7 +49,7 @@ TotalForce = Annotated[
 ]
 Budget = Annotated[
     float | None,
-    option("--budget", "NEWTONS", "The RMS force that the actuator may spend.", callback=_positive),
+    option("--budget", "NEWTONS", "The RMS force that the actuator may spend.", callback=positive),
 ]
 Road = Annotated[
     str | None,
@@ -63,7 +63,7 @@ RoadFile = Annotated[
         callback=_on_disk_first,
     ),
 ]
-Duration = Annotated[float | None, option("--duration", "SECONDS", "How long to drive.", callback=_positive)]
+Duration = Annotated[float | None, option("--duration", "SECONDS", "How long to drive.", callback=positive)]
 Seed = Annotated[int, option("--seed", "N", "For random roads and simulated noise.", min=0, max=2**32 - 1)]
 Out = Annotated[Path | None, option("--out", "DIR", "The run folder. Default: a new one under `runs`.")]
 Json = Annotated[bool, option("--json", None, "Print one JSON object and nothing else.")]
@@ -71,6 +71,10 @@ Realtime = Annotated[bool, option("--realtime", None, "Pace the simulation by th
 
 _RIG = "Rig"
 Driver = Annotated[str, option("--driver", "NAME", "`quanser`, `serial`, `sim` or a plug-in.", _RIG)]
+Rig = Annotated[
+    str | None,
+    option("--rig", "NAME", "Simulate a reference rig, such as `light`. The controller is not told.", _RIG),
+]
 Port = Annotated[str | None, option("--port", "PORT", "For `serial`: a device or a pyserial URL.", _RIG)]
 Station = Annotated[
     Path | None, option("--station", "FILE", "This rig's wiring, stroke and ceilings, in YAML.", _RIG)
@@ -97,16 +101,16 @@ Compare = Annotated[
 _FILES = "Road files"
 Speed = Annotated[
     float | None,
-    option("--speed", "M_PER_S", "How fast to drive a road given by distance.", _FILES, callback=_positive),
+    option("--speed", "M_PER_S", "How fast to drive a road given by distance.", _FILES, callback=positive),
 ]
 Units = Annotated[str | None, option("--units", "X,Z", "Such as `ft,in` or `s,m`.", _FILES)]
 Spacing = Annotated[
     float | None,
-    option("--spacing", "STEP", "The step between samples, for heights alone.", _FILES, callback=_positive),
+    option("--spacing", "STEP", "The step between samples, for heights alone.", _FILES, callback=positive),
 ]
 Scale = Annotated[
     float | None,
-    option("--scale", "FACTOR", "Scale heights by exactly this, or refuse.", _FILES, callback=_positive),
+    option("--scale", "FACTOR", "Scale heights by exactly this, or refuse.", _FILES, callback=positive),
 ]
 Column = Annotated[
     str | None, option("--column", "N|NAME", "The column of heights, counting every column from 1.", _FILES)

@@ -76,6 +76,8 @@ class Score(Facts):
 class Comparison:
     folder: Path
     policies: list[str]
+    rig: str | None = None
+    gated: bool = True
     trials: list[Score] = field(default_factory=list)
     cut_short: str | None = None  # why, if it was
 
@@ -93,6 +95,9 @@ class Comparison:
     def rounds(self) -> int:
         """Only whole rounds count, since only they are paired."""
         return sum(trial.completed for trial in self.trials) // len(self.policies)
+
+    def title(self, policy: str) -> str:
+        return policy_title(policy, self.gated)
 
     def counted(self, policy: str) -> dict[int, Score]:
         """By round: its trials in whole rounds that nothing interfered with."""
@@ -132,9 +137,9 @@ class Comparison:
         """For people: the means, then the ratios to the reference. Each starts with its headings."""
         to_plain = any(trial.plain_lqr for trial in self.trials)
         others = [policy for policy in self.policies if policy != self.reference or to_plain]
-        means = [["Mean", *map(policy_title, self.policies)]]
-        reference = "plain LQR" if to_plain else policy_title(self.reference)
-        ratios = [[f"Ratio to {reference}", *map(policy_title, others)]]
+        means = [["Mean", *map(self.title, self.policies)]]
+        reference = "plain LQR" if to_plain else self.title(self.reference)
+        ratios = [[f"Ratio to {reference}", *map(self.title, others)]]
         if not all(trial.counted for trial in self.trials):
             means.append(["Trials counted", *(str(len(self.counted(policy))) for policy in self.policies)])
         for key, (title, unit, factor) in METRICS.items():
@@ -148,7 +153,8 @@ class Comparison:
             f"± gives the {100 * CONFIDENCE:g} % interval" if self.rounds > 1 else "an interval needs two"
         )
         rounds = f"{self.rounds} whole round{'s' * (self.rounds != 1)}"
-        return f"{self.trials[0].source.capitalize()}, without the fades. {rounds}; {spread}."
+        rig = f" on the {self.rig} rig" if self.rig else ""
+        return f"{self.trials[0].source.capitalize()}{rig}, without the fades. {rounds}; {spread}."
 
     def cautions(self) -> list[str]:
         found = [f"The experiment ended early, at {self.cut_short}."] if self.cut_short else []
@@ -156,12 +162,10 @@ class Comparison:
             trials = [trial for trial in self.trials if trial.policy == policy]
             texts = [text for trial in trials for text in trial.cautions]
             for text in dict.fromkeys(texts):
-                found.append(
-                    f"{policy_title(policy)}: {text} in {texts.count(text)} of {len(trials)} trials."
-                )
+                found.append(f"{self.title(policy)}: {text} in {texts.count(text)} of {len(trials)} trials.")
             if times_s := [trial.policy_time for trial in trials if trial.policy_time and not trial.counted]:
                 acted_s, road_s = np.sum([(each.acted_s, each.road_s) for each in times_s], axis=0)
-                found.append(f"{policy_title(policy)} acted for {acted_s:g} of {road_s:g} s in those trials.")
+                found.append(f"{self.title(policy)} acted for {acted_s:g} of {road_s:g} s in those trials.")
         return found
 
     def facts(self) -> dict[str, Any]:
@@ -169,6 +173,8 @@ class Comparison:
         return {
             "format": FORMAT,
             "ok": self.ok,
+            "rig": self.rig,
+            "gated": self.gated,
             "cut_short": self.cut_short,
             "cautions": self.cautions(),
             "rounds": self.rounds,

@@ -36,6 +36,7 @@ def run_experiment(
         raise InputError("an experiment takes its policies from `compare`")
     out, seed, yes = arguments.pop("out", None), arguments.pop("seed", 0), arguments.pop("yes", False)
     operator = arguments["operator"] = arguments.get("operator") or Operator()
+    rig, gated = arguments.get("rig"), arguments.get("gated", True)
     files.require_unused(out)
     with Session(config, **arguments) as session:
         output = checked_output(arguments.get("policy_output", "adjustment"))
@@ -44,7 +45,7 @@ def run_experiment(
         operator.tell("The trials follow one another by themselves, until one faults or is stopped.")
         with (
             files.owning_new(out, "experiment") as folder,
-            _saved(Comparison(folder, names), operator) as result,
+            _saved(Comparison(folder, names, rig and rig.lower(), gated), operator) as result,
         ):
             for number, (turn, index) in enumerate(order, start=1):
                 operator.tell(f"Trial {number} of {len(order)}: {names[index]}")

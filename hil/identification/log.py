@@ -41,6 +41,7 @@ class Log:
     plates_m: Floats  # [samples, 2], the heights of PLATES
     recorded: Mask  # false where a gap was bridged
     wiring: str = FOREIGN  # or SIMULATED, or the hash of the station that Jounce recorded it on
+    weighed_kg: float | None = None  # the body's mass, where that is known: a reference rig's
 
     @property
     def time_s(self) -> Floats:
@@ -87,13 +88,14 @@ def from_signals(name: str, given: Mapping[str, Signal]) -> Log:
 
 
 def from_run(run: "Run") -> Log:
-    """What the encoders and the driver saw. A simulation's true values are not looked at."""
+    """What the encoders and the driver saw. A simulation's true motion is not looked at."""
     if not len(run):
         raise InputError(f"{run.folder} holds no ticks")
     time_s = run["tick"] * run.config.tick_s
     signals = {role: Signal(time_s, run[column]) for role, column in RUN_COLUMNS.items()}
     log = from_signals(str(run.folder), signals)
-    return replace(log, wiring=run.trial.wiring if run.trial.hardware else SIMULATED)
+    weighed_kg = run.config.simulated_plant.body_mass_kg if run.trial.rig else None
+    return replace(log, wiring=run.trial.wiring if run.trial.hardware else SIMULATED, weighed_kg=weighed_kg)
 
 
 def require_fittable(name: str, tick_s: float, span_s: float) -> None:

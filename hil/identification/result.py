@@ -19,6 +19,7 @@ from hil.identification.parameters import NAMES, Parameters
 FORMAT = 1
 LOWEST_FIT_PERCENT = 80.0
 PLAUSIBLE_GAIN = (0.2, 5.0)
+USUAL_GAIN = (0.8, 1.25)  # outside this, a wrong body mass is likelier than such a motor
 
 
 @dataclass
@@ -52,11 +53,18 @@ class Identification:
         }
 
 
-def identify(logs: Sequence[Log], config: str | Path | Config = "bench") -> Identification:
-    """Fit one rig to `logs`, given the body mass in `config`, and judge whether it can be certified."""
+def identify(
+    logs: Sequence[Log], config: str | Path | Config = "bench", body_mass_kg: float | None = None
+) -> Identification:
+    """Fit one rig to `logs`, and judge whether it can be certified.
+
+    The body's mass is `body_mass_kg`, or else that of the reference rig in the logs, or else the config's.
+    """
     config = load_config(config)
-    if len({log.wiring for log in logs}) > 1:
-        raise InputError("these logs come from different wirings or programs; fit each kind by itself")
+    if len({(log.wiring, log.weighed_kg) for log in logs}) > 1:
+        raise InputError("these logs come from different rigs, wirings or programs; fit each kind by itself")
+    if weighed_kg := body_mass_kg or next((log.weighed_kg for log in logs), None):
+        config = load_config(config, plant={"body_mass_kg": weighed_kg})
     found = fit(logs, config)
     result = Identification(found, _delay_ticks(found, config), undetermined(found, config))
     _judge(result, config)
@@ -89,6 +97,12 @@ def _judge(result: Identification, config: Config) -> None:
         result.objections.append(
             f"A force gain of {gain:.3g} is no motor's error. Check the units of force and height, and "
             f"that the body weighs {found.body_mass_kg:g} kg."
+        )
+    elif "force_gain" not in result.undetermined and not USUAL_GAIN[0] <= abs(gain) <= USUAL_GAIN[1]:
+        result.notes.append(
+            f"A force gain of {gain:.3g} is unusual. Does the body weigh {found.body_mass_kg:g} kg? At "
+            f"{found.body_mass_kg / abs(gain):.3g} kg the gain would be 1, and every mass, spring and damper "
+            "would scale with it. Weigh it, payload included, and fit these logs again with --body-mass."
         )
     if "delay_s" not in result.undetermined and round(result.delay_ticks) < -1:  # rounding can give -1
         result.objections.append(

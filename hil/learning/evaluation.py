@@ -15,7 +15,7 @@ import numpy as np
 from scipy.special import betaincinv
 
 from controller.config import Config, load_config
-from controller.design import Design, design_of
+from controller.design import Design, design_of, lqr_warnings
 from controller.errors import InputError
 from controller.policies.base import PolicyOutput, require_one_total
 from controller.policies.linear import Gains
@@ -26,6 +26,7 @@ from controller.sets import Progress
 from hil.learning.baselines import retuned_gain
 from hil.learning.episodes import EVENTS, SHARES, Course, Measures, is_generated
 from hil.roads import Road, RoadOptions
+from hil.simulation.reference_rigs import on_rig
 from hil.station.settings import Station, load_station
 from hil.views.intervals import CONFIDENCE, Interval, mean_interval, ratio_interval
 
@@ -69,11 +70,13 @@ class Evaluation:
     seeds: range
     results: list[Result]
     notes: list[str]
+    rig: str | None = None
 
     def facts(self) -> dict[str, Any]:
         return {
             "format": FORMAT,
             "source": "simulated",
+            "rig": self.rig,
             "road": self.course.name,
             "seed": self.seeds.start,
             "episodes": len(self.seeds),
@@ -122,6 +125,7 @@ def evaluate(
     duration_s: float | None = None,
     road_options: RoadOptions = RoadOptions(),  # noqa: B008 (frozen)
     policy_output: PolicyOutput = "adjustment",
+    rig: str | None = None,
     station: Path | Station | None = None,
     jobs: int | None = None,
     cluster: str | None = None,
@@ -135,11 +139,11 @@ def evaluate(
         raise InputError(f"no baseline {unknown[0]!r}: choose among {', '.join(BASELINES)}")
     if not 1 <= episodes <= MAX_EPISODES:
         raise InputError(f"give between 1 and {MAX_EPISODES:,} episodes, not {episodes}")
-    config, report = load_config(config), progress or (lambda *_: None)
+    config, report = on_rig(load_config(config), rig), progress or (lambda *_: None)
     design, road = Design(config, design_of(config).find_sets(progress)), road or config.road
     course = Course(design, load_station(station), road, duration_s, road_options, scatter)
     first = course.prepared(seed)
-    notes = list(first.notes)
+    notes = [*lqr_warnings(config), *first.notes]
     if not is_generated(road):  # read once, and here
         course = replace(course, road=first, duration_s=None, options=RoadOptions())
     if episodes > 1 and not course.varies:
@@ -171,7 +175,7 @@ def evaluate(
     results = [
         Result(name, gated, measures, joined["lqr", False]) for (name, gated), measures in joined.items()
     ]
-    return Evaluation(course, seeds, results, notes + _cautions(results))
+    return Evaluation(course, seeds, results, notes + _cautions(results), rig and rig.lower())
 
 
 def share_interval(happened: Any) -> Interval:

@@ -35,6 +35,7 @@ class Settings(Section):
     action_n: Positive | None = None
     budgets_n: tuple[Positive, Positive] | None = None
     driver: str | None = None
+    rig: str | None = None  # the reference rig behind the driver `sim`
 
     @property
     def episode_s(self) -> float | None:

@@ -39,7 +39,10 @@ class Loop:
         self._row = Row()
         self._link = LINKS[type(station_kind(config, trial.station))](self._driver, trial, self._row)
         self._supervisor = controller.load(
-            config, trial.policy_source, policy_output=trial.policy.output or "adjustment"
+            config,
+            trial.policy_source,
+            policy_output=trial.policy.output or "adjustment",
+            gated=trial.gated or self._driver.hardware,
         )
         self._supervisor.tick((0.0,) * len(self._supervisor.measures), 0.0, authority=0.0)
         if self._trial.realtime:

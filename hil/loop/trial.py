@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Mapping
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, SkipValidation
+from pydantic import BaseModel, ConfigDict, SkipValidation, model_validator
 
 from controller.arrays import Floats
 from controller.config import Config
@@ -76,6 +76,8 @@ class Trial(Facts):
     driver: str
     port: str | None
     hardware: bool  # something real can move
+    rig: str | None = None  # the reference rig that is simulated, if one was named
+    gated: bool = True
     realtime: bool  # paced by a clock, as a rig always is
     seed: int
     config_name: str
@@ -92,6 +94,12 @@ class Trial(Facts):
     station: Station
     wiring: str  # its hash
     journal: JournalLayout
+
+    @model_validator(mode="after")
+    def _hardware_is_gated(self) -> Self:
+        if self.hardware and not self.gated:
+            raise ValueError("the gate can be off only in simulation")
+        return self
 
     @property
     def setup(self) -> Setup:

@@ -56,9 +56,9 @@ def verify(run: Run, policy: Any = None, progress: Progress | None = None) -> Ve
         source = policy or own
         if stored.output and (loaded := load_policy(source, run.config)):
             source, loaded.output = loaded, stored.output
-        supervisor = Supervisor(run.design, source)
+        supervisor = Supervisor(run.design, source, gated=run.trial.gated)
     else:
-        supervisor = Supervisor(run.design, _Recorded(run["proposed_n"]))
+        supervisor = Supervisor(run.design, _Recorded(run["proposed_n"]), gated=run.trial.gated)
     recomputed = _recompute(
         run, supervisor, run["offered_authority"] if rerun else np.ones(len(run)), progress
     )

@@ -16,6 +16,8 @@ class TrialArguments(TypedDict, total=False):
 
     driver: str | type[Driver]
     port: str | None
+    rig: str | None
+    gated: bool
     station: str | Path | Station | None
     realtime: bool
     lift_uncertified_limits: bool

@@ -9,12 +9,14 @@ from typing import Any
 
 import controller
 from controller.config import Config
+from controller.design import lqr_warnings
 from controller.errors import InputError
 from controller.policies.base import PolicyOutput, checked_output
 from controller.policies.loading import FROM_CONFIG
 from controller.policies.onnx_file import read_model
 from controller.supervisor import Supervisor
 from hil.drivers import Driver, Setup, create_driver
+from hil.drivers.sim import SimDriver
 from hil.host.processes import copy_as_sent
 from hil.loop.columns import ROW, TRUE
 from hil.loop.trial import JournalLayout, PolicyFacts, ReadyTrial, RoadFacts, SetsFacts
@@ -24,6 +26,7 @@ from hil.runs.versions import versions
 from hil.session.arguments import with_budget
 from hil.session.operator import Operator
 from hil.session.standing import LIFT, derated, lowered, why_uncertified
+from hil.simulation.reference_rigs import on_rig, require_simulated
 from hil.station.fit import coverage
 from hil.station.kinds import station_kind
 from hil.station.prepare import prepare_road
@@ -39,6 +42,8 @@ def preflight(
     *,
     driver: str | type[Driver] = "sim",
     port: str | None = None,
+    rig: str | None = None,
+    gated: bool = True,
     station: str | Path | Station | None = None,
     realtime: bool = False,
     lift_uncertified_limits: bool = False,
@@ -56,15 +61,17 @@ def preflight(
     if not isinstance(seed, Integral) or int(seed) < 0:
         raise InputError(f"the seed must be a whole number from zero up, not {seed!r}")
     config_name = "custom" if isinstance(config, Config) else str(config)
-    config, station = with_budget(config, budget_n), load_station(station)
+    config, station = on_rig(with_budget(config, budget_n), rig), load_station(station)
     options = road_options or RoadOptions()
     setup = Setup(config, station, LONGEST_WATCHDOG_S, port, realtime, int(seed))
-    driver_name, rig = _choose_driver(driver, setup)
+    driver_name, device = _choose_driver(driver, setup, rig, gated)
     source = recalled(config.road if road is None else road, config)
     road = prepare_road(source, config, station, duration_s=duration_s, seed=seed, options=options)
-    notes = []
+    notes = lqr_warnings(config)
+    if not gated:
+        notes.append("The gate is off, so nothing keeps this simulation within its limits.")
 
-    if uncertified := why_uncertified(config, station) if rig.hardware else None:
+    if uncertified := why_uncertified(config, station) if device.hardware else None:
         notes.append(f"Uncertified: {uncertified}. `jounce identify` measures it.")
         if policy is ...:
             policy = None
@@ -73,18 +80,20 @@ def preflight(
             config = derated(config, station)
             road = lowered(road, config, station, pinned=options.scale is not None)
             notes.append(f"Force and road are held to half of what the rig can take; {LIFT} lifts that.")
-    notes += [*road.notes, *_rehearse(road, config, station, rig.hardware)]
+    notes += [*road.notes, *_rehearse(road, config, station, device.hardware)]
 
     policy = FROM_CONFIG if policy is ... else policy
     supervisor = try_policy(config, policy, operator, checked_output(policy_output))
     notes += supervisor.policy.notes if supervisor.policy else ()
     policy_facts, policy_copy = _describe_policy(supervisor)
-    sets_copy, paced = supervisor.design.sets.to_bytes(), rig.hardware or realtime
+    sets_copy, paced = supervisor.design.sets.to_bytes(), device.hardware or realtime
     return ReadyTrial(
         started=datetime.now().astimezone().isoformat(timespec="seconds"),
         driver=driver_name,
         port=port,
-        hardware=rig.hardware,
+        rig=rig and rig.lower(),
+        gated=gated,
+        hardware=device.hardware,
         realtime=paced,
         seed=int(seed),
         config_name=config_name,
@@ -94,15 +103,15 @@ def preflight(
         uncertified=uncertified,
         force_limit_n=max(map(abs, config.limits.force_n)),
         watchdog_s=watchdog_s(station, road) if paced else None,
-        max_missed_ticks=max_missed_ticks(station, config, road) if rig.hardware else None,
+        max_missed_ticks=max_missed_ticks(station, config, road) if device.hardware else None,
         notes=tuple(notes),
         versions=versions(),
         config=config,
         station=station,
         wiring=wiring_hash(station),
-        journal=_journal_layout(rig),
-        address=rig.address,
-        driver_type=type(rig),
+        journal=_journal_layout(device),
+        address=device.address,
+        driver_type=type(device),
         policy_source=policy,
         road_m=road.height_m,
         copies={files.SETS: sets_copy, **policy_copy},
@@ -119,13 +128,19 @@ def try_policy(
     return supervisor
 
 
-def _choose_driver(choice: str | type[Driver], setup: Setup) -> tuple[str, Driver]:
+def _choose_driver(
+    choice: str | type[Driver], setup: Setup, rig: str | None, gated: bool
+) -> tuple[str, Driver]:
     """Its name, and one of its kind. That is never opened: the loop makes its own."""
     config, station = setup.config, setup.station
     if isinstance(choice, str):
         name, driver = choice.lower(), create_driver(choice, setup)
     else:
         name, driver = choice.__name__, choice(setup)
+    simulated = isinstance(driver, SimDriver) and not driver.hardware
+    require_simulated(rig, name, simulated)
+    if not (gated or simulated):
+        raise InputError(f"the gate can be off only in simulation, and the driver is {name}")
     kind = station_kind(config, station)
     kind.require_within_ceilings()
     if driver.hardware or not hasattr(driver, "plants"):

@@ -110,6 +110,8 @@ def run(
     config: str | Path | Config = "bench",
     *,
     driver: str | type[Driver] = "sim",
+    rig: str | None = None,
+    gated: bool = True,
     policy: Any = ...,
     policy_output: str = "adjustment",
     road: str | Path | Road | None = None,
@@ -133,12 +135,15 @@ def run(
     process, so read what it did from the run. `road` is a name, a file, a run folder or a Road. `out` is
     the run folder, new or empty. `yes` arms a rig without asking. `live` serves the page, and paces the run.
     A rig that is not certified gets half its force and a lowered road, unless `lift_uncertified_limits`.
+    Only in simulation, `rig` names the reference rig to simulate, and `gated=False` leaves the gate out.
 
     Bad input raises InputError, and a rig that cannot be started DriverError. A fault after the first tick
     raises nothing: see `run.ok` and `run.summary["fault"]`.
     """
     with Session(config, driver=driver, port=port, station=station, operator=operator) as session:
         return session.run(
+            rig=rig,
+            gated=gated,
             policy=policy,
             policy_output=policy_output,
             road=road,

@@ -19,7 +19,7 @@ def interferences(run: Run) -> dict[str, float]:
 
 def title_of(run: Run) -> str:
     """The policy's name, which stands alone only if the whole ride was its own."""
-    title = policy_title(run.trial.policy.name)
+    title = policy_title(run.trial.policy.name, run.trial.gated)
     return f"{title} (acted for {_acted(run)})" if interferences(run) else title
 
 

@@ -77,7 +77,9 @@ def spans(time_s: Floats, tick_s: float, shortest_gap_s: float) -> list[list[flo
     return np.column_stack([time_s[apart[:-1]], time_s[apart[1:]] + tick_s]).round(6).tolist()
 
 
-def policy_title(name: str) -> str:
+def policy_title(name: str, gated: bool = True) -> str:
+    if not gated and name != "passive":
+        return f"{'LQR' if name == 'none' else name} with the gate off"
     return {"none": "Gated LQR", "passive": "Passive"}.get(name, name)
 
 

@@ -34,4 +34,6 @@ def _stored(folder: Path, config: Config) -> Road:
     notes = [f"The road command of {folder}, as stored."]
     if run.config.model_copy(update={"budget": config.budget}) != config:
         notes.append(f"That run had another config ({run.trial.config_name}); --config chooses this run's.")
+    if run.trial.rig and run.config.simulation != config.simulation:
+        notes.append(f"That run simulated the {run.trial.rig} rig; --rig chooses this run's.")
     return replace(road, notes=tuple(notes))

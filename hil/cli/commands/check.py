@@ -16,6 +16,7 @@ def command(
     driver: options.Driver = "sim",
     config: options.Config = "bench",
     port: options.Port = None,
+    rig: options.Rig = None,
     station: options.Station = None,
     yes: options.Yes = False,
     duration_s: options.Duration = 2.0,
@@ -27,14 +28,14 @@ def command(
     """
     from controller.config import load_config
     from hil.commission.check import check
+    from hil.simulation.reference_rigs import on_rig, require_simulated
     from hil.station.settings import read_station, wiring_hash
 
-    rig, places = read_station(station)
+    require_simulated(rig, driver, driver.lower() == "sim")
+    settings, (wiring, places) = on_rig(load_config(config), rig), read_station(station)
     show = terminal.note if as_json else terminal.say
     results = []
-    for finding in check(
-        driver, load_config(config), rig, port, ask=terminal.ask, yes=yes, timing_s=duration_s or 2
-    ):
+    for finding in check(driver, settings, wiring, port, ask=terminal.ask, yes=yes, timing_s=duration_s or 2):
         fixes = [_fix(key, value, places, station) for key, value in finding.changes.items()]
         results.append(asdict(finding) | {"fixes": fixes})
         show(f"{finding.status:8}{finding.name}: {finding.detail}", STYLES[finding.status])
@@ -43,13 +44,14 @@ def command(
     passed = all(result["status"] != "failed" for result in results)
     show("The check has passed." if passed else "The check has failed.", "bold")
     if driver.lower() == "sim":
-        terminal.note("That was the simulated station. For a rig, give --driver quanser or --driver serial.")
+        what = f"{rig.lower()} rig" if rig else "station"
+        terminal.note(f"That was the simulated {what}. For a rig, give --driver quanser or --driver serial.")
     elif passed:
         show(
             f"Next: jounce identify --driver {driver}, with the same --port, --station and --config", "green"
         )
     if as_json:
-        terminal.print_json({"passed": passed, "wiring": wiring_hash(rig), "findings": results})
+        terminal.print_json({"passed": passed, "wiring": wiring_hash(wiring), "findings": results})
     if not passed:
         raise typer.Exit(terminal.FAULT)
 

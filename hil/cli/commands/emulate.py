@@ -30,6 +30,7 @@ LockStep = Annotated[
 
 def command(
     config: options.Config = "bench",
+    rig: options.Rig = None,
     station: options.Station = None,
     link: Link = None,
     log: Log = None,
@@ -41,16 +42,19 @@ def command(
     from controller.config import load_config
     from hil.emulator.device import Emulator, Tick
     from hil.emulator.faults import parse_fault
+    from hil.simulation.reference_rigs import on_rig
     from hil.station.settings import load_station
 
-    rig = load_config(config), load_station(station)
+    settings, wiring = on_rig(load_config(config), rig), load_station(station)
     parsed = [parse_fault(text) for text in faults or ()]
     if log and log.is_file() and log.stat().st_size:
         raise InputError(f"{log} exists; give --log a new name")
     stop_signals: list[object] = []
     with ExitStack() as stack:
         stack.enter_context(system.on_stop_signals(stop_signals.append))
-        emulator = Emulator(*rig, faults=parsed, lock_step_s=1.0 if lock_step else None, seed=seed)
+        emulator = Emulator(
+            settings, wiring, faults=parsed, lock_step_s=1.0 if lock_step else None, seed=seed
+        )
         try:
             port = stack.enter_context(closing(system.VirtualPort(link)))
             rows = csv.writer(stack.enter_context(log.open("w", 1, newline=""))) if log else None
@@ -59,9 +63,14 @@ def command(
         if rows:
             rows.writerow(Tick._fields)
         terminal.say(port.url)
+        what = f"the {rig.lower()} rig" if rig else "a station"
         terminal.note(
-            f"Emulating a station. Try `jounce check --driver serial --port {port.url}`. Ctrl-C ends it."
+            f"Emulating {what}. Try `jounce check --driver serial --port {port.url}`. Ctrl-C ends it."
         )
+        if (body_kg := settings.simulated_plant.body_mass_kg) != settings.plant.body_mass_kg:
+            terminal.note(
+                f"Its body weighs {body_kg:g} kg, so give `jounce identify` --body-mass {body_kg:g}."
+            )
         system.request_realtime()
         with system.no_garbage_collection():
             for tick in emulator.serve(port):

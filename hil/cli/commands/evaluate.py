@@ -67,6 +67,7 @@ def command(
     cluster: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to use.", rich_help_panel=_WORKERS)
     ] = None,
+    rig: options.Rig = None,
     station: options.Station = None,
     *,
     road_options: RoadOptions,
@@ -78,6 +79,8 @@ def command(
 
     if total_force and not policies:
         raise InputError("--total-force describes your own policy; name it with --policy")
+    if rig and friction_n is not None:
+        raise InputError("a reference rig has its own friction; give --rig or --friction, not both")
     changes = {
         "simulation": {} if friction_n is None else {"friction_n": friction_n},
         "gate": {"withdraw_on_model_error": False} if no_monitor else {},
@@ -96,6 +99,7 @@ def command(
             duration_s=duration_s,
             road_options=road_options,
             policy_output="total" if total_force else "adjustment",
+            rig=rig,
             station=station,
             jobs=jobs,
             cluster=cluster,
@@ -142,7 +146,8 @@ def _show(evaluation: "Evaluation") -> None:
     terminal.out.print(ride, "", safety, "")
     span = f"{len(seeds):,} episodes from seed {seeds.start}, with 95 % confidence intervals"
     cars = ", with scattered cars" if course.scatter else ""
-    terminal.say(f"Simulated on {course.name}{cars}: {span if len(seeds) > 1 else 'one episode'}.")
+    rig = f" with the {evaluation.rig} rig" if evaluation.rig else ""
+    terminal.say(f"Simulated{rig} on {course.name}{cars}: {span if len(seeds) > 1 else 'one episode'}.")
     for note in evaluation.notes:
         terminal.note(note)
 

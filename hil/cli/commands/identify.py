@@ -36,16 +36,24 @@ Spacing = Annotated[
         rich_help_panel=_LOGS,
     ),
 ]
+BodyMass = Annotated[
+    float | None,
+    typer.Option(
+        "--body-mass", metavar="KG", help="As weighed, with the payload.", callback=options.positive
+    ),
+]
 
 
 def command(
     files: Files = None,
     driver: options.Driver = "",
     config: options.Config = "bench",
+    body_mass_kg: BodyMass = None,
     duration_s: options.Duration = None,
     seed: options.Seed = 0,
     out: options.Out = None,
     port: options.Port = None,
+    rig: options.Rig = None,
     yes: options.Yes = False,
     station: options.Station = None,
     signals: Signals = None,
@@ -55,12 +63,12 @@ def command(
 ) -> None:
     """Measure a rig, by a small experiment through `--driver` or from logs, and write its config.
 
-    The body's mass, payload included, is taken from `--config`; all else is fitted.
+    Motion cannot show the body's mass. It is `--body-mass`, or else the `--rig`'s, or else the config's.
     """
     if bool(files) == bool(driver):
         raise InputError("give either logs to read, or --driver to run the experiment")
-    if files and (port or station or duration_s):
-        raise InputError("--port, --station and --duration are for the experiment, not for logs")
+    if files and (port or rig or station or duration_s):
+        raise InputError("--port, --rig, --station and --duration are for the experiment, not for logs")
     if driver and (signals or units or spacing):
         raise InputError("--signal, --units and --spacing are for logs, not for the experiment")
     if out and out.suffix.lower() in (".yaml", ".yml"):
@@ -78,6 +86,7 @@ def command(
             settings,
             driver=driver,
             port=port,
+            rig=rig,
             station=station,
             yes=yes,
             duration_s=duration_s,
@@ -91,7 +100,7 @@ def command(
                 f"the experiment failed: {why}. Its record is in {run.folder}", terminal.FAULT, as_json
             )
         files = [run.folder]
-    result = identify(read_logs(files or [], _by_role(signals or []), units, spacing), settings)
+    result = identify(read_logs(files or [], _by_role(signals or []), units, spacing), settings, body_mass_kg)
     folder = run.folder if driver else new_folder(out, "identify")
     written = save(result, folder, extends=config)
     if as_json:

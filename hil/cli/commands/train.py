@@ -63,6 +63,7 @@ def command(
     budgets_n: Budgets = None,
     driver: options.Driver = "",
     port: options.Port = None,
+    rig: options.Rig = None,
     yes: options.Yes = False,
     station: options.Station = None,
     as_json: options.Json = False,
@@ -84,12 +85,14 @@ def command(
     from hil.learning.settings import Settings
     from hil.learning.training import policy_to_adapt
     from hil.runs.folder import owning
+    from hil.simulation.reference_rigs import on_rig, require_simulated
     from hil.station.settings import load_station
 
     if resume:
         settings = load_settings(resume)
     else:
-        loaded = load_config(config)
+        require_simulated(rig, driver, driver.lower() == "sim")
+        loaded = on_rig(load_config(config), rig)
         if method is Method.DESCENT:
             with terminal.progress() as progress:
                 start = policy_to_adapt(loaded, start, progress)
@@ -108,6 +111,7 @@ def command(
             "action_n": action_n,
             "budgets_n": budgets_n,
             "driver": driver.lower() or None,
+            "rig": rig and rig.lower(),
         }
         settings = validate(Settings, values)
     with owning(resume) if resume else new_training(out) as folder:
@@ -131,7 +135,7 @@ def _refuse_unused(context: typer.Context, method: Method, on_rig: bool, resumin
             "budgets_n": method is Method.SAUTE,
             "driver": method is Method.DDPG,
             **dict.fromkeys(("episodes", "duration_s", "action_n"), method is not Method.DESCENT),
-            **dict.fromkeys(("port", "yes"), on_rig),
+            **dict.fromkeys(("port", "rig", "yes"), on_rig),
         }
         unused = [name for name in given if not takes.get(name, True)]
         why = f"--method {method}" + ("" if on_rig else " in simulation")

@@ -46,6 +46,7 @@ class Rig(ExitStack):
                 settings.config,
                 driver=settings.driver or "sim",
                 port=port,
+                rig=settings.rig,
                 station=settings.station,
                 road=settings.road,
                 duration_s=settings.episode_s,

@@ -59,7 +59,7 @@ class Feed:
             charts.append(Chart(name, quantity.title, quantity.unit, [line], limits, marks))
         return {
             "run": self._identity,
-            "title": f"{policy_title(trial.policy.name)} on {trial.road.name}",
+            "title": f"{policy_title(trial.policy.name, trial.gated)} on {trial.road.name}",
             "source": source,
             "driver": trial.driver,
             "notes": trial.notes,
