@@ -1,6 +1,7 @@
 """An experiment's settings: the plant, its limits, the road envelope and the controller."""
 
 import math
+import os
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -9,6 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, model_
 
 from controller.errors import InputError, did_you_mean
 from controller.settings import Places, Section, changed, merge, read_yaml, validate, with_tuples
+from controller.specs import PolicyName
 
 PRESETS = ("bench", "paper")
 MAX_EXTENDS = 8
@@ -250,9 +252,9 @@ def _read(name: str, folder: Path, extends_left: int) -> tuple[dict[str, Any], P
         raise InputError(f"no config {name!r}: give a YAML file or one of {', '.join(PRESETS)}{hint}")
     values, places = read_yaml(path)
     for key in ("policy", "road"):  # a file named by a config lies beside that config
-        value = values.get(key)
-        if isinstance(value, str) and (path.parent / value.rsplit(":", 1)[0]).is_file():
-            values[key] = str(path.parent.resolve() / value)
+        named = PolicyName.of(value) if isinstance(value := values.get(key), str) else None
+        if named and os.path.isfile(path.parent / named.file):  # noqa: PTH113 (never raises)
+            values[key] = str(named._replace(file=str(path.parent.resolve() / named.file)))
     parent = values.pop("extends", None)
     if parent is None:
         return values, places

@@ -1,16 +1,17 @@
 """From whatever names a policy to the policy."""
 
+import os
 from pathlib import Path
 
 from controller.config import Config, shipped
 from controller.errors import InputError, did_you_mean
 from controller.policies.base import Policy
 from controller.policies.python import Function, PythonPolicy, load_python_policy
+from controller.specs import TOTAL, PolicyName, parse_spec
 
 FROM_CONFIG = "<the config's>"
 NO_POLICY = ("none", "lqr")
 PASSIVE = "passive"
-TOTAL = "total:"  # before a policy's name: it gives the whole force
 
 PolicySource = str | Path | Function | Policy | None
 
@@ -34,13 +35,15 @@ def load_policy(source: PolicySource, config: Config, episodes: int = 1) -> Poli
         return source
     if not isinstance(source, str | Path):
         return PythonPolicy(source, episodes)
-    file, python, name = f"{source}:".rpartition(".py:")
-    if python and not {"/", "\\"} & set(name):
-        return load_python_policy(Path(f"{file}.py"), name.removesuffix(":"), episodes)
+    _, file, call = PolicyName.of(str(source))
+    if call is not None:
+        return load_python_policy(Path(file), parse_spec(call), episodes)
     for path in (Path(source), shipped("models", str(source))):
-        if path.is_file():
+        if os.path.isfile(path):  # noqa: PTH113 (never raises)
             from controller.policies.onnx import OnnxPolicy  # onnxruntime loads only when it is needed
 
             return OnnxPolicy(path, config, episodes)
+    if file.endswith(")"):
+        raise InputError(f"no policy {file!r}: arguments follow a Python name, as in file.py:Name(gain=40)")
     hint = did_you_mean(Path(source), ".onnx")
     raise InputError(f"no policy {str(source)!r}: give an ONNX file, file.py:Name, lqr or passive{hint}")

@@ -1,10 +1,12 @@
 """A researcher's own Python as a policy."""
 
 import copy
+import inspect
 import runpy
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -13,18 +15,30 @@ from controller.arrays import Floats, Selection
 from controller.errors import InputError
 from controller.model import STATES
 from controller.policies.base import Policy, checked_output, with_place
+from controller.specs import Spec
 
 Function = Callable[[Floats], Any]
 
 
 class PythonPolicy(Policy):
-    """A callable from the state to newtons. It may have `reset()`, `inputs` and `output`."""
+    """A callable from the state to newtons. It may have `reset()`, `inputs` and `output`.
 
-    def __init__(self, function: Function, episodes: int, name: str = "", path: Path | None = None) -> None:
+    `arguments` go to a class as it is created, and to any other callable with each call.
+    """
+
+    def __init__(
+        self,
+        function: Function,
+        episodes: int,
+        name: str = "",
+        path: Path | None = None,
+        arguments: Mapping[str, Any] = MappingProxyType({}),
+    ) -> None:
         self.name = name or getattr(function, "__name__", type(function).__name__)
         self.path = path
+        self._keywords = {} if isinstance(function, type) else dict(arguments)
         try:
-            function = function() if isinstance(function, type) else function
+            function = function(**arguments) if isinstance(function, type) else function
             self._functions = [function, *(copy.deepcopy(function) for _ in range(episodes - 1))]
         except Exception as error:
             raise InputError(f"cannot create the policy {self.name}: {error!r}") from error
@@ -40,7 +54,7 @@ class PythonPolicy(Policy):
     def propose(self, inputs: Floats) -> Floats:
         for episode, function in enumerate(self._functions):
             try:
-                value = function(inputs[episode])
+                value = function(inputs[episode], **self._keywords)
                 self._force_n[episode] = value if type(value) is float else float(np.asarray(value).item())
             except (Exception, SystemExit) as error:
                 self._force_n[episode], self.last_error = np.nan, with_place(error)
@@ -54,9 +68,9 @@ class PythonPolicy(Policy):
                 raise InputError(f"the policy {self.name} failed to reset: {error!r}") from error
 
 
-def load_python_policy(path: Path, name: str, episodes: int) -> PythonPolicy:
-    """The function or class `name` in a Python file, which is run to find it."""
-    if not name:
+def load_python_policy(path: Path, spec: Spec, episodes: int) -> PythonPolicy:
+    """The function or class that `spec` names in a Python file, which is run to find it."""
+    if not spec.name:
         raise InputError(f"name the function or class to use, as in {path}:Controller")
     folder = str(path.parent.resolve())
     if folder not in sys.path:  # so that it can import its neighbours; last, so that they shadow nothing
@@ -65,6 +79,19 @@ def load_python_policy(path: Path, name: str, episodes: int) -> PythonPolicy:
         defined = runpy.run_path(str(path))
     except (Exception, SystemExit) as error:
         raise InputError(f"cannot load the policy file {path}: {with_place(error)}") from error
-    if name not in defined:
-        raise InputError(f"{path} defines no {name!r}")
-    return PythonPolicy(defined[name], episodes, f"{path.name}:{name}", path)
+    if spec.name not in defined:
+        raise InputError(f"{path} defines no {spec.name!r}")
+    if spec.arguments and (keywords := _keywords_of(defined[spec.name])) is not None:
+        spec.require_among(keywords)
+    return PythonPolicy(defined[spec.name], episodes, f"{path.name}:{spec}", path, spec.arguments)
+
+
+def _keywords_of(function: Any) -> list[str] | None:
+    """The arguments that it may be given by name, the state apart. None if it takes any, or does not say."""
+    try:
+        parameters = list(inspect.signature(function).parameters.values())
+    except (TypeError, ValueError):
+        return None
+    if any(each.kind is each.VAR_KEYWORD for each in parameters):
+        return None
+    return [each.name for each in parameters[0 if isinstance(function, type) else 1 :]]

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 import typer
 
 from controller.errors import InputError
+from controller.specs import split_specs
 from hil.cli import options, terminal
 from hil.roads import RoadOptions
 
@@ -44,7 +45,7 @@ def _shared_options(
         raise InputError("give --policy or --compare, not both; list every policy in --compare")
     policies: list[Any] = [... if policy is None else policy]
     if compare is not None:
-        policies = [*filter(None, map(str.strip, compare.split(",")))]
+        policies = split_specs(compare)
     return partial(
         _drive,
         policies,

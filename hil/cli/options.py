@@ -36,7 +36,8 @@ Policy = Annotated[
     option(
         "--policy",
         "FILE|lqr|passive",
-        "An ONNX file, `file.py:Name`, `lqr` (or `none`) for LQR alone, or `passive`. Default: the config's.",
+        "An ONNX file, `file.py:Name` or `file.py:Name(gain=40)`, `lqr` (or `none`) for LQR alone, or "
+        "`passive`. Default: the config's.",
     ),
 ]
 TotalForce = Annotated[

@@ -19,10 +19,11 @@ from controller.design import Design, design_of, lqr_warnings
 from controller.errors import InputError
 from controller.policies.base import PolicyOutput, require_one_total
 from controller.policies.linear import Gains
-from controller.policies.loading import FROM_CONFIG, NO_POLICY, TOTAL, PolicySource
+from controller.policies.loading import FROM_CONFIG, NO_POLICY, PolicySource
 from controller.policies.mpc import Mpc
 from controller.policies.onnx_file import read_model
 from controller.sets import Progress
+from controller.specs import TOTAL
 from hil.learning.baselines import retuned_gain
 from hil.learning.episodes import EVENTS, SHARES, Course, Measures, is_generated
 from hil.roads import Road, RoadOptions
@@ -92,7 +93,7 @@ class _File(NamedTuple):
 
     path: str
     name: str
-    suffix: str  # ":Name" for Python
+    suffix: str  # ":Name(arguments)" for Python
     contents: bytes
     total: bool
 
