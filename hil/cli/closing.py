@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from hil.cli import terminal
 from hil.runs.folder import REPORT
 from hil.runs.metrics import METRICS
-from hil.views.caveats import not_its_own, title_of, unseen
+from hil.views.caveats import not_its_own, title_of, unseen, why_withdrawn
 from hil.views.charts import SIGNALS, digits
 
 if TYPE_CHECKING:
@@ -45,6 +45,8 @@ def show_run(run: "Run", as_json: bool) -> None:
         terminal.note(
             f"The policy failed and was withdrawn, with the gate on: {outcome.policy_error}", "yellow"
         )
+    elif why := why_withdrawn(run):
+        terminal.note(f"The policy was withdrawn, with the gate on. {why}", "yellow")
     if outcome.broke_limit:
         broken = (LIMITS[name] for name, limit in outcome.limits.items() if limit.margin < 0)
         terminal.note(f"Limit broken: {', '.join(broken)}", "bold red")

@@ -56,14 +56,13 @@ class TerminalOperator(Operator):
 
 def status_line(channel: "Channel", road: "Road") -> str:
     from controller.signals import VERDICTS
+    from hil.views.charts import WITHDRAWALS
 
     written = channel.block.written
     if not written:
         return str(channel.phase)
     now = channel.rows(written - 1, written)[0]
-    policy = (
-        "withdrawn" if now["policy_faults"] or now["model_failed"] else f"{100 * now['authority']:3.0f} %"
-    )
+    policy = "withdrawn" if any(now[name] for name in WITHDRAWALS) else f"{100 * now['authority']:3.0f} %"
     return (
         f"{channel.phase} {min(now['tick'] / road.rate_hz, road.duration_s):.1f}/{road.duration_s:g} s  "
         f"{now['travel_m'] * 1e3:+5.1f} mm {now['applied_force_n']:+5.1f} N  "

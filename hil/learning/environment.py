@@ -64,7 +64,7 @@ class SuspensionEnv(gymnasium.Env[Observation, Observation]):
         self.config, self.station = load_config(config), load_station(station)
         self.inputs, self.step_ticks = tuple(inputs), self.config.ticks(step_s)
         self.action_n = action_n or ACTION_SHARE * force_limit_n(self.config)
-        self.supervisor = controller.load(self.config, None, gated=gated)
+        self.supervisor = controller.load(self.config, None, gated=gated, known_road=True)
         self.supervisor.enforce_budget = False
 
         flags = np.array([name == "jump" for name in inputs])
@@ -85,7 +85,7 @@ class SuspensionEnv(gymnasium.Env[Observation, Observation]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
-        """Start from rest on a new road. The info says whether it is `inside_envelope`."""
+        """Start from rest on a new road. The info's `inside_envelope` says whether the gate covers it."""
         super().reset(seed=seed)
         road_seed = int(self.np_random.integers(TRAINING_SEED, 2**63))
         road = self._only_road or self._draw_road(seed=road_seed)

@@ -44,13 +44,13 @@ def policy_to_adapt(config: Config, given: str | None, progress: Progress) -> st
     """Where descent starts: the file `given`, or else the config's policy if that is for another plant."""
     if given is None:
         try:
-            policy = controller.load(config, progress=progress).policy
+            policy = controller.load(config, known_road=True, progress=progress).policy
         except InputError:  # such as a policy for another rate, or the one that is about to be trained
             return None
         return str(policy.path.resolve()) if policy and policy.path and policy.notes else None
     if given.lower() == "none":
         return None
-    policy = controller.load(config, given, progress=progress).policy
+    policy = controller.load(config, given, known_road=True, progress=progress).policy
     if not policy or not policy.path or policy.path.suffix == ".py":
         raise InputError(f"--from takes an ONNX file or `none`, not {given!r}")
     return str(policy.path.resolve())

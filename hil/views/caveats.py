@@ -2,7 +2,7 @@
 
 from controller.signals import OVERRIDES
 from hil.runs.run import Run
-from hil.views.charts import policy_title
+from hil.views.charts import MONITORS, policy_title
 
 
 def interferences(run: Run) -> dict[str, float]:
@@ -15,6 +15,19 @@ def interferences(run: Run) -> dict[str, float]:
         "held back by its budget": time.held_back_s,
     }
     return {cause: seconds for cause, seconds in causes.items() if seconds}
+
+
+def why_withdrawn(run: Run) -> str | None:
+    """Why LQR finished the run in the policy's place, if it did."""
+    if run.outcome.policy_faults:
+        return f"It failed: {run.outcome.policy_error}."
+    if not run.trial.policy.output:
+        return None
+    for piece in run.pieces():
+        for name, cause in MONITORS.items():
+            if name in run and (fired := piece[name] > 0).any():  # an earlier release had fewer monitors
+                return f"At {piece['time_s'][fired][0]:.2f} s {cause}."
+    return None
 
 
 def title_of(run: Run) -> str:

@@ -20,6 +20,12 @@ VERDICT_COLOURS = {
     "off": GREY,
 }
 INTERVENTIONS = tuple(map(str, OVERRIDES))
+# The signals that latch to withdraw a policy, and what each says.
+MONITORS = {
+    "model_failed": "the rig did not follow the model",
+    "tracking_failed": "the road plate strayed from its forecast",
+}
+WITHDRAWALS = {"policy_faults": "it failed", **MONITORS}
 LIMIT_REACH = 4.0  # a limit further off than this many peaks would flatten the trace, so it is only named
 
 

@@ -60,10 +60,11 @@ def test_the_surrogate_rides_as_the_real_simulation_does(preset, tolerance):
     assert np.std(trace.accel_mps2[:, 0] - real) < tolerance * real.std()
 
 
-def test_the_fence_lies_where_the_gate_starts_to_refuse():
-    supervisor = controller.load("paper", None)
+@pytest.mark.parametrize(("preset", "road"), [("paper", "envelope"), ("bench", "known")])
+def test_the_fence_lies_where_the_gate_starts_to_refuse(preset, road):
+    supervisor = controller.load(load_config(preset, gate={"road": road}), None, known_road=True)
     rays = np.random.default_rng(0).normal(size=(20, 5)) * [0.005, 0.05, 0.002, 0.05, 3]
-    rows = fence(supervisor.design.sets, rays)
+    rows = fence(supervisor.design.sets, supervisor.design.lqr_gain, rays)
     for ray in rays:
         *state, action_n = ray / (rows @ ray).max()
         state, force_n = np.array(state), action_n - supervisor.design.lqr_gain @ state

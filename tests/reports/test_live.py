@@ -160,9 +160,10 @@ def test_the_page_cannot_be_framed_or_read_by_another_site(served):
     assert Address().token != served.address.token
 
 
-def test_nothing_rearms_and_a_failed_policy_stays_withdrawn(served):
+@pytest.mark.parametrize("cause", ["policy_faults", "model_failed", "tracking_failed"])
+def test_nothing_rearms_and_a_failed_policy_stays_withdrawn(served, cause):
     served.channel.phase, served.channel.block.policy_on = Phase.RUNNING, 0
-    append(served.channel, 1, policy_faults=1)
+    append(served.channel, 1, **{cause: 1})
     assert [ask(served, "POST", path).status for path in ("/arm", "/policy-on", "/stop")] == [409, 409, 200]
     assert (served.channel.block.arm, served.channel.block.policy_on) == (0, 0)
 

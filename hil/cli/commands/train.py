@@ -185,7 +185,7 @@ def _show(settings: "Settings", folder: Path, curves: "Curves", config: str, as_
             terminal.say(f"The gate refused {kept['refused_actions']} exploring actions.")
             if not settings.driver:  # on a rig, a broken limit ends the training and is not counted
                 inside, outside = kept["breaks_inside_envelope"], kept["breaks_outside_envelope"]
-                terminal.say(f"Episodes that broke a limit: {inside} inside the envelope, {outside} outside.")
+                terminal.say(f"Episodes that broke a limit: {inside} on covered roads, {outside} on others.")
     terminal.say(f"Curves: {folder / PLOT}")
     budget = " --budget NEWTONS" if settings.method is Method.SAUTE else ""
     terminal.say(f'Next: jounce dry-run --config "{config}" --policy "{folder / POLICY}"{budget}', "green")

@@ -112,4 +112,6 @@ def _objection(run: Run) -> str | None:
         return "the operator stopped the run"
     if run["model_failed"].any():
         return "the rig no longer fits the config's model, so identify it again"
+    if run["tracking_failed"].any():
+        return "the road plate strayed from its forecast, so run `jounce check`"
     return None

@@ -119,8 +119,8 @@ class Curriculum:
         weight = np.linalg.norm(visited / np.where(spread, spread, 1), axis=1) ** 2
         rays = self._random.choice(visited, FENCE_ROWS, p=weight / weight.sum())
         rays = rays + self._random.normal(size=rays.shape) * rays.std(axis=0) / 3
-        weights = WEIGHTS[type(self._kind)]
-        return Loss(self.config, weights, absolute, discomfort, peak, rate, fence(self.design.sets, rays))
+        edge = fence(self.design.sets, self.design.lqr_gain, rays)
+        return Loss(self.config, WEIGHTS[type(self._kind)], absolute, discomfort, peak, rate, edge)
 
     def score(self, actor: Actor) -> float:
         """Discomfort as a share of LQR's, with the gate on. Broken limits and a higher peak add to it."""

@@ -71,12 +71,14 @@ class Loss(NamedTuple):
         return (points[jnp.arange(len(points)), nearest] @ self.fence.T).max(axis=1)
 
 
-def fence(sets: SafetySets, rays: Floats) -> Floats:
-    """Rows [rays, 5] with row · (state, action) ≤ 1 wherever the gate admits the action.
+def fence(sets: SafetySets, lqr_gain: Floats, rays: Floats) -> Floats:
+    """Rows [rays, 5] with row · (state, adjustment) ≤ 1 wherever the gate admits the adjustment.
 
+    A gate that knows the road is taken to see a flat one ahead, since the policy sees none.
     Each touches that set where its ray leaves it: it is the dual of the LP that goes furthest along the ray.
     """
     now, later = np.hsplit(sets.rows, [5])
+    now = now + np.outer(now[:, -1], [*(sets.gain - lqr_gain), 0])  # the rows' moves add to the backup law
     furthest = -np.eye(1 + later.shape[1])[0]
     rows = []
     for ray in rays:

@@ -16,6 +16,7 @@ from hil.views.charts import (
     INTERVENTIONS,
     SIGNALS,
     VERDICT_COLOURS,
+    WITHDRAWALS,
     Chart,
     Line,
     Mark,
@@ -50,7 +51,7 @@ class Feed:
     def setting(self) -> dict[str, Any]:
         """What does not change during the run."""
         trial, source = self._trial, "measured" if self._hardware else "simulated"
-        charts, nothing = [], np.zeros(0)
+        charts, nothing, gate = [], np.zeros(0), trial.config.gate
         marks = [Mark(f"Gate: {verdict}", VERDICT_COLOURS[verdict], []) for verdict in INTERVENTIONS]
         for name, quantity in SIGNALS.items():
             label = "commanded" if name == "force_n" and self._hardware else source
@@ -66,6 +67,7 @@ class Feed:
             "duration_s": trial.road.ticks / self._rate_hz,
             "tick_us": 1e6 / self._rate_hz,
             "budget_n": trial.config.budget.force_rms_n,
+            "tracking_mm": 1000 * gate.tracking_error_m if gate.road == "known" else None,
             "has_policy": bool(trial.policy.output),
             "window_s": WINDOW_S,
             "charts": charts,
@@ -101,10 +103,11 @@ class Feed:
         """Only a request: the loop's lifecycle decides, and the gate stays on whatever it is."""
         setattr(self._channel.block, *COMMANDS[command])
 
-    def _withdrawn(self) -> bool:
+    def _withdrawn(self) -> str | None:
+        """Why, if it is."""
         written = self._channel.block.written
         newest = self._channel.rows(max(written - 1, 0), written)
-        return bool(newest["policy_faults"].any() or newest["model_failed"].any())
+        return next((why for name, why in WITHDRAWALS.items() if newest[name].any()), None)
 
     def _news(self, columns: Records, written: int) -> dict[str, Any]:
         time_s, verdicts = columns["tick"] / self._rate_hz, ROW.labels["verdict"]
@@ -119,7 +122,7 @@ class Feed:
             "marks": [spans(each, 1 / self._rate_hz, BIN_S) for each in marked_s],
             "verdict": verdicts[int(columns["verdict"].max())],  # they are listed from mild to grave
             "missed_ticks": int(columns["tick"][-1]) + 1 - written,
-            **{name: columns[name].max() for name in ("compute_us", "late_us")},
+            **{name: columns[name].max() for name in ("compute_us", "late_us", "tracking_error")},
             **{name: columns[name][-1] for name in ("road_m", "body_m", "travel_m", "applied_force_n")},
             **{name: columns[name][-1] for name in ("authority", "budget_left", "over_budget")},
         }

@@ -70,7 +70,9 @@ function showFigures(news) {
   say("verdict", verdict);
   byId("verdict").style.setProperty("--colour", VERDICT_COLOURS[verdict]);
   const share = news.over_budget ? "held back by the budget" : `${Math.round(100 * news.authority)} %`;
-  say("authority", data.has_policy ? (state.withdrawn ? "withdrawn" : share) : "none");
+  say("authority", data.has_policy ? (state.withdrawn ? `withdrawn: ${state.withdrawn}` : share) : "none");
+  const offMm = data.tracking_mm * Math.max(...lastSecond.map((each) => each.tracking_error));
+  say("tracking", `${offMm.toFixed(2)} of ${short(data.tracking_mm ?? 0, 3)} mm`);
   if (data.budget_n) {
     const percent = Math.max(100 * news.budget_left, 0);
     say("budget", `${percent.toFixed(0)} % left, at ${data.budget_n} N`);

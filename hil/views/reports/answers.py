@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
 from hil.runs.run import Run
-from hil.views.caveats import not_its_own, overridden_ticks, unseen
+from hil.views.caveats import not_its_own, overridden_ticks, unseen, why_withdrawn
 from hil.views.charts import INTERVENTIONS, SIGNALS
 from hil.views.reports.rides import Ride
 
@@ -136,15 +136,6 @@ def _better(ride: Ride, lqr: Ride) -> Answer:
     if peak > 1 + SAME_WITHIN:
         return Answer("doubtful", f"{smoother}, but a higher peak", details, source)
     return Answer("good", f"{yes}, {smoother}", details, source)
-
-
-def why_withdrawn(run: Run) -> str | None:
-    """Why LQR finished the run in the policy's place, if it did."""
-    if run.outcome.policy_faults:
-        return f"It failed: {run.outcome.policy_error}."
-    if run.trial.policy.output and any(piece["model_failed"].any() for piece in run.pieces()):
-        return "The rig did not follow the model."
-    return None
 
 
 def _on_time(run: Run) -> Answer:

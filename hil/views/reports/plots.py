@@ -37,7 +37,7 @@ def charts_of(rides: Sequence[Ride]) -> dict[str, list[Chart]]:
         return {}
     plots = _Plots(rides)
     return {
-        "traces": [*plots.traces(), *plots.budget()],
+        "traces": [*plots.traces(), *plots.budget(), *plots.tracking()],
         "spectra": plots.spectra(),
         "timing": plots.timing(),
     }
@@ -69,6 +69,19 @@ class _Plots:
         budgeted = [ride for ride in self._driven if ride.run.config.budget.force_rms_n]
         lines = [self._line(ride, itemgetter("budget_left"), "computed", 100) for ride in budgeted]
         return [Chart("budget", "Effort budget left", "%", lines)] if lines else []
+
+    def tracking(self) -> list[Chart]:
+        """How far the road plate stood from the forecast that the gate was given."""
+        lines, bounds_mm = [], set()
+        for ride in self._driven:
+            if (run := ride.run).config.gate.road == "known" and not run.outcome.verdicts["off"]:
+                bounds_mm.add(bound_mm := 1000 * run.config.gate.tracking_error_m)
+                lines.append(self._line(ride, itemgetter("tracking_error"), ride.source, bound_mm))
+        return (
+            [Chart("tracking", "Road plate off its forecast", "mm", lines, sorted(bounds_mm))]
+            if lines
+            else []
+        )
 
     def timing(self) -> list[Chart]:
         charts, paced = [], [ride for ride in self._driven if ride.run.trial.realtime]
