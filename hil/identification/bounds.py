@@ -14,6 +14,7 @@ from hil.identification.log import Log
 from hil.identification.parameters import Parameters
 
 HEADROOM = 1.5  # a longer drive will pass the peak of a short experiment
+FRICTION_HEADROOM = 1.1
 TRAVEL, FORCE = (
     Parameters._fields.index("spring_n_per_m"),
     Parameters._fields.index("force_gain"),
@@ -24,13 +25,12 @@ def measure_uncertainty(fit: Fit, config: Config) -> Uncertainty:
     """For the model that has the fitted parameters and no friction."""
     logs = map(_mended, fit.logs, fit.predicted_m)
     balances = [balance(log, fit.body_mass_kg, fit.parameters.delay_s) for log in logs]
-    lacking_n = np.concatenate([each.lacking_n(fit.parameters) for each in balances])
     terms = np.abs(np.concatenate([each.terms for each in balances]))
 
-    # Encoders are zeroed where the plates stuck, which can be a whole friction's worth off balance.
-    friction_n = 2 * (fit.parameters.friction_n + fit.error.friction_n)
-    as_friction_n = np.clip(lacking_n @ BETWEEN_PLATES / 2, -friction_n, friction_n)
-    unexplained_n = np.abs(lacking_n - np.outer(as_friction_n, BETWEEN_PLATES)).max(axis=0)
+    friction_n = FRICTION_HEADROOM * (fit.parameters.friction_n + fit.error.friction_n)
+    unexplained_n = np.max(
+        [_unexplained_n(each.lacking_n(fit.parameters), friction_n) for each in balances], 0
+    )
 
     # A parameter's error acts in proportion to the motion, so stretch the logged motion to the limits.
     travel_m, force_n = (min(map(abs, limit)) for limit in (config.limits.travel_m, config.limits.force_n))
@@ -42,7 +42,16 @@ def measure_uncertainty(fit: Fit, config: Config) -> Uncertainty:
         friction_n=_rounded_up(friction_n),
         body_force_n=_rounded_up(body_n),
         wheel_force_n=_rounded_up(wheel_n),
+        off_balance_n=_rounded_up(friction_n),
     )
+
+
+def _unexplained_n(lacking_n: Floats, friction_n: float) -> Floats:
+    """The most on each plate in one log, beyond friction and the steady force of a zero off balance."""
+    between_n = lacking_n @ BETWEEN_PLATES / 2
+    off_balance_n = np.clip((between_n.max() + between_n.min()) / 2, -friction_n, friction_n)
+    explained_n = np.clip(between_n, off_balance_n - friction_n, off_balance_n + friction_n)
+    return np.asarray(np.abs(lacking_n - np.outer(explained_n, BETWEEN_PLATES)).max(axis=0))
 
 
 def _mended(log: Log, predicted_m: Floats) -> Log:

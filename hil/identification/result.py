@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from controller.config import Config, load_config
-from controller.design import largest_envelope
+from controller.design import design_of, largest_envelope
 from controller.errors import InputError
 from hil.identification.bounds import measure_uncertainty
 from hil.identification.evidence import undetermined
@@ -18,6 +18,7 @@ from hil.identification.parameters import NAMES, Parameters
 
 FORMAT = 1
 LOWEST_FIT_PERCENT = 80.0
+ENVELOPE_SHARE = 0.9  # of the largest that fits, which would leave a policy no room at all
 PLAUSIBLE_GAIN = (0.2, 5.0)
 USUAL_GAIN = (0.8, 1.25)  # outside this, a wrong body mass is likelier than such a motor
 
@@ -44,10 +45,10 @@ class Identification:
             "body_mass_kg": fit.body_mass_kg,
             "confidence": CONFIDENCE,
             "parameters": parameters,
-            "delay_ticks": round(self.delay_ticks),
+            "delay_ticks": round(self.delay_ticks, 2),
             "undetermined": self.undetermined,
             "uncertainty": self.changes and self.changes["uncertainty"],
-            "envelope": self.changes and self.changes["envelope"],
+            "envelope": self.changes and self.changes.get("envelope"),
             "notes": self.notes,
             "objections": self.objections,
         }
@@ -62,7 +63,7 @@ def identify(
     """
     config = load_config(config)
     if len({(log.wiring, log.weighed_kg) for log in logs}) > 1:
-        raise InputError("these logs come from different rigs, wirings or programs; fit each kind by itself")
+        raise InputError("these logs come from different wirings, rigs or programs; fit each kind by itself")
     if weighed_kg := body_mass_kg or next((log.weighed_kg for log in logs), None):
         config = load_config(config, plant={"body_mass_kg": weighed_kg})
     found = fit(logs, config)
@@ -132,9 +133,12 @@ def _judge(result: Identification, config: Config) -> None:
 
 def _configure(result: Identification, config: Config) -> None:
     found, measured_ticks = result.fit, max(result.delay_ticks, 0.0)
-    delay_ticks = round(measured_ticks)
-    # To hundredths, so that a delay that is whole, as a simulation's is, costs no margin.
-    error_ticks = round(abs(measured_ticks - delay_ticks) + found.error.delay_s * config.rate_hz, 2)
+    delay_ticks = 0.0 if config.sensing.kind == "exact" else round(float(measured_ticks), 2)
+    error_ticks = abs(measured_ticks - delay_ticks) + found.error.delay_s * config.rate_hz
+    # Rounded up, unless the delay is plainly whole: under the envelope, any error at all costs a margin.
+    error_ticks = (
+        0.0 if delay_ticks.is_integer() and error_ticks < 0.005 else math.ceil(100 * error_ticks) / 100
+    )
     plant = found.parameters.plant(found.body_mass_kg).model_dump()
     wiring = found.logs[0].wiring
     uncertainty = measure_uncertainty(found, config)
@@ -145,7 +149,7 @@ def _configure(result: Identification, config: Config) -> None:
         # With no plant or delay of its own, the simulated rig is the identified one.
         "simulation": {
             "plant": None,
-            "delay_ticks": round(measured_ticks, 2) if error_ticks else None,
+            "delay_ticks": None,
             "friction_n": round(found.parameters.friction_n, 4),
         },
         "identified": {
@@ -157,22 +161,40 @@ def _configure(result: Identification, config: Config) -> None:
     }
     try:
         identified = load_config(config, **changes)
-        jump_mps = float(largest_envelope(identified).envelope.jump_mps)
+        _require_room(identified)
     except InputError as error:
         result.objections.append(
-            f"With a delay of {delay_ticks} ± {error_ticks:g} ticks, {uncertainty.friction_n:g} N of "
+            f"With a delay of {delay_ticks:g} ± {error_ticks:g} ticks, {uncertainty.friction_n:g} N of "
             f"friction and unmodelled forces of {uncertainty.body_force_n:g} N on the body and "
             f"{uncertainty.wheel_force_n:g} N on the wheel, no certificate can be made: {error}."
         )
         return
-    if jump_mps < config.envelope.jump_mps:
+    if jump_mps := _smaller_jump_mps(identified):
+        changes["envelope"] = {"jump_mps": jump_mps}
         result.notes.append(
-            f"This rig's limits leave room for road jumps of {jump_mps:g} m/s, "
-            f"not {config.envelope.jump_mps:g}; roads will be scaled to fit."
+            f"Where the gate is not told of the road, this rig's limits leave room for jumps of {jump_mps:g} "
+            f"m/s, not {config.envelope.jump_mps:g}; such roads will be scaled to fit."
         )
     if wiring in (FOREIGN, SIMULATED):
         result.notes.append(
             "Jounce did not record this on hardware, so hardware runs with the config stay uncertified."
         )
     changes["identified"]["measured"] = identified.as_measured()
-    result.changes = changes | {"envelope": {"jump_mps": jump_mps}}
+    result.changes = changes
+
+
+def _require_room(config: Config) -> None:
+    """Raises InputError if the config's own gate has empty sets on any road."""
+    if (design := design_of(config)).knows_road:
+        design.find_sets()
+    else:
+        largest_envelope(config)
+
+
+def _smaller_jump_mps(config: Config) -> float | None:
+    """An envelope to replace the config's, if that does not fit and another does."""
+    try:
+        largest_mps = largest_envelope(config).envelope.jump_mps
+    except InputError:
+        return None
+    return float(f"{ENVELOPE_SHARE * largest_mps:.2g}") if largest_mps < config.envelope.jump_mps else None

@@ -1,13 +1,13 @@
 """Whether a config is certified for a rig, and what a run may do while it is not."""
 
 from controller.config import Config, Measured, load_config
-from controller.design import largest_envelope
+from controller.design import design_of, largest_envelope
 from controller.errors import InputError
 from hil.roads import Road
 from hil.station.fit import coverage
 from hil.station.settings import Station, wiring_hash
 
-UNCERTIFIED_SHARE = 0.5  # of the force ceiling, the stroke and the envelope
+UNCERTIFIED_SHARE = 0.5  # of the force ceiling, the stroke and the gate's room for the road
 DELAY_ROUNDING_TICKS = 0.01  # `identify` writes hundredths
 LIFT = "--lift-uncertified-limits"
 
@@ -36,6 +36,9 @@ def _departures(config: Config, measured: Measured) -> list[str]:
         bounds = {key: value for key, value in getattr(measured, section) if key.endswith(("_n", "_m"))}
         ours = getattr(config, section)
         keys += [f"{section}.{key}" for key, bound in bounds.items() if getattr(ours, key) < bound]
+    shift_ticks = abs(config.sensing.delay_ticks - measured.sensing.delay_ticks)
+    if round(shift_ticks + measured.sensing.delay_error_ticks - config.sensing.delay_error_ticks, 9) > 0:
+        keys.append("sensing.delay_ticks" if shift_ticks else "sensing.delay_error_ticks")
     for key in ("travel_m", "force_n"):
         (low, high), (lowest, highest) = getattr(config.limits, key), getattr(measured, key)
         if low < lowest or high > highest:
@@ -44,22 +47,21 @@ def _departures(config: Config, measured: Measured) -> list[str]:
 
 
 def derated(config: Config, station: Station) -> Config:
-    """With an uncertified run's share of the force and the envelope, so that the gate plans within them."""
+    """With an uncertified run's share of the force and of any envelope, so that the gate plans in them."""
     most_n, (low_n, high_n) = UNCERTIFIED_SHARE * station.ceilings.force_n, config.limits.force_n
-    return largest_envelope(
-        load_config(
-            config,
-            limits={"force_n": (max(low_n, -most_n), min(high_n, most_n))},
-            envelope={"jump_mps": UNCERTIFIED_SHARE * config.envelope.jump_mps},
-        )
-    )
+    config = load_config(config, limits={"force_n": (max(low_n, -most_n), min(high_n, most_n))})
+    if design_of(config).knows_road:
+        return config
+    halved = load_config(config, envelope={"jump_mps": UNCERTIFIED_SHARE * config.envelope.jump_mps})
+    return largest_envelope(halved)
 
 
 def lowered(road: Road, derated_config: Config, station: Station, pinned: bool) -> Road:
-    """The road within an uncertified run's share of the stroke and its envelope. A mild one is unchanged."""
+    """The road within an uncertified run's share of the stroke and the gate's room. A mild one stays."""
     lowest_m, highest_m = station.road_plate.usable_m
     stroke = max(road.height_m.min() / lowest_m, road.height_m.max() / highest_m) / UNCERTIFIED_SHARE
-    share = max(stroke, coverage(road, derated_config, station).ratio or 0)
+    room = UNCERTIFIED_SHARE if design_of(derated_config).knows_road else 1  # an envelope is halved already
+    share = max(stroke, (coverage(road, derated_config, station).ratio or 0) / room)
     if share <= 1:
         return road
     if pinned:

@@ -11,6 +11,7 @@ from emulated import emulated
 import hil
 from controller.config import load_config
 from hil.identification import identify, run_experiment, save
+from hil.simulation.reference_rigs import REFERENCE_RIGS, on_rig
 from hil.station.settings import load_station, wiring_hash
 
 RIG = """
@@ -67,6 +68,19 @@ def test_a_simulated_experiment_certifies_no_hardware(jounce):
     assert load_config("found/identified.yaml").identified.wiring == "simulated"
 
 
+def test_a_reference_rig_is_weighed_then_and_in_a_later_fit(jounce):
+    status, answer, _ = jounce(
+        "--driver", "sim", "--rig", "light", "--duration", 5, "--out", "found", "--json"
+    )
+    found, light = load_config(answer["config"]), REFERENCE_RIGS["light"]
+    assert status == 0
+    assert found.plant.model_dump() == pytest.approx(light.plant.model_dump(), rel=0.01)
+    assert found.sensing.delay_ticks == pytest.approx(light.delay_ticks, abs=0.011)
+    assert on_rig(found, "light").simulated_plant == light.plant != found.simulated_plant
+    assert jounce("found", "--json")[1]["parameters"] == answer["parameters"]
+    assert jounce("found", "--body-mass", 1.5, "--json")[1]["body_mass_kg"] == 1.5
+
+
 def test_a_wiring_hash_that_looks_like_a_number_stays_text(rigs, tmp_path):
     result = identify([replace(rigs.as_log(rigs.data_sheet), wiring="4021e77315086294")])
     assert load_config(save(result, tmp_path, "bench")["config"]).identified.wiring == "4021e77315086294"
@@ -109,6 +123,8 @@ def test_logs_that_support_no_config_are_still_reported(jounce, rigs):
         (("log.csv", "--out", "."), "nothing is overwritten"),
         (("log.csv", "--out", "lab.yaml"), "names a folder"),
         (("log.csv", "--signal", "force"), "ROLE=N|NAME"),
+        (("log.csv", "--rig", "light"), "for the experiment"),
+        (("log.csv", "--body-mass", 0), "above zero"),
         (("log.csv", "log.csv"), "given twice"),
         (("missing.csv",), "missing.csv"),
         (("--driver", "sim", "--duration", 1), "a fit takes 4 to"),

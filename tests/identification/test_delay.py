@@ -52,15 +52,23 @@ def test_a_late_car_is_one_at_four_times_the_rate_whose_force_comes_a_tick_later
     np.testing.assert_allclose(late.state, quick.state, rtol=1e-9)
 
 
-def test_the_config_allows_for_the_rest_of_the_delay(identified, delay_ticks):
+def test_the_config_has_the_delay_as_measured(identified, delay_ticks):
     config = load_config(**identified.changes)
     assert min(identified.fit.fit_percent.values()) > 99
-    assert config.simulation.delay_ticks == pytest.approx(delay_ticks, abs=0.011)
-    rest_ticks = abs(delay_ticks - config.sensing.delay_ticks)
-    assert rest_ticks <= config.sensing.delay_error_ticks <= rest_ticks + 0.02
+    assert config.simulated_delay_ticks == config.sensing.delay_ticks
+    assert abs(delay_ticks - config.sensing.delay_ticks) <= config.sensing.delay_error_ticks <= 0.02
     assert config.envelope.jump_mps > 0.19
     on_this_rig = load_config(config, identified={"wiring": wiring_hash(load_station())})
     assert why_uncertified(on_this_rig, load_station()) is None
+    for section, key, value in [
+        ("sensing", "delay_ticks", config.sensing.delay_ticks + 0.01),
+        ("sensing", "delay_error_ticks", 0.0),
+        ("uncertainty", "off_balance_n", 0.0),
+    ]:
+        departed = load_config(on_this_rig, **{section: {key: value}})
+        assert why_uncertified(departed, load_station()).endswith(f"in {section}.{key}")
+    wider = load_config(on_this_rig, sensing={"delay_ticks": 1.5, "delay_error_ticks": 0.3})
+    assert why_uncertified(wider, load_station()) is None
 
 
 def test_no_policy_breaks_a_limit_or_trips_the_monitor(identified, delay_ticks):
@@ -71,6 +79,6 @@ def test_no_policy_breaks_a_limit_or_trips_the_monitor(identified, delay_ticks):
         assert not model_failed
 
 
-def test_without_that_allowance_a_limit_is_broken():
+def test_with_the_delay_rounded_a_limit_is_broken():
     config = load_config(uncertainty={"friction_n": 0.2})
     assert ride(config, HOSTILE["pump-wheel"](config, 0), 1.5)[0].broke_limit.all()

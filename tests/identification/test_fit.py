@@ -5,6 +5,7 @@ import pytest
 from scipy.integrate import solve_ivp
 
 from controller.config import load_config
+from controller.design import largest_envelope
 from controller.errors import InputError
 from hil.identification import identify
 from hil.identification.fit import AS_LABELLED, fit, held_out
@@ -110,7 +111,7 @@ def test_other_software_may_swap_the_plates_and_the_force_at_500_hz(rigs):
     result = identify([log])
     assert_recovered(result.changes["plant"], STIFF)
     assert result.fit.parameters.force_gain < 0
-    assert result.changes["sensing"]["delay_ticks"] == 1
+    assert result.changes["sensing"]["delay_ticks"] == 0.75  # between 1 if thinned and 0.5 if not
     assert "swapped" in result.notes[0] and "negative" in result.notes[1]
     assert result.changes["identified"]["wiring"] == "foreign"
 
@@ -189,7 +190,38 @@ def test_the_bounds_cover_a_force_that_the_model_lacks(rigs):
     for plate in ("body_force_n", "wheel_force_n"):
         assert lacking["friction_n"] + lacking[plate] > 0.25
         assert clean[plate] < 0.2
-    assert clean["friction_n"] == pytest.approx(2 * 0.3, rel=0.02)
+    assert clean["friction_n"] == clean["off_balance_n"] == pytest.approx(1.1 * 0.3, rel=0.02)
+
+
+def test_a_zero_taken_off_balance_is_no_unexplained_force(rigs):
+    stuck_m = 0.3 / BENCH.plant.spring_n_per_m
+    log = rigs.as_log(rigs.data_sheet, body=rigs.data_sheet["body"] + stuck_m)
+    clean, stuck = (identify([each]).changes["uncertainty"] for each in (rigs.as_log(rigs.data_sheet), log))
+    assert stuck == pytest.approx(clean, abs=0.02)
+
+
+def test_a_wrong_body_mass_is_questioned_and_a_given_one_is_used(rigs):
+    log = rigs.as_log(rigs.record({"body_mass_kg": 1.45}))
+    assert any("At 1.45 kg the gain would be 1" in note for note in identify([log]).notes)
+    weighed = identify([log], body_mass_kg=1.45)
+    assert_recovered(weighed.changes["plant"], {"body_mass_kg": 1.45})
+    assert not any("weigh" in note for note in weighed.notes)
+
+
+def test_an_envelope_is_written_only_where_the_configs_does_not_fit(rigs):
+    log, known = rigs.as_log(rigs.data_sheet), load_config(gate={"road": "known"})
+    assert "envelope" not in identify([log], known).changes
+    wide = load_config(known, envelope={"jump_mps": 0.5})
+    changes = identify([log], wide).changes
+    largest_mps = largest_envelope(load_config(wide, **changes | {"envelope": {}})).envelope.jump_mps
+    assert changes["envelope"]["jump_mps"] == pytest.approx(0.9 * largest_mps, abs=0.005)
+    assert "envelope" not in identify([log], load_config(known, lqr={"gain": (0, -50, 0, 0)})).changes
+
+
+def test_bounds_that_leave_the_gate_no_room_are_an_objection(rigs):
+    tight = load_config(gate={"road": "known"}, limits={"travel_m": (-0.001, 0.001)})
+    result = identify([rigs.as_log(rigs.data_sheet)], tight)
+    assert result.changes is None and "no certificate can be made" in result.objections[0]
 
 
 def test_missed_ticks_are_bridged_and_left_out(rigs):

@@ -74,7 +74,7 @@ def test_a_scale_lifts_no_limit():
         ({"uncertainty": {"friction_n": 0.0}}, "uncertainty.friction_n"),
         ({"sensing": {"body_error_m": 1e-6}}, "sensing.body_error_m"),
         ({"limits": {"travel_m": (-0.017, 0.0185)}}, "limits.travel_m"),
-        ({"rate_hz": 2000, "sensing": {"delay_ticks": 2}}, "rate_hz"),
+        ({"rate_hz": 2000, "sensing": {"delay_ticks": 2}}, "rate_hz, sensing.delay_ticks"),
         ({"uncertainty": {"friction_n": 0.6}, "limits": {"force_n": (-30, 30)}}, None),
         ({"lqr": {"force_weight": 0.02}}, None),
     ],

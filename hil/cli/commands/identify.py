@@ -147,6 +147,9 @@ def _show(result: "Identification", config: Path | None, plot: Path | None) -> N
     if result.changes is None:
         terminal.say("No config was written: this data cannot support a certificate.", "bold yellow")
         return
-    bounds = "friction {friction_n:g} N, on the body {body_force_n:g} N, on the wheel {wheel_force_n:g} N"
+    bounds = (
+        "friction {friction_n:g} N, off balance {off_balance_n:g} N, "
+        "on the body {body_force_n:g} N, on the wheel {wheel_force_n:g} N"
+    )
     terminal.say(f"Bounds on unmodelled force: {bounds.format(**result.changes['uncertainty'])}")
     terminal.say(f'Next: jounce design --config "{config}"', "green")
