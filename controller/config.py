@@ -16,6 +16,8 @@ PRESETS = ("bench", "paper")
 MAX_EXTENDS = 8
 MAX_DELAY_TICKS = 20
 MAX_HORIZON_TICKS = 2000
+MOST_JITTER_TICKS = 0.5  # with more, one write could overtake another
+MOST_LAG_TICKS = 5
 USUAL_GAP_S = 0.003  # below 1 kHz, the usual three missed ticks would leave the safety sets empty
 
 
@@ -28,6 +30,7 @@ def _above_zero(value: float) -> float:
 Positive = Annotated[float, Field(le=1e9), AfterValidator(_above_zero)]
 NonNegative = Annotated[float, Field(ge=0, le=1e9)]
 Number = Annotated[float, Field(ge=-1e9, le=1e9)]
+Gain = Annotated[float, Field(ge=0.5, le=2)]  # of an encoder: metres read for each metre moved
 Row = tuple[Number, Number, Number, Number]
 Matrix = tuple[Row, Row, Row, Row]
 Diagonal = tuple[NonNegative, NonNegative, NonNegative, NonNegative]
@@ -68,6 +71,28 @@ class Sensing(Section):
         if self.kind == "exact" and self.delay_ticks:
             raise ValueError("exact sensing has no delay; set `delay_ticks: 0`, or use `kind: encoders`")
         return self
+
+
+class Drive(Section):
+    """The road plate's drive, as in the station's `road_plate`."""
+
+    accel_mps2_per_a: Positive
+    drag_per_s: Positive
+    friction_mps2: NonNegative
+
+
+class Calibration(Section):
+    """Where a station was found to differ from its station file. Lengths are the road encoder's."""
+
+    travel_gain: Gain = 1.0
+    body_gain: Gain = 1.0
+    scale_error: Annotated[float, Field(ge=0, le=1)] = 0.0  # true motion may be this share larger than read
+    road_drive: Drive | None = None
+
+    @property
+    def encoder_gains(self) -> tuple[float, float, float]:
+        """Of the travel, road and body encoders."""
+        return self.travel_gain, 1.0, self.body_gain
 
 
 def _diagonal_or_matrix(weights: Any) -> Any:
@@ -117,7 +142,7 @@ class GateSettings(Section):
     road: Literal["known", "envelope"] = "envelope"
     # On a known road:
     missed_ticks: Annotated[int, Field(ge=0, le=100)] = 3  # in a gap, of which 50 ms hold at most one
-    jitter_ticks: Annotated[float, Field(ge=0, le=0.5)] = 0.0
+    jitter_ticks: Annotated[float, Field(ge=0, le=MOST_JITTER_TICKS)] = 0.0
     tracking_error_m: Positive = 4e-4
     slew_n_per_tick: Positive = 0.5
     # Under the envelope:
@@ -145,6 +170,19 @@ class Simulation(Section):
     end_stop_m: Positive | None = None
     accel_noise_std_mps2: NonNegative = 0.0
     accel_bias_mps2: float = 0.0
+    # What wear adds:
+    breakaway_share: NonNegative = 0.0  # friction at rest is this much above `friction_n`
+    breakaway_mps: Positive = 0.005  # the sliding speed over which that fades
+    guide_friction_n: NonNegative = 0.0  # between each plate and its guides
+    cogging_n: NonNegative = 0.0
+    cogging_period_m: Positive = 0.003
+    hardening_per_m2: Number = 0.0  # the spring's force is k x (1 + hardening x²)
+    amplifier_lag_ticks: Annotated[float, Field(ge=0, le=MOST_LAG_TICKS)] = (
+        0.0  # a time constant, after the delay
+    )
+    jitter_ticks: Annotated[float, Field(ge=0, le=MOST_JITTER_TICKS)] = 0.0
+    encoder_gains: tuple[Gain, Gain, Gain] = (1.0, 1.0, 1.0)  # travel, road and body
+    road_drive: Drive | None = None  # by default, the station file's
 
 
 class Measured(Section):
@@ -156,6 +194,8 @@ class Measured(Section):
     uncertainty: Uncertainty
     travel_m: Bounds  # the limits that the bounds were stretched to
     force_n: Bounds
+    calibration: Calibration = Calibration()
+    tracking_error_m: Positive | None = None
 
 
 class Identified(Section):
@@ -178,6 +218,7 @@ class Config(Section):
     limits: Limits
     envelope: Envelope
     uncertainty: Uncertainty = Uncertainty()
+    calibration: Calibration = Calibration()
     gate: GateSettings
     budget: Budget = Budget()
     simulation: Simulation = Simulation()
@@ -204,6 +245,15 @@ class Config(Section):
         return (1, *map(self.ticks, self.gate.later_moves_s))
 
     @property
+    def limits_as_read(self) -> Limits:
+        """What the sensors' readings must keep to, so that the true motion keeps to `limits`."""
+        stretch = 1 + self.calibration.scale_error
+        motion = self.limits.model_dump(exclude={"force_n"})
+        return changed(
+            self.limits, **{name: [end and end / stretch for end in ends] for name, ends in motion.items()}
+        )
+
+    @property
     def simulated_plant(self) -> Plant:
         return self.simulation.plant or self.plant
 
@@ -215,7 +265,8 @@ class Config(Section):
     def as_measured(self) -> dict[str, Any]:
         """The values for `identified.measured` that vouch for this very config."""
         limits = self.limits.model_dump(include={"travel_m", "force_n"}, mode="json")
-        return self.model_dump(include={"rate_hz", "plant", "sensing", "uncertainty"}, mode="json") | limits
+        whole = self.model_dump(include=set(Measured.model_fields), mode="json")
+        return whole | limits | {"tracking_error_m": self.gate.tracking_error_m}
 
     def ticks(self, duration_s: float) -> int:
         """The whole ticks that cover a duration."""

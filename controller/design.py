@@ -49,7 +49,7 @@ class Design:
 
     @cached_property
     def limits(self) -> OutputBounds:
-        return OutputBounds(*map(read_only, output_bounds(self.config.limits)))
+        return OutputBounds(*map(read_only, output_bounds(self.config.limits_as_read)))
 
     @property
     def knows_road(self) -> bool:
@@ -108,14 +108,18 @@ class Design:
     @cached_property
     def key(self) -> str:
         """A hash of all that the sets depend on."""
-        config, shared = self.config, {"rate_hz", "plant", "sensing", "limits", "uncertainty"}
+        config, shared = self.config, {"rate_hz", "plant", "sensing", "uncertainty"}
         if self.knows_road:
             own = config.gate.model_dump(
                 include={"missed_ticks", "jitter_ticks", "tracking_error_m", "slew_n_per_tick"}
             )
         else:
             own = config.model_dump(include={"lqr", "envelope"}) | {"move_ticks": config.move_ticks}
-        values = [METHOD, config.model_dump(include=shared), own]
+        values = [
+            METHOD,
+            config.model_dump(include=shared) | {"limits": config.limits_as_read.model_dump()},
+            own,
+        ]
         return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:16]
 
     @cached_property

@@ -14,7 +14,7 @@ from scipy.optimize import OptimizeResult, least_squares
 from scipy.special import stdtrit
 
 from controller.arrays import Floats, Indices
-from controller.config import Config
+from controller.config import Config, Simulation
 from controller.errors import InputError
 from hil.identification.balance import first_guess
 from hil.identification.log import PLATES, Log, Mask
@@ -161,7 +161,13 @@ class _Problem:
         state = np.array([body_m - wheel_m, body_mps, wheel_m - log.road_m[0], wheel_mps])
         plant, delay_ticks = parameters.plant(self.body_mass_kg), parameters.delay_s / log.tick_s
         states = trajectory(
-            plant, parameters.friction_n, log.tick_s, state, log.force_n, log.road_m, delay_ticks
+            plant,
+            Simulation(friction_n=parameters.friction_n),
+            log.tick_s,
+            state,
+            log.force_n,
+            log.road_m,
+            delay_ticks,
         )
         travel_m, _, tyre_m, _ = states.T
         return log, np.column_stack([log.road_m + tyre_m, log.road_m + tyre_m + travel_m])

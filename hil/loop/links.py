@@ -21,7 +21,7 @@ from hil.simulation.plant import Plants
 from hil.station.kinds import EncoderStation, ExactStation, StationKind
 from hil.station.monitors import Fault, HardwareMonitors, Monitors
 from hil.station.servo import RoadServo
-from hil.station.settings import ENCODERS
+from hil.station.settings import ENCODERS, metres_per_count
 
 ZEROING_S = 0.1
 AT_REST_M = 1e-4
@@ -94,7 +94,7 @@ class EncoderLink(Link):
         config, station = trial.config, trial.station
         wiring = station.wiring
         self._config = config
-        self._m_per_count = wiring.travel.m_per_count, wiring.road.m_per_count, wiring.body.m_per_count
+        self._m_per_count = tuple(metres_per_count(station, config.calibration).values())
         self._mps2_per_v = wiring.accelerometer.mps2_per_v
         self._a_per_v = wiring.road_motor.a_per_v
         self._servo = RoadServo(station, config.tick_s)

@@ -17,6 +17,7 @@ from hil.runs.run import Run
 from hil.runs.summary import safety_figures
 from hil.runs.versions import versions
 from hil.station.kinds import station_kind
+from hil.station.settings import metres_per_count
 
 TOLERANCE_N = 1e-3  # another CPU rounds a float32 network differently, by about a hundredth of this
 POLICYS_OWN = ("authority", "policy_faults")
@@ -170,8 +171,9 @@ def _inconsistent_columns(run: Run) -> list[str]:
         "applied_force_n": np.clip(run["force_n"], -limit_n, limit_n),
         "suspension_v": run["applied_force_n"] / wiring.suspension_motor.n_per_v,
     }
+    m_per_count = metres_per_count(run.station, run.config.calibration)
     for role in station_kind(run.config, run.station).encoders:
-        expected[f"{role}_m"] = run[f"{role}_count"] * getattr(wiring, role).m_per_count
+        expected[f"{role}_m"] = run[f"{role}_count"] * m_per_count[role]
     problems = [] if len(run) == run.outcome.ticks else [f"{files.TABLE} has lost or gained rows"]
     if not len(run):
         problems.append(f"{files.TABLE} holds no decision to verify")

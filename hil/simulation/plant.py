@@ -7,23 +7,31 @@ import numpy as np
 from numba import njit
 
 from controller.arrays import Floats
-from controller.config import MAX_DELAY_TICKS, Config, Plant
+from controller.config import (
+    MAX_DELAY_TICKS,
+    MOST_JITTER_TICKS,
+    MOST_LAG_TICKS,
+    Calibration,
+    Config,
+    Plant,
+    Simulation,
+)
 from controller.estimator import Kalman
 from controller.model import OUTPUTS, STATES
 from controller.signals import BOUNDED, EXTREMES, MOTION, Records, as_matrix
 from hil.simulation import car
 from hil.simulation.car import encoder_positions_m, outputs_at, substep
-from hil.simulation.timing import MOST_JITTER_TICKS, PUNCTUAL, Timing
+from hil.simulation.timing import PUNCTUAL, Timing
 from hil.station.delay import INSTANT_TICKS, acting, delayed, push, queue_length
 from hil.station.plate import advance_queued_plate, drive_constants
-from hil.station.settings import RoadPlate, Station, load_station
+from hil.station.settings import ENCODERS, RoadPlate, Station, load_station, with_drive
 
 JUDGED_BETWEEN_TICKS = False  # the gate vouches only for the ticks themselves
 
 OUTPUT = MOTION.select(OUTPUTS)
 
 _NO_EXTREMES = np.repeat([np.inf, -np.inf], len(BOUNDED))
-_LONGEST_QUEUE = queue_length(MAX_DELAY_TICKS + MOST_JITTER_TICKS)
+_LONGEST_QUEUE = queue_length(MAX_DELAY_TICKS + MOST_JITTER_TICKS + MOST_LAG_TICKS)
 _RIG = np.dtype(
     [
         *car.FIELDS,
@@ -34,7 +42,12 @@ _RIG = np.dtype(
         ("road_m", "f8"),
         ("road_mps", "f8"),
         ("current_a", "f8"),  # at the road motor, as the last tick began
-        ("m_per_count", "f8", 3),
+        ("lag_ticks", "f8"),
+        ("lag_left", "f8", 2),  # of a step, in the mean over a substep and at its end
+        ("motor_n", "f8"),  # what the amplifier has made of the commands
+        ("m_per_count", "f8", 3),  # by the station file
+        ("true_gains", "f8", 3),
+        ("measured_gains", "f8", 3),
         ("positions_m", "f8", 3),
         ("zero_m", "f8", 3),
         ("counts", "i8", 3),
@@ -55,7 +68,7 @@ class Plants:
     Every array here is a view with the rigs on its first axis, and follows the ticks:
 
     - `state` and `road_m` are true, and `positions_m` is what the travel, road and body encoders sit on.
-    - `counts` and `readings_m` are what those show, from `zero_m`.
+    - `counts` and `readings_m` are what those show, from `zero_m`; the readings are calibrated.
     - `outputs`, by OUTPUT, and `current_a` are as they were when the last tick began.
     - `extremes`, by EXTREMES, grow until `forget_extremes`. They take in every tick, and with `between_ticks`
       every substep too, and both sides of each change of force.
@@ -73,16 +86,17 @@ class Plants:
         station, distinct, tick_s = load_station(station), set(configs), configs[0].tick_s
         in_one_step = not (between_ticks or timing.jitter_ticks) and all(map(_is_exact_in_one_step, distinct))
         substeps = 1 if in_one_step else car.substeps_in(tick_s)
-        built = {
-            each: _rig(each.simulated_plant, each.simulation.friction_n, tick_s, substeps)
-            for each in distinct
-        }
+        built = {each: _rig(each.simulated_plant, each.simulation, tick_s, substeps) for each in distinct}
+        for config, rig in built.items():
+            rig["drive"] = drive_constants(with_drive(station, config.simulation.road_drive).road_plate)
+            rig["measured_gains"] = config.calibration.encoder_gains
         self._rigs = rigs = np.concatenate([built[each] for each in configs], dtype=_RIG)
-        rigs["end_stop_m"] = [each.simulation.end_stop_m or np.inf for each in configs]
-        rigs["drive"] = [drive_constants(plate) for plate in plates or [station.road_plate]]
+        if plates:
+            rigs["drive"] = [drive_constants(plate) for plate in plates]
         rigs["between_ticks"] = between_ticks
-        _set_delay(rigs, [each.simulated_delay_ticks for each in configs], timing.jitter_ticks)
-        self._jitters_ticks = timing.jitters_ticks(len(rigs))
+        jitter_ticks = np.maximum([each.simulation.jitter_ticks for each in configs], timing.jitter_ticks)
+        _set_delay(rigs, [each.simulated_delay_ticks for each in configs], jitter_ticks)
+        self._jitters_ticks = timing.jitters_ticks(len(rigs), jitter_ticks)
 
         self.state, self.road_m, self.current_a = rigs["state"], rigs["road_m"], rigs["current_a"]
         self.positions_m, self.zero_m = rigs["positions_m"], rigs["zero_m"]
@@ -97,8 +111,11 @@ class Plants:
         return {STATES: self.state, Kalman.measures: self.readings_m}[measures]
 
     def fit_encoders(self, station: Station) -> None:
-        wiring = station.wiring
-        self._rigs["m_per_count"] = [each.m_per_count for each in (wiring.travel, wiring.road, wiring.body)]
+        self._rigs["m_per_count"] = [station.wiring.scale(role) for role in ENCODERS]
+
+    def calibrate(self, calibration: Calibration) -> None:
+        """Give readings as a controller with this calibration takes them, not as each rig's config does."""
+        self._rigs["measured_gains"] = calibration.encoder_gains
 
     def place(self, road_m: Floats | float = 0.0, stuck_m: Floats | float = 0.0) -> None:
         """Start on a road at `road_m`, with the encoders zeroed while the travel is `stuck_m` off."""
@@ -117,7 +134,7 @@ class Plants:
 
     def cut_motors(self) -> None:
         """At once: the commands that are still on their way are lost."""
-        self._rigs["forces_n"] = self._rigs["currents_a"] = 0.0
+        self._rigs["forces_n"] = self._rigs["currents_a"] = self._rigs["motor_n"] = 0.0
 
     def advance(self, force_n: Floats, next_road_m: Floats) -> None:
         """Write `force_n`, and let a tick pass while the road moves steadily to `next_road_m`."""
@@ -138,21 +155,22 @@ class Plants:
 
 def trajectory(
     plant: Plant,
-    friction_n: float,
+    simulation: Simulation,
     tick_s: float,
     start: Floats,
     force_n: Floats,
     road_m: Floats,
     delay_ticks: float = 0.0,
 ) -> Floats:
-    """One car's state [ticks, STATES] as each tick begins, from `start`, with no end stops.
+    """One car's state [ticks, STATES] as each tick begins, from `start`, with no jitter.
 
     The first force has always been on. The delay may be of any size and either sign, as a fit tries them.
     """
     whole_ticks = math.floor(delay_ticks)
-    force_n, rigs = delayed(force_n, whole_ticks), _rig(plant, friction_n, tick_s, car.substeps_in(tick_s))
+    force_n, rigs = delayed(force_n, whole_ticks), _rig(plant, simulation, tick_s, car.substeps_in(tick_s))
     _set_delay(rigs, [delay_ticks - whole_ticks])
-    rigs["state"], rigs["road_m"], rigs["forces_n"] = start, road_m[0], force_n[0]
+    rigs["state"], rigs["road_m"] = start, road_m[0]
+    rigs["forces_n"] = rigs["motor_n"] = force_n[0]
     return _play(
         rigs, OUTPUT.zeros(len(force_n)), EXTREMES.zeros(1), force_n, np.append(road_m[1:], road_m[-1])
     )
@@ -161,20 +179,25 @@ def trajectory(
 def _is_exact_in_one_step(config: Config) -> bool:
     """A linear car is, if its force changes only on the ticks."""
     simulation = config.simulation
-    return not (simulation.friction_n or simulation.end_stop_m or config.simulated_delay_ticks % 1)
+    off_tick = config.simulated_delay_ticks % 1 or simulation.jitter_ticks or simulation.amplifier_lag_ticks
+    return not (simulation.friction_n or simulation.end_stop_m or car.is_worn(simulation) or off_tick)
 
 
-def _rig(plant: Plant, friction_n: float, tick_s: float, substeps: int) -> Records:
+def _rig(plant: Plant, simulation: Simulation, tick_s: float, substeps: int) -> Records:
     rig = np.zeros(1, _RIG)
-    rig["step"], rig["accel"] = car.matrices(plant, tick_s / substeps)
-    rig["force_gain"], rig["friction_n"], rig["end_stop_m"] = plant.force_gain, friction_n, np.inf
-    rig["tick_s"], rig["substeps"] = tick_s, substeps
+    car.build(rig, plant, simulation, tick_s / substeps)
+    rig["tick_s"], rig["substeps"], rig["true_gains"] = tick_s, substeps, simulation.encoder_gains
+    if lag_ticks := simulation.amplifier_lag_ticks:
+        left = math.exp(-1 / (lag_ticks * substeps))
+        rig["lag_ticks"], rig["lag_left"] = lag_ticks, ((1 - left) * lag_ticks * substeps, left)
     return rig
 
 
-def _set_delay(rigs: Records, delays_ticks: list[float], jitter_ticks: float = 0.0) -> None:
+def _set_delay(rigs: Records, delays_ticks: list[float], jitter_ticks: Floats | float = 0.0) -> None:
     rigs["delay_ticks"] = rigs["delays_ticks"].T[:] = delays_ticks
-    rigs["queue_length"] = [queue_length(each + jitter_ticks) for each in delays_ticks]
+    rigs["queue_length"] = [
+        queue_length(each) for each in rigs["delay_ticks"] + jitter_ticks + rigs["lag_ticks"]
+    ]
 
 
 @njit(inline="always")
@@ -201,6 +224,14 @@ def _widen_within(rig: np.record, extremes: np.record, start: float, span: float
                 _widen(extremes, travel_m, accel_mps2, tyre_m)
 
 
+@njit(inline="always")
+def _lagged(rig: np.record, command_n: float) -> float:
+    """The amplifier's mean force over a substep, at whose end it has reached `motor_n`."""
+    behind_n = rig.motor_n - command_n
+    rig["motor_n"] = command_n + behind_n * rig.lag_left[1]
+    return command_n + behind_n * rig.lag_left[0]
+
+
 @njit(cache=True)
 def _tick(
     rig: np.record,
@@ -221,7 +252,7 @@ def _tick(
         push(currents_a, road)
         rig["current_a"] = acting(currents_a, delays_ticks, 0.0, INSTANT_TICKS)
         next_road_m, rig["road_mps"] = advance_queued_plate(
-            rig.road_m, rig.road_mps, currents_a, delays_ticks, rig.drive, rig.tick_s
+            rig.road_m, rig.road_mps, currents_a, delays_ticks, rig.drive, rig.tick_s, rig.lag_ticks
         )
     road_mps, rig["road_m"] = (next_road_m - rig.road_m) / rig.tick_s, next_road_m
 
@@ -229,13 +260,20 @@ def _tick(
     steady = rig.queue_length == rig.delay_ticks + 1  # a whole delay that never varies
     for index in range(rig.substeps):
         mean_n = first_n if steady else acting(forces_n, delays_ticks, index * span, span)
+        starting_n = first_n
+        if rig.lag_ticks:
+            starting_n = rig.motor_n
+            mean_n = _lagged(rig, mean_n)
         substep(rig, mean_n, road_mps)
         if index == 0:
-            travel_m, accel_mps2, tyre_m = outputs_at(rig, 0.0, 0.0, first_n - mean_n)
+            travel_m, accel_mps2, tyre_m = outputs_at(rig, 0.0, 0.0, starting_n - mean_n)
             outputs["travel_m"], outputs["tyre_m"], outputs["force_n"] = travel_m, tyre_m, first_n
             outputs["body_accel_mps2"] = accel_mps2
             _widen(extremes, travel_m, accel_mps2, tyre_m)
-        if rig.between_ticks:
+        if rig.between_ticks and rig.lag_ticks:  # the force has no steps
+            travel_m, accel_mps2, tyre_m = outputs_at(rig, 1.0, 0.0, rig.motor_n - mean_n)
+            _widen(extremes, travel_m, accel_mps2, tyre_m)
+        elif rig.between_ticks:
             _widen_within(rig, extremes, index * span, span, mean_n)
 
 
@@ -243,9 +281,11 @@ def _tick(
 def _read_all(rigs: Records) -> None:
     for rig in rigs:
         for encoder, true_m in enumerate(encoder_positions_m(rig, rig.road_m)):
-            counts = np.rint((true_m - rig.zero_m[encoder]) / rig.m_per_count[encoder])
+            counts = np.rint(
+                (true_m - rig.zero_m[encoder]) * rig.true_gains[encoder] / rig.m_per_count[encoder]
+            )
             rig.positions_m[encoder], rig.counts[encoder] = true_m, counts
-            rig.readings_m[encoder] = counts * rig.m_per_count[encoder]
+            rig.readings_m[encoder] = counts * (rig.m_per_count[encoder] / rig.measured_gains[encoder])
 
 
 @njit(cache=True)

@@ -48,6 +48,7 @@ class Rollout:
         self.plants = plants = Plants(
             rigs or [config] * episodes, station, plates=plates, timing=timing, between_ticks=between_ticks
         )
+        plants.calibrate(config.calibration)
         plants.place(0.0 if plates else self._road_m[0], stuck_m)
         self.tick, self.ticks = 0, len(self._road_m)
         self.elapsed_ticks = 1  # since the last tick that was not missed

@@ -7,9 +7,9 @@ from itertools import repeat
 import numpy as np
 
 from controller.arrays import Floats
+from controller.config import MOST_JITTER_TICKS
 from controller.errors import InputError
 
-MOST_JITTER_TICKS = 0.5  # with more, one write could overtake another
 DRAWN_AT_ONCE = 256
 
 
@@ -28,13 +28,14 @@ class Timing:
         if not 0 <= self.jitter_ticks <= MOST_JITTER_TICKS:
             raise InputError(f"jitter must be from 0 to {MOST_JITTER_TICKS} ticks, not {self.jitter_ticks}")
 
-    def jitters_ticks(self, rigs: int) -> Iterator[Floats]:
-        """Without end, what each tick adds to each rig's delay."""
-        if not self.jitter_ticks:
+    def jitters_ticks(self, rigs: int, own_ticks: Floats | float = 0.0) -> Iterator[Floats]:
+        """Without end, what each tick adds to each rig's delay. A rig keeps its own jitter, if larger."""
+        most_ticks = np.maximum(self.jitter_ticks, own_ticks)
+        if not most_ticks.any():
             yield from repeat(np.zeros(rigs))
         random = np.random.default_rng(self.seed)
         while True:
-            yield from random.uniform(-self.jitter_ticks, self.jitter_ticks, (DRAWN_AT_ONCE, rigs))
+            yield from random.uniform(-most_ticks, most_ticks, (DRAWN_AT_ONCE, rigs))
 
 
 PUNCTUAL = Timing()

@@ -43,11 +43,17 @@ def advance_plate(
 
 @njit(inline="always")
 def advance_queued_plate(
-    height_m: float, speed_mps: float, currents_a: Floats, delays_ticks: Floats, drive: Floats, tick_s: float
+    height_m: float,
+    speed_mps: float,
+    currents_a: Floats,
+    delays_ticks: Floats,
+    drive: Floats,
+    tick_s: float,
+    lag_ticks: float,
 ) -> tuple[float, float]:
-    """The same, under a queue of currents that are on their way to the motor."""
+    """The same, under a queue of currents on their way. To so slow a drive, a lag is just more delay."""
     for index in range(SUBSTEPS):
-        current_a = acting(currents_a, delays_ticks, index / SUBSTEPS, 1 / SUBSTEPS)
+        current_a = acting(currents_a, delays_ticks, index / SUBSTEPS - lag_ticks, 1 / SUBSTEPS)
         height_m, speed_mps = _substep(height_m, speed_mps, current_a, drive, tick_s / SUBSTEPS)
     return height_m, speed_mps
 
@@ -137,6 +143,8 @@ def _follow(
             acting(queue_a, delays_ticks, 0.0, 1.0),
             read_m,
         )
-        height_m, speed_mps = advance_queued_plate(height_m, speed_mps, queue_a, delays_ticks, drive, tick_s)
+        height_m, speed_mps = advance_queued_plate(
+            height_m, speed_mps, queue_a, delays_ticks, drive, tick_s, 0.0
+        )
     motion[:] = height_m, speed_mps, last_read_m
     return heights_m, currents_a

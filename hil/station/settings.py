@@ -6,9 +6,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from controller.config import Config, NonNegative, Positive, shipped
+from controller.config import Calibration, Config, Drive, NonNegative, Positive, shipped
 from controller.errors import InputError
-from controller.settings import Places, Section, merge, read_yaml, validate
+from controller.settings import Places, Section, changed, merge, read_yaml, validate
 
 ENCODERS = ("travel", "road", "body")
 MOTORS = ("suspension_motor", "road_motor")
@@ -156,6 +156,17 @@ def read_station(path: str | Path | None) -> tuple[Station, Places]:
         changes, changed_places = read_yaml(Path(path))
         values, places = merge(values, changes), places | changed_places
     return validate(Station, values, places), places
+
+
+def with_drive(station: Station, drive: Drive | None) -> Station:
+    """The station, with a road drive that was measured or is simulated in place of its file's."""
+    return changed(station, road_plate=drive.model_dump()) if drive else station
+
+
+def metres_per_count(station: Station, calibration: Calibration) -> dict[str, float]:
+    """For each of ENCODERS, with its measured gain taken out."""
+    gains = zip(ENCODERS, calibration.encoder_gains, strict=True)
+    return {role: station.wiring.scale(role) / gain for role, gain in gains}
 
 
 def wiring_hash(station: Station) -> str:

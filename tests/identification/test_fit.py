@@ -39,8 +39,7 @@ def test_a_trajectory_is_what_the_simulated_plant_does(late_ticks):
     for tick in range(300):
         states.append(cars.state[0].copy())
         cars.advance(force_n[tick : tick + 1], road_m[tick + 1 : tick + 2])
-    friction_n = BENCH.simulation.friction_n
-    whole = trajectory(BENCH.plant, friction_n, 0.001, np.zeros(4), force_n, road_m[:-1], late_ticks)
+    whole = trajectory(BENCH.plant, BENCH.simulation, 0.001, np.zeros(4), force_n, road_m[:-1], late_ticks)
     np.testing.assert_array_equal(whole, states)
 
 
