@@ -10,6 +10,7 @@ from hil.commission import host_check
 from hil.commission.finding import Finding, passed
 from hil.commission.probe import POWER_SHARE, Probe
 from hil.commission.rig_check import RULER_HOLD_S, RULER_M, check_by_ruler, check_rig
+from hil.commission.support_file import SupportFile
 from hil.drivers import DriverError, Setup, create_driver
 from hil.drivers.base import opened
 from hil.station.kinds import station_kind
@@ -29,8 +30,13 @@ def check(
     ask: Ask,
     yes: bool = False,
     timing_s: float = 2.0,
+    support: SupportFile | None = None,
 ) -> Iterator[Finding]:
-    """Findings as they are made. `ask` puts a question to the operator, and returns the answer."""
+    """Findings as they are made. `ask` puts a question to the operator, and returns the answer.
+
+    `support` is given what the findings were made from.
+    """
+    support = support or SupportFile(driver_name, config, station, port)
     station_kind(config, station).require_a_rig()
     # The probe's moves are slow and near home, so the plate has room for the longest watchdog.
     driver = create_driver(driver_name, Setup(config, station, LONGEST_WATCHDOG_S, port))
@@ -43,15 +49,18 @@ def check(
         except DriverError as error:
             yield Finding("connection", "failed", str(error))
             return
+        support.device = driver.device
         yield Finding("connection", "ok", f"{driver.device or 'the simulated station'} answers")
         yield host_check.check_priority()
         lateness_s = host_check.measure_lateness_s(config.tick_s, timing_s)
+        support.lateness_s = lateness_s.tolist()
         findings = [host_check.judge_timing(lateness_s, config.tick_s, watchdog_s(station))]
         yield findings[0]
         if not passed(findings):
             return
 
         probe = Probe(driver)
+        support.logs = probe.logs
         if rig:
             rig.confirm_home(lambda question: _agrees(ask, question))
             _get_consent(station, ask, yes)

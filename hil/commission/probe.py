@@ -5,6 +5,7 @@ movement, so a motor that is not the one we think, or is stronger, moves no furt
 """
 
 import math
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from controller.arrays import Floats
-from hil.drivers.base import Driver, DriverError, capped, opened
+from hil.drivers.base import Driver, DriverError, Sample, capped, opened
 from hil.host.system import no_garbage_collection
 from hil.station.settings import ENCODERS, MOTORS
 
@@ -25,6 +26,8 @@ STILL_M, STILL_S, LONGEST_SETTLING_S = 1e-4, 0.3, 10.0
 HOME_M = 2.5e-4
 AVERAGE_S = 0.8  # two swings of the body
 SHAKE_HZ, SHAKE_S = 15.0, 1.0  # above both resonances
+# A sample as the driver gave it, when, and the volts that answered it, if any did.
+LOG_COLUMNS = (*Sample._fields, "host_time_s", "suspension_v", "road_v")
 
 
 class Runaway(DriverError):
@@ -52,17 +55,21 @@ class Probe:
         self.tick = self.elapsed_ticks = 0
         self.plate_is_home = True
         self._rows: list[tuple[float, ...]] = []
+        self.logs: list[list[list[float | None]]] = []  # for each connection, a row for each sample
+        self._started_s = time.perf_counter()
 
     @contextmanager
     def connected(self) -> Iterator[None]:
         """Think and prompt outside this block: an open driver must be read on every tick."""
         with no_garbage_collection(), opened(self.driver):
             self._origin_m, self.tick = self.position_m, -1  # opening zeroes the encoders
+            self.logs.append([])
             self.read()
             yield
 
     def read(self) -> None:
         sample = self.driver.read()
+        self.logs[-1].append([*sample, round(time.perf_counter() - self._started_s, 6), None, None])
         self.elapsed_ticks, self.tick = sample.tick - self.tick, sample.tick
         self.position_m = self._origin_m + np.multiply(sample[1:4], self._scales)
         self._accel_mps2 = sample.accel_v * self._mps2_per_v
@@ -72,6 +79,7 @@ class Probe:
         volts = [0.0, 0.0]
         volts[motor] = self._upward[motor] * capped(upward_v, self._caps_v[motor])
         self.driver.write(*volts)
+        self.logs[-1][-1][-2:] = volts
         self._rows.append((self.tick, *volts, *self.position_m.tolist(), self._accel_mps2))
         self.read()
 

@@ -173,6 +173,7 @@ def test_the_hosts_timing_is_judged_against_the_watchdog(lateness_s, status):
 
 
 def test_the_command_names_the_line_to_change(tmp_path, capfd, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     path, config = tmp_path / "rig.yaml", tmp_path / "slow.yaml"
     path.write_text("wiring:\n  travel:\n    channel: 0\n    m_per_count: -9.424778e-6\n")
     config.write_text(SLOW_RATE.model_dump_json())
