@@ -2,10 +2,14 @@
 
 from typing import TYPE_CHECKING, Any
 
+from controller.folders import cache_kernels_where_writable
+
 if TYPE_CHECKING:
     from controller.supervisor import load
 
 __all__ = ["load"]
+
+cache_kernels_where_writable()
 
 
 def __getattr__(name: str) -> Any:

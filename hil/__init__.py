@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+import controller  # noqa: F401 (it chooses where kernels are cached, before any is defined)
+
 if TYPE_CHECKING:
     from hil.session.session import Session, run
     from hil.views.loading import load_run

@@ -28,7 +28,8 @@ def bench(name, *faults, **options):
         elif name == "sim":
             driver = create_driver("sim", setup_for())
         else:
-            rig = stack.enter_context(emulated(*faults, use_socket=name == "socket", **options))
+            options |= {"use_socket": True} if name == "socket" else {}
+            rig = stack.enter_context(emulated(*faults, **options))
             driver = create_driver("serial", setup_for(rig.url))
             driver.emulated = rig
         stack.enter_context(closing(driver)).open()

@@ -73,7 +73,7 @@ def build_app(only: str | None = None) -> typer.Typer:
 def dispatch(arguments: list[str] | None) -> NoReturn:
     """Run the command that `arguments` name, or else the process's own, and exit with its status."""
     system.use_one_math_thread()
-    terminal.escape_what_cannot_be_encoded()
+    system.escape_what_cannot_be_encoded()
     words = sys.argv[1:] if arguments is None else arguments
     try:
         app = build_app(*words[:1])
@@ -84,7 +84,9 @@ def dispatch(arguments: list[str] | None) -> NoReturn:
         message, status = f"{error.format_message()}\nSee `{topic} --help`.", terminal.BAD_INPUT
     except InputError as error:
         message, status = str(error), terminal.BAD_INPUT
-    except (OSError, RuntimeError) as error:
+    except (ImportError, OSError, RuntimeError) as error:
+        if advice := system.missing_runtime_advice(error):
+            terminal.fail(advice, terminal.FAULT, as_json="--json" in words)
         from hil.drivers.base import DriverError
 
         if not isinstance(error, OSError | DriverError):  # the machine's refusal, or the rig's

@@ -1,6 +1,5 @@
 """Printing. Results go to standard output; notes, prompts and progress go to standard error."""
 
-import io
 import json
 import math
 import os
@@ -28,12 +27,6 @@ out = _Console(markup=False, emoji=False, highlight=False)
 err = _Console(markup=False, emoji=False, highlight=False, stderr=True)
 
 _CONTROL_CHARACTERS = {code: repr(chr(code))[1:-1] for code in (*range(10), *range(11, 32), *range(127, 160))}
-
-
-def escape_what_cannot_be_encoded() -> None:
-    """Redirected output on Windows has a code page, which may lack a letter of a file's name."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def plain(text: object) -> str:

@@ -24,7 +24,11 @@ class SerialLine:
         self.inbox: deque[protocol.Received] = deque()  # read from the port, and not yet received
         try:
             self._port = serial.serial_for_url(
-                url, baud, timeout=POLL_S, write_timeout=write_timeout_s, exclusive=True
+                system.linked_url(url) or url,
+                baud,
+                timeout=POLL_S,
+                write_timeout=write_timeout_s,
+                exclusive=True,
             )
         except (OSError, ValueError) as error:
             raise DriverError(

@@ -1,10 +1,12 @@
 """Helper processes. Their work arrives by cloudpickle, so it may come from a lambda or a notebook."""
 
+import math
 import os
 import pickle
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
@@ -18,6 +20,7 @@ from controller.errors import InputError
 from hil.host import system
 
 PATIENCE_S = 5.0
+_WAKE_S = 0.1  # on Windows Ctrl-C interrupts neither a pipe nor a lock, so no wait is longer than this
 _REPLY_MARK = b"\0reply "
 _PING = "are you there?"
 
@@ -31,7 +34,9 @@ class Child:
         self._module, self._share = module, share
         self.process = system.spawn(module, share)
         assert self.process.stdin and self.process.stdout
-        self._out, self._has_worked = self.process.stdin, False
+        self._has_worked = False
+        self._outbox: SimpleQueue[bytes | None] = SimpleQueue()
+        threading.Thread(target=_write_messages, args=(self.process.stdin, self._outbox), daemon=True).start()
         self._replies: SimpleQueue[Any] = SimpleQueue()
         threading.Thread(target=_read_replies, args=(self.process.stdout, self._replies), daemon=True).start()
 
@@ -40,15 +45,16 @@ class Child:
         self._write((sys.path, Path.cwd(), dict(os.environ), _packed(work)))
         self._has_worked = True
 
-    def reply(self, timeout_s: float | None = None) -> Any:
+    def reply(self, timeout_s: float = math.inf) -> Any:
         """Wait for the child's next `reply`. None if it has ended without one, or the time is up."""
-        try:
-            answer = self._replies.get(timeout=timeout_s)
-        except Empty:
-            return None
-        if answer is None:
-            self._replies.put(None)  # for whoever asks next
-        return answer
+        deadline_s = time.monotonic() + timeout_s
+        while (left_s := deadline_s - time.monotonic()) > 0:
+            with suppress(Empty):
+                answer = self._replies.get(timeout=min(left_s, _WAKE_S))
+                if answer is None:
+                    self._replies.put(None)  # for whoever asks next
+                return answer
+        return None
 
     @property
     def alive(self) -> bool:
@@ -85,13 +91,17 @@ class Child:
         self.close()
 
     def _write(self, message: object) -> None:
-        with suppress(OSError):  # a dead child shows in `reply`
-            self._out.write(pickle.dumps(message))
-            self._out.flush()
+        self._outbox.put(pickle.dumps(message))
 
     def _hang_up(self) -> None:
-        with suppress(OSError):
-            self._out.close()
+        self._outbox.put(None)
+
+
+def _write_messages(pipe: IO[bytes], outbox: SimpleQueue[bytes | None]) -> None:
+    with suppress(OSError), pipe:  # a dead child shows in `reply`
+        while message := outbox.get():
+            pipe.write(message)
+            pipe.flush()
 
 
 def _read_replies(pipe: IO[bytes], replies: SimpleQueue[Any]) -> None:
@@ -134,6 +144,7 @@ class _Parent:
         self._in, self.out = os.fdopen(os.dup(0), "rb"), os.dup(1)
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
+        system.escape_what_cannot_be_encoded()
         self.messages: SimpleQueue[Any] = SimpleQueue()
         self.gone = threading.Event()
         threading.Thread(target=self._listen, daemon=True).start()

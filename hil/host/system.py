@@ -2,9 +2,11 @@
 
 import ctypes
 import gc
+import io
 import math
 import mmap
 import os
+import re
 import select
 import signal
 import socket
@@ -28,9 +30,21 @@ _PR_SET_TIMERSLACK, _PF_EXITING = 29, 0x4
 _ES_CONTINUOUS, _ES_SYSTEM_REQUIRED = 0x8000_0000, 0x1
 _STD_INPUT_HANDLE, _ENABLE_QUICK_EDIT, _ENABLE_EXTENDED_FLAGS = -10, 0x40, 0x80
 _THREAD_PRIORITY_NORMAL, _THREAD_PRIORITY_TIME_CRITICAL = 0, 15
+_PROCESS_POWER_THROTTLING, _THROTTLE_SPEED, _THROTTLE_TIMERS = 4, 0x1, 0x4
+_LOOPBACK_URL = re.compile(rb"socket://127\.0\.0\.1:\d+")
 
 if sys.platform == "win32":
     _HANG_UP = signal.SIGBREAK
+
+    def _forbid_throttling(*choices: int) -> None:
+        """Windows slows a process that shows no window. Forbid the first choice of ways that it knows."""
+        with suppress(AttributeError):  # Wine has no such call
+            inform = ctypes.windll.kernel32.SetProcessInformation
+            for ways in choices:
+                state = (ctypes.c_uint32 * 3)(1, ways, 0)  # the version, which ways we decide, which are on
+                if inform(ctypes.c_void_p(-1), _PROCESS_POWER_THROTTLING, state, ctypes.sizeof(state)):
+                    return
+
 else:
     _HANG_UP = signal.SIGHUP
 
@@ -43,6 +57,22 @@ def use_one_math_thread() -> None:
 
 def with_one_math_thread(environment: Mapping[str, str]) -> dict[str, str]:
     return {**environment, **dict.fromkeys(_MATH_THREAD_VARIABLES, "1")}
+
+
+def escape_what_cannot_be_encoded() -> None:
+    """Redirected output on Windows has a code page, which may lack a letter that we or a policy print."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
+def missing_runtime_advice(error: BaseException) -> str | None:
+    """What to do, if `error` is how numba, onnxruntime or OSQP fail on a Windows that lacks MSVCP140.dll."""
+    if re.search(r"DLL load failed|llvmlite\.dll", str(error)):
+        return (
+            "a library cannot be loaded. Install the latest Microsoft Visual C++ Redistributable (x64), "
+            f"from https://aka.ms/vs/17/release/vc_redist.x64.exe, and try again. Python says: {error}"
+        )
+    return None
 
 
 def sleep_until(deadline_ns: int) -> int:
@@ -60,6 +90,7 @@ def request_realtime() -> bool:
     if sys.platform == "win32":
         kernel = ctypes.windll.kernel32
         kernel.SetPriorityClass(ctypes.c_void_p(-1), subprocess.HIGH_PRIORITY_CLASS)  # -1: this process
+        _forbid_throttling(_THROTTLE_SPEED | _THROTTLE_TIMERS, _THROTTLE_SPEED)  # Windows 11, or 10
         return bool(kernel.SetThreadPriority(ctypes.c_void_p(-2), _THREAD_PRIORITY_TIME_CRITICAL))
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_TIMERSLACK, 1, 0, 0, 0)
@@ -75,6 +106,7 @@ def give_back_realtime() -> None:
         kernel = ctypes.windll.kernel32
         kernel.SetThreadPriority(ctypes.c_void_p(-2), _THREAD_PRIORITY_NORMAL)
         kernel.SetPriorityClass(ctypes.c_void_p(-1), subprocess.NORMAL_PRIORITY_CLASS)
+        _forbid_throttling(0)
     elif sys.platform == "linux":
         with suppress(OSError):  # only a privileged process may clear the flag
             os.sched_setscheduler(0, os.SCHED_OTHER | os.SCHED_RESET_ON_FORK, os.sched_param(0))
@@ -177,6 +209,20 @@ def same_port(one: str, other: str) -> bool:
     return os.path.realpath(one) == os.path.realpath(other)
 
 
+def linked_url(port: str) -> str | None:
+    """The socket that `port` stands for, if it is the link of a `VirtualPort` that has one."""
+    if not re.fullmatch(r"(?i)COM\d+|\\\\\.\\.*", port):  # Windows would open these to look at them
+        with suppress(OSError, ValueError):
+            path = Path(port)
+            if (
+                path.is_file()
+                and path.stat().st_size < 100
+                and _LOOPBACK_URL.fullmatch(url := path.read_bytes())
+            ):
+                return url.decode()
+    return None
+
+
 @dataclass(frozen=True)
 class SharedMemory:
     """Zeroed memory for this process and those it spawns. It has no file, so no kill can leak it."""
@@ -223,7 +269,8 @@ def spawn(module: str, share: Sequence[SharedMemory] = ()) -> "subprocess.Popen[
 class VirtualPort:
     """The device's end of a serial line: a pseudo-terminal, or on Windows a loopback socket.
 
-    `url` is what a host gives pyserial. Nothing blocks but `wait`, and hosts may come and go.
+    `url` is what a host gives as its port. Nothing blocks but `wait`, and hosts may come and go.
+    A `link` is a symbolic link to the terminal, or a file that holds the socket's address.
     """
 
     def __init__(self, link: Path | None = None, use_socket: bool = sys.platform == "win32") -> None:
@@ -234,6 +281,11 @@ class VirtualPort:
         if use_socket:
             self._listener = self._cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))
             self.url = f"socket://127.0.0.1:{self._listener.getsockname()[1]}"
+            if link is not None:
+                if linked_url(str(link)):
+                    link.unlink()  # left behind by a killed emulator
+                with link.open("x") as file:
+                    file.write(self.url)
         elif sys.platform != "win32":
             import tty
 
@@ -247,8 +299,9 @@ class VirtualPort:
                 if link.is_symlink() and link.readlink().parent == Path(self.url).parent:
                     link.unlink()  # left behind by a killed emulator
                 link.symlink_to(self.url)
-                self._cleanup.callback(link.unlink, missing_ok=True)
-                self.url = str(link)
+        if link is not None:
+            self._cleanup.callback(link.unlink, missing_ok=True)
+            self.url = str(link)
 
     def wait(self, timeout_s: float) -> bool:
         """Wait until `read` has something to do."""

@@ -102,7 +102,6 @@ def test_a_mistyped_fault_is_refused(text):
         parse_fault(text)
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="links name pseudo-terminals")
 def test_the_command_serves_its_link_logs_every_tick_and_overwrites_nothing(tmp_path):
     link, log = tmp_path / "port", tmp_path / "log.csv"
     program = "from hil.cli.main import main; main()"
@@ -116,7 +115,8 @@ def test_the_command_serves_its_link_logs_every_tick_and_overwrites_nothing(tmp_
                 drive(driver, edge_m(200))
         finally:
             emulator.terminate()
-    assert emulator.returncode == 0 and not link.is_symlink()
+    if sys.platform != "win32":  # where `terminate` kills
+        assert emulator.returncode == 0 and not link.is_symlink()
     written = log.read_text()
     rows = list(csv.DictReader(written.splitlines()))
     assert np.diff([float(row["time_s"]) for row in rows]) == pytest.approx(0.001)

@@ -44,9 +44,10 @@ def on_the_edge(policy="none"):
         helpers = []
         try:
             rig.wait_until(lambda row: row.road_m > 0.002 or main.poll() is not None)
-            helpers = main.children()
+            helpers = main.children(recursive=True)  # on Windows each is the child of a launcher
             loop, recorder = (
-                next(h for h in helpers if n in h.cmdline()) for n in ("hil.loop", "hil.loop.recorder")
+                next(h for h in reversed(helpers) if n in h.cmdline())
+                for n in ("hil.loop", "hil.loop.recorder")
             )
             yield SimpleNamespace(rig=rig, main=main, loop=loop, recorder=recorder)
             assert psutil.wait_procs([each for each in helpers if not ended(each)], timeout=30)[1] == []
