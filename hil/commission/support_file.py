@@ -44,13 +44,15 @@ class SupportFile:
     def save(self, out: Path | None = None) -> Path:
         """As `out`, or else in the working folder; where that cannot be done, in the user's own."""
         text = json.dumps(self._contents())
-        path = out or _unused_name(Path())
+
+        def save_as(path: Path) -> Path:
+            saving.create({path: lambda draft: draft.write_text(text, encoding="utf-8")})
+            return path
+
         try:
-            saving.create({path: lambda draft: draft.write_text(text)})
+            return save_as(out or _unused_name(Path()))
         except InputError:
-            path = _unused_name(user_folder("state"))
-            saving.create({path: lambda draft: draft.write_text(text)})
-        return path
+            return save_as(_unused_name(user_folder("state")))
 
     def _contents(self) -> dict[str, Any]:
         texts = {

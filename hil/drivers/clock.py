@@ -60,6 +60,11 @@ class QueueClock:
         self.tick, self.age_s = -1, 0.0  # of the last sample
         self._presumed_dropped = 0
 
+    @property
+    def in_doubt(self) -> bool:
+        """Might the last sample have been taken on another tick than it says?"""
+        return self.age_s >= STALE_TICKS * self._tick_s or self._presumed_dropped > 0
+
     def is_newest(self, asked_s: float, got_s: float) -> bool:
         """Count one sample, by when its read began and ended."""
         tick_s = self._tick_s

@@ -128,7 +128,7 @@ class QuanserDriver(Driver):
         if not self._call(self._card.watchdog_reload):  # the SDK raises nothing for an expiry
             raise self._expiry()
         self._set_motors(capped(suspension_v, self._ceilings_v[0]), capped(road_v, self._ceilings_v[1]))
-        self.late_ticks += self.now_s() - self._sampled_s > self._allowed_s
+        self.late_ticks += self._clock.in_doubt or self.now_s() - self._sampled_s > self._allowed_s
 
     def disable(self) -> None:
         self._enabled = False

@@ -124,6 +124,13 @@ def test_the_boards_buffer_overflowing():
     run.assert_board_was_made_safe()
 
 
+@pytest.mark.parametrize(("count", "missed"), [(1, 1), (2, 3)])  # it takes a tick to tell a gap from a stall
+def test_the_board_dropping_samples(count, missed):
+    run = InProcess(stand_in_driver(drops=range(ZEROING + EDGE, ZEROING + EDGE + count)))
+    assert (run.channel.phase, run.fault) == ("done", "")
+    assert (run["elapsed_ticks"][1:] - 1).sum() == missed and run.driver.late_ticks
+
+
 def test_the_ring_overflowing():
     run = InProcess(stand_in_driver(), capacity=EDGE)
     assert "recorder fell 150 ticks behind" in run.first_cause
