@@ -9,6 +9,7 @@ import numpy as np
 
 from controller.arrays import Floats, Stream, read_only
 from controller.config import Config
+from controller.errors import InputError
 from controller.estimator import Estimator, GivenState, Kalman, ResidualBounds
 from controller.gate import construction, margins, store
 from controller.gate.envelope import envelope_ratio
@@ -95,6 +96,11 @@ class Design:
     def closed_loop(self) -> ClosedLoop:
         """This, `margins` and `largest_jump_mps` are the envelope's."""
         config = self.config
+        if not self.lqr_is_stable:
+            raise InputError(
+                "LQR is unstable with this `lqr`, and where the gate is not told of the road, LQR is its "
+                "backup law. A `gain` K gives the force -K x; check its signs"
+            )
         mistimed_n = config.sensing.delay_error_ticks * max(map(abs, config.limits.force_n))
         return margins.closed_loop(self.filter, self.lqr_gain, config.uncertainty, mistimed_n)
 

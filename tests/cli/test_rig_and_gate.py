@@ -131,3 +131,9 @@ def test_no_real_driver_runs_without_the_gate(driver, tmp_path):
 def test_the_commands_that_drive_a_rig_have_no_such_option(jounce, arguments):
     status, _, err = jounce(*arguments.split(), *NO_PORT, "--gate", "off")
     assert status == 2 and "No such option" in err
+
+
+def test_under_the_envelope_an_unstable_lqr_is_refused_by_name(jounce):
+    Path("own.yaml").write_text("extends: bench\ngate: {road: envelope}\nlqr: {gain: [0, -60, 0, 0]}\n")
+    status, _, err = jounce("design", "--config", "own.yaml")
+    assert status == 2 and "LQR is unstable" in err
