@@ -124,6 +124,8 @@ def _better(ride: Ride, lqr: Ride) -> Answer:
     if withdrawn or not_its_own(run):
         headline = "The policy was withdrawn" if withdrawn else "Not the policy's own result"
         return Answer("doubtful", headline, [*filter(None, (withdrawn, not_its_own(run))), *details], source)
+    if not lqr.run.design.lqr_is_stable:
+        return Answer("doubtful", "That LQR is unstable", details, source)
     yes, no = ("Yes", "No") if ride.source == other.source else ("Probably", "Probably not")
     if ride.source != other.source:
         details.append("To measure LQR on the rig too, use --compare.")
