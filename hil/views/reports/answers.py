@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
+from controller.design import design_of
 from hil.runs.run import Run
 from hil.views.caveats import not_its_own, overridden_ticks, unseen, why_withdrawn
 from hil.views.charts import INTERVENTIONS, SIGNALS
@@ -124,7 +125,7 @@ def _better(ride: Ride, lqr: Ride) -> Answer:
     if withdrawn or not_its_own(run):
         headline = "The policy was withdrawn" if withdrawn else "Not the policy's own result"
         return Answer("doubtful", headline, [*filter(None, (withdrawn, not_its_own(run))), *details], source)
-    if not lqr.run.design.lqr_is_stable:
+    if not design_of(lqr.run.config).lqr_is_stable:
         return Answer("doubtful", "That LQR is unstable", details, source)
     yes, no = ("Yes", "No") if ride.source == other.source else ("Probably", "Probably not")
     if ride.source != other.source:
