@@ -54,7 +54,9 @@ Budget = Annotated[
 ]
 Road = Annotated[
     str | None,
-    option("--road", "NAME|FILE", "Such as `square`, `iso-c`, `paper`, or a file. Default: the config's."),
+    option(
+        "--road", "NAME|FILE", "Such as `iso-c`, `bump(height_m=0.008)`, or a file. Default: the config's."
+    ),
 ]
 RoadFile = Annotated[
     str,

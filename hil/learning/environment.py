@@ -16,9 +16,10 @@ from controller.config import Config, load_config
 from controller.model import STATES, output_bounds
 from controller.policies.base import signals_for
 from controller.signals import OVERRIDES, SUPERVISOR, Records, as_matrix
-from hil.learning.episodes import TRAINING_SEED, is_generated
+from hil.learning.episodes import TRAINING_SEED
 from hil.learning.hit_and_run import hit_and_run
 from hil.roads import Road
+from hil.roads.naming import is_generated
 from hil.simulation.plant import OUTPUT
 from hil.simulation.rollout import Rollout
 from hil.station.fit import coverage

@@ -18,7 +18,7 @@ from controller.settings import changed
 from controller.signals import OVERRIDES
 from controller.supervisor import Supervisor
 from hil.roads import Road, RoadOptions
-from hil.roads.generate import GENERATORS
+from hil.roads.naming import generator_of, is_generated, scale_in
 from hil.runs.metrics import Sizes
 from hil.simulation.rollout import simulate
 from hil.station.kinds import station_kind
@@ -66,8 +66,11 @@ class Course:
             options=self.options,
         )
 
-    def episodes(self, seeds: Sequence[int]) -> Episodes:
-        roads = [self.prepared(seed) for seed in (seeds if is_generated(self.road) else seeds[:1])]
+    def roads(self, seeds: Sequence[int]) -> list[Road]:
+        return [self.prepared(seed) for seed in (seeds if is_generated(self.road) else seeds[:1])]
+
+    def episodes(self, seeds: Sequence[int], roads: Sequence[Road] = ()) -> Episodes:
+        roads = roads or self.roads(seeds)
         road_m = np.array([station_kind(self.config, self.station).follow(road.height_m) for road in roads])
         ticks, fade = road_m.shape[1], self.config.ticks(roads[0].fade_s)
         if ticks - 2 * fade < 2:
@@ -118,16 +121,12 @@ class Course:
     @property
     def discomfort(self) -> str:
         """The measure that controllers are tuned for: the paper's cost on its road, and else RMS."""
-        return "cost" if self.name.lower() == "paper" else "rms_body_accel_mps2"
+        return "cost" if generator_of(scale_in(self.name)[0]) == "paper" else "rms_body_accel_mps2"
 
     def _rig(self, seed: int) -> Config:
         if not self.scatter:
             return self.config
         return scattered(self.config, np.random.default_rng([seed, 1]).uniform(-1, 1, len(SCATTER)))
-
-
-def is_generated(road: str | Path | Road) -> bool:
-    return isinstance(road, str) and road.lower() in GENERATORS
 
 
 def scattered(config: Config, shares: Sequence[float] | Floats) -> Config:

@@ -25,8 +25,9 @@ from controller.policies.onnx_file import read_model
 from controller.sets import Progress
 from controller.specs import TOTAL
 from hil.learning.baselines import retuned_gain
-from hil.learning.episodes import EVENTS, SHARES, Course, Measures, is_generated
+from hil.learning.episodes import EVENTS, SHARES, Course, Measures
 from hil.roads import Road, RoadOptions
+from hil.roads.naming import is_generated, scale_in, scaled_name
 from hil.simulation.reference_rigs import on_rig
 from hil.station.settings import Station, load_station
 from hil.views.intervals import CONFIDENCE, Interval, mean_interval, ratio_interval
@@ -68,6 +69,7 @@ class Result:
 @dataclass(frozen=True)
 class Evaluation:
     course: Course
+    road: str  # its name, with the scales that the episodes had
     seeds: range
     results: list[Result]
     notes: list[str]
@@ -78,7 +80,7 @@ class Evaluation:
             "format": FORMAT,
             "source": "simulated",
             "rig": self.rig,
-            "road": self.course.name,
+            "road": self.road,
             "seed": self.seeds.start,
             "episodes": len(self.seeds),
             "scatter": self.course.scatter,
@@ -164,9 +166,10 @@ def evaluate(
     seeds, size = range(seed, seed + episodes), np.clip(BATCH_TICKS // len(first.height_m), 1, BATCH_EPISODES)
     batches = [seeds[start : start + size] for start in range(0, episodes, size)]
     report("Riding", 0, len(batches))
-    done = []
-    for ridden in _spread(course, entries, batches, jobs, cluster):
+    done, scales = [], []
+    for ridden, batch_scales in _spread(course, entries, batches, jobs, cluster):
         done.append(ridden)
+        scales += batch_scales
         report("Riding", len(done), len(batches))
 
     joined = {
@@ -176,7 +179,8 @@ def evaluate(
     results = [
         Result(name, gated, measures, joined["lqr", False]) for (name, gated), measures in joined.items()
     ]
-    return Evaluation(course, seeds, results, notes + _cautions(results), rig and rig.lower())
+    road = scaled_name(scale_in(first.name)[0], min(scales), max(scales))
+    return Evaluation(course, road, seeds, results, notes + _cautions(results), rig and rig.lower())
 
 
 def share_interval(happened: Any) -> Interval:
@@ -227,7 +231,7 @@ def _baselines(
 
 def _spread(
     course: Course, entries: list[_Entry], batches: list[range], jobs: int | None, cluster: str | None
-) -> Iterator[list[Measures]]:
+) -> Iterator[tuple[list[Measures], list[float]]]:
     """Each batch's measures, in order."""
     if cluster is None:
         from joblib import Parallel, cpu_count, delayed
@@ -252,14 +256,15 @@ def _spread(
             yield future.result()
 
 
-def _ride(seeds: range, course: Course, entries: list[_Entry]) -> list[Measures]:
-    """One batch, on a worker. What a policy prints is kept apart from the results."""
-    episodes, measures = course.episodes(seeds), []
+def _ride(seeds: range, course: Course, entries: list[_Entry]) -> tuple[list[Measures], list[float]]:
+    """A batch's measures and its roads' scales, on a worker. What a policy prints is kept apart."""
+    roads = course.roads(seeds)
+    episodes, measures = course.episodes(seeds, roads), []
     with tempfile.TemporaryDirectory() as scratch, redirect_stdout(sys.stderr):
         for _, gated, policy, output in entries:
             fresh = policy.source(Path(scratch)) if isinstance(policy, _File) else copy.deepcopy(policy)
             measures.append(course.ride(fresh, episodes, gated, output))
-    return measures
+    return measures, [scale_in(road.name)[1] for road in roads]
 
 
 def _cautions(results: list[Result]) -> list[str]:

@@ -7,7 +7,7 @@ from pydantic import Field
 from controller.config import Config, Positive
 from controller.settings import Section
 from hil.learning import Method
-from hil.learning.episodes import is_generated
+from hil.roads.naming import is_generated
 from hil.station.settings import Station
 
 EPISODE_S = 5.0

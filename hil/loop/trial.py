@@ -10,7 +10,7 @@ from controller.arrays import Floats
 from controller.config import Config
 from controller.policies.base import PolicyOutput
 from hil.drivers.base import Driver, Setup
-from hil.roads.road import Road
+from hil.roads.road import Dwell, Road
 from hil.station.settings import Station
 from hil.station.watchdog import LONGEST_WATCHDOG_S
 
@@ -38,6 +38,7 @@ class RoadFacts(Facts):
     notes: tuple[str, ...]
     fade_s: float
     jump_starts_s: tuple[float, ...] | None
+    dwells: tuple[Dwell, ...] = ()
     sha256: str
 
     @classmethod
@@ -48,13 +49,17 @@ class RoadFacts(Facts):
             notes=road.notes,
             fade_s=road.fade_s,
             jump_starts_s=road.jump_starts_s,
+            dwells=road.dwells,
             sha256=_sha256(road.height_m),
         )
 
     def with_heights(self, height_m: Floats, rate_hz: float) -> Road:
         if _sha256(height_m) != self.sha256:
             raise ValueError("it is not the road that the run used")
-        return Road(self.name, height_m, rate_hz, self.notes, self.fade_s, self.jump_starts_s, prepared=True)
+        kept = "name", "notes", "fade_s", "jump_starts_s", "dwells"
+        return Road(
+            height_m=height_m, rate_hz=rate_hz, prepared=True, **{key: getattr(self, key) for key in kept}
+        )
 
 
 class SetsFacts(Facts):

@@ -1,9 +1,17 @@
 """A road as heights against time."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 from controller.arrays import Floats
+
+
+class Dwell(NamedTuple):
+    """A time in which the road is a steady sine."""
+
+    frequency_hz: float
+    start_s: float
+    end_s: float
 
 
 @dataclass(frozen=True)
@@ -17,6 +25,7 @@ class Road:
     fade_s: float = 0.0  # how long it fades in and out; metrics leave both ends out
     jump_starts_s: tuple[float, ...] | None = None  # only for a road that was drawn from the envelope itself
     prepared: bool = False  # it is then driven as it is, and not conditioned again
+    dwells: tuple[Dwell, ...] = ()  # only for a stepped sine
 
     @property
     def duration_s(self) -> float:

@@ -60,7 +60,11 @@ def fade_window(ticks: int, fade_ticks: float) -> Floats:
     return window
 
 
+def fade_s_of(duration_s: float) -> float:
+    return min(FADE_S, LARGEST_FADE_SHARE * duration_s)
+
+
 def faded(road: Road) -> Road:
-    fade_s = min(FADE_S, LARGEST_FADE_SHARE * road.duration_s)
+    fade_s = fade_s_of(road.duration_s)
     window = fade_window(len(road.height_m), fade_s * road.rate_hz)
     return replace(road, height_m=road.height_m * window, fade_s=fade_s)

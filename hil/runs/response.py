@@ -60,16 +60,20 @@ def frequency_response(pieces: Iterable[Floats], rate_hz: float) -> FrequencyRes
     return FrequencyResponse(frequency_hz[supported], ratio[supported] / power[supported])
 
 
-def _blocks(pieces: Iterable[Floats], rate_hz: float) -> Iterator[Floats]:
+def stretches(rows: Floats, rate_hz: float, shortest_ticks: int) -> Iterator[Floats]:
     """Both heights on every tick, in stretches with no long gap."""
+    gaps = np.flatnonzero(np.diff(rows[:, 0]) > max(LONGEST_GAP_S * rate_hz, 1))
+    for stretch in np.split(rows, gaps + 1):
+        tick, *heights_m = stretch.T
+        every_tick = np.arange(tick[0], tick[-1] + 1)
+        if len(every_tick) >= shortest_ticks:
+            yield np.column_stack([np.interp(every_tick, tick, each) for each in heights_m])
+
+
+def _blocks(pieces: Iterable[Floats], rate_hz: float) -> Iterator[Floats]:
     rows, shortest = round(BLOCK_S * rate_hz), round(SHORTEST_S * rate_hz)
     for window, _ in windows(pieces, rows - shortest, after=shortest):
-        gaps = np.flatnonzero(np.diff(window[:, 0]) > max(LONGEST_GAP_S * rate_hz, 1))
-        for stretch in np.split(window, gaps + 1):
-            tick, *heights_m = stretch.T
-            every_tick = np.arange(tick[0], tick[-1] + 1)
-            if len(every_tick) >= shortest:
-                yield np.column_stack([np.interp(every_tick, tick, each) for each in heights_m])
+        yield from stretches(window, rate_hz, shortest)
 
 
 def _estimate(road: Complexes, body: Complexes, bins: Floats) -> tuple[Complexes, Floats]:

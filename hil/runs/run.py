@@ -17,6 +17,7 @@ from hil.roads.road import Road
 from hil.runs import folder as files
 from hil.runs.response import FrequencyResponse, frequency_response
 from hil.runs.rows import THIS, Piece, Rows, reading
+from hil.runs.stepped_response import stepped_response
 
 if TYPE_CHECKING:
     from controller.design import Design
@@ -144,6 +145,10 @@ class Run(Rows):
             body_m = road_m + outputs["tyre_m"] + outputs["travel_m"]
             return np.column_stack([piece["tick"], road_m, body_m])[piece.labelled("phase", "running")]
 
+        if dwells := self.trial.road.dwells:
+            counted = of == THIS and "true_travel_m" not in self
+            count_m = abs(self.station.wiring.body.m_per_count) if counted else 0.0
+            return stepped_response(map(heights, self.pieces()), self.config.rate_hz, dwells, count_m)
         return frequency_response(map(heights, self.pieces()), self.config.rate_hz)
 
     def baseline(self, name: str, ticks: Indices) -> Floats:

@@ -4,6 +4,7 @@ from controller.config import Config, Measured, load_config
 from controller.design import design_of, largest_envelope
 from controller.errors import InputError
 from hil.roads import Road
+from hil.roads.naming import scaled
 from hil.station.fit import coverage
 from hil.station.settings import Station, wiring_hash
 
@@ -70,4 +71,4 @@ def lowered(road: Road, derated_config: Config, station: Station, pinned: bool) 
             f"give less, run `jounce identify`, or add {LIFT}"
         )
     percent = max(int(97 / share), 1)
-    return road.reshaped(road.height_m * percent / 100, f"The road is lowered to {percent} % of its height.")
+    return scaled(road, percent / 100, f"The road is lowered to {percent} % of its height.")

@@ -10,6 +10,7 @@ from controller.config import Config
 from controller.design import design_of
 from controller.errors import InputError
 from hil.roads.condition import filtered, lifted, needs_high_pass
+from hil.roads.naming import scaled
 from hil.roads.road import Road
 from hil.roads.signals import BLOCK_SAMPLES, fade_window
 from hil.station.kinds import station_kind
@@ -103,7 +104,7 @@ def fit_road(road: Road, config: Config, station: Station, pinned_scale: float |
     scale, why = pinned_scale or 1.0, "as asked"
     allowed = 1.0 if pinned_scale else kind.envelope_share
     while scale >= SMALLEST_SCALE:
-        fitted = road if scale == 1 else road.reshaped(scale * road.height_m, f"Scaled by {scale:g} {why}.")
+        fitted = road if scale == 1 else scaled(road, scale, f"Scaled by {scale:g} {why}.")
         fitted = _centred(fitted, config, station)
         excess = station_excess(fitted, config, station)
         if not excess and (demand := _envelope_demand(fitted, config, station)).share <= allowed:

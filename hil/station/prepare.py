@@ -11,6 +11,7 @@ from controller.config import Config
 from controller.errors import InputError
 from hil.roads.condition import on_ticks, tick_count
 from hil.roads.generate import GENERATORS
+from hil.roads.naming import generated, generator_of, is_generated
 from hil.roads.options import RoadOptions
 from hil.roads.profile import Profile, checked_profile
 from hil.roads.road import Road
@@ -39,8 +40,8 @@ def prepare_road(
     if not isinstance(source, str | os.PathLike | Road):
         raise InputError("a road is a name, a path, or hil.roads.Road(name, height_m, rate_hz)")
     station_kind(config, station).require_steady_road()
-    if isinstance(source, str) and source.lower() in GENERATORS:
-        road = _generated(source.lower(), config, station, duration_s, seed, options.scale)
+    if is_generated(source):
+        road = _generated(source, config, station, duration_s, seed, options.scale)
     elif isinstance(source, Road):
         is_ready = source.prepared or source.jump_starts_s is not None
         road = (_as_it_is if is_ready else _as_a_file)(source, config, station, duration_s, options.scale)
@@ -68,7 +69,7 @@ def require_road_file(source: str | Path) -> None:
             return
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
-    close = difflib.get_close_matches(str(source).lower(), GENERATORS, n=1, cutoff=0.7)
+    close = difflib.get_close_matches(generator_of(str(source)), GENERATORS, n=1, cutoff=0.7)
     hint = f"did you mean `{close[0]}`?" if close else f"give a file, a run or one of {', '.join(GENERATORS)}"
     raise InputError(f"no road {str(source)!r}: {hint}")
 
@@ -76,7 +77,7 @@ def require_road_file(source: str | Path) -> None:
 def _generated(
     name: str, config: Config, station: Station, duration_s: float | None, seed: int, scale: float | None
 ) -> Road:
-    road = GENERATORS[name](config, tick_count(duration_s or config.duration_s, config), seed)
+    road = generated(name, config, duration_s, seed)
     if road.jump_starts_s is not None:
         road = rate_limited(road, config, station)
     covered_as_drawn = road.jump_starts_s is not None and not config.envelope.at_any_time

@@ -6,16 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from controller.config import Config
-from hil.roads.generate import GENERATORS
+from hil.roads.naming import is_generated
 from hil.roads.road import Road
 from hil.runs import folder as files
 
 
 def recalled(source: str | Path | Road, config: Config) -> str | Path | Road:
     """The road that a run stored, where `source` is a run or its record. Any other source is unchanged."""
-    if not isinstance(source, str | os.PathLike) or (
-        isinstance(source, str) and source.lower() in GENERATORS
-    ):
+    if not isinstance(source, str | os.PathLike) or is_generated(source):
         return source
     is_run = False
     with suppress(OSError):  # reading it as a file tells why

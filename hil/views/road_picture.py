@@ -40,7 +40,7 @@ def save_figure(survey: Survey, path: Path) -> None:
         raise InputError(f"--out {path} must end in one of {', '.join(FIGURE_KINDS)}")
     require_new([path])
     figure = Figure(figsize=(9, 8 if survey.spectrum else 5.5), layout="constrained")
-    figure.suptitle(survey.before.name.encode(errors="replace").decode(), parse_math=False)
+    figure.suptitle(survey.after.name.encode(errors="replace").decode(), parse_math=False)
     before, after, *rest = figure.subplots(3 if survey.spectrum else 2)
     along = "distance (m)" if survey.before.axis == "m" else "time (s)"
     before.plot(

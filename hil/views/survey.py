@@ -8,8 +8,9 @@ import numpy as np
 
 from controller.config import Config
 from hil.roads.files import read_profile
-from hil.roads.generate import GENERATORS, ISO_SPEED_MPS
+from hil.roads.generate import ISO_SPEED_MPS
 from hil.roads.grade import Spectrum, iri_m_per_km, spectrum
+from hil.roads.naming import generated, is_generated
 from hil.roads.options import RoadOptions
 from hil.roads.profile import Profile
 from hil.roads.road import Road
@@ -38,7 +39,11 @@ class Survey:
             "iri_m_per_km": self.iri_m_per_km,
             "iso_class": self.spectrum.road_class if self.spectrum else None,
             "gd_n0_m3": self.spectrum.gd_n0_m3 if self.spectrum else None,
-            "conditioned": {"duration_s": self.after.duration_s, **_statistics(self.after.height_m)},
+            "conditioned": {
+                "name": self.after.name,
+                "duration_s": self.after.duration_s,
+                **_statistics(self.after.height_m),
+            },
             "coverage": self.coverage._asdict(),
             "notes": self.after.notes,
         }
@@ -48,11 +53,10 @@ def survey(
     source: str, config: Config, station: Station, options: RoadOptions, duration_s: float | None, seed: int
 ) -> Survey:
     named = recalled(source, config)
-    if isinstance(named, Road) or source.lower() in GENERATORS:
+    if isinstance(named, Road) or is_generated(source):
         unread = replace(options, speed_mps=None)  # here the speed serves to grade the road
         after = prepare_road(named, config, station, duration_s=duration_s, seed=seed, options=unread)
-        generate = GENERATORS.get(source.lower())
-        raw = generate(config, len(after.height_m), seed) if generate else after
+        raw = generated(source, config, duration_s, seed) if is_generated(source) else after
         before = Profile(raw.name, np.arange(len(raw.height_m)) / raw.rate_hz, raw.height_m, "s")
     else:
         require_road_file(source)

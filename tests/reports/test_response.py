@@ -10,7 +10,9 @@ from scipy import signal
 import hil
 from controller.config import load_config
 from hil.roads.generate import GENERATORS
+from hil.roads.stepped_sine import USUAL_HZ
 from hil.runs.response import frequency_response
+from hil.runs.stepped_response import stepped_response
 from hil.views.reports.plots import charts_of
 from hil.views.reports.rides import rides_of
 
@@ -28,8 +30,8 @@ def car(gain):
     return by_wheel * (TYRE - gain[2]) + wheel * gain[2], body * wheel - by_wheel * by_body
 
 
-def worst_error(response, gain):
-    frequency_hz, ratio = (each[response.frequency_hz <= 12] for each in response)
+def worst_error(response, gain, up_to_hz=12):
+    frequency_hz, ratio = (each[response.frequency_hz <= up_to_hz] for each in response)
     above, below = (each(2j * np.pi * frequency_hz) for each in car(gain))
     return np.abs(ratio * below / above - 1).max(initial=0)
 
@@ -90,3 +92,47 @@ def test_the_passive_cars_peak_in_a_run_and_in_its_report():
     measured = hil.load_run(run.folder).frequency_response()
     assert worst_error(measured, PASSIVE) < 0.02
     assert np.abs(measured.ratio).max() == pytest.approx(10.6, rel=0.01)
+
+
+@pytest.mark.parametrize("gain", [PASSIVE, LQR], ids=["passive", "lqr"])
+@pytest.mark.parametrize(("ticks", "steps"), [(12_000, 6), (50_000, 30)])
+def test_short_steps_give_each_point_through_counts_and_gaps(ticks, steps, gain):
+    dwells, exact = (
+        GENERATORS["stepped-sine"](load_config(), ticks).dwells,
+        record("stepped-sine", ticks, gain),
+    )
+    tick, counted = exact[:, 0], np.column_stack([exact[:, 0], (exact[:, 1:] / COUNTS_M).round() * COUNTS_M])
+    with_gaps = counted[(tick % 53 >= 5) & (tick % 1571 >= 9)]
+    for rows, count_m, fewest in (exact, 0, steps), (with_gaps, COUNTS_M[1], 0.8 * steps):
+        response = stepped_response(np.array_split(rows, 7), 1000, dwells, count_m)
+        assert len(response.ratio) >= fewest
+        assert worst_error(response, gain, up_to_hz=20) < 0.03
+
+
+def test_steps_that_say_nothing_give_nothing():
+    dwells, rows = (
+        GENERATORS["stepped-sine"](load_config(), 12_000).dwells,
+        record("stepped-sine", 12_000, LQR),
+    )
+    assert stepped_response([rows[:3100]], 1000, dwells).frequency_hz.tolist() == [dwells[0].frequency_hz]
+    for body_m in 0, np.random.default_rng(0).normal(0, 1e-3, len(rows)):
+        rows[:, 2] = body_m
+        assert stepped_response([rows], 1000, dwells).frequency_hz.size == 0
+
+
+def test_the_usual_stepped_sine_gives_the_passive_cars_response():
+    run = hil.run(load_config("bench", simulation={"friction_n": 0}), policy="passive", road="stepped-sine")
+    assert run.ok
+    assert run.road.name == "stepped-sine"
+    response = hil.load_run(run.folder).frequency_response()
+    assert response.frequency_hz.tolist() == list(USUAL_HZ)
+    assert worst_error(response, PASSIVE, up_to_hz=20) < 0.002
+    assert np.abs(response.ratio).max() > 0.95 * 10.6
+    line = charts_of(rides_of([run]))["spectra"][1].lines[0]
+    assert line.x[np.isfinite(line.y)].tolist() == list(USUAL_HZ)
+
+    encoders_only = run.table.drop([name for name in run.columns if name.startswith("true_")])
+    pq.write_table(encoders_only, run.folder / "run.parquet")
+    measured = hil.load_run(run.folder).frequency_response()
+    assert measured.frequency_hz.tolist() == [each for each in USUAL_HZ if each <= 12]
+    assert worst_error(measured, PASSIVE) < 0.01

@@ -147,7 +147,7 @@ def _show(evaluation: "Evaluation") -> None:
     span = f"{len(seeds):,} episodes from seed {seeds.start}, with 95 % confidence intervals"
     cars = ", with scattered cars" if course.scatter else ""
     rig = f" with the {evaluation.rig} rig" if evaluation.rig else ""
-    terminal.say(f"Simulated{rig} on {course.name}{cars}: {span if len(seeds) > 1 else 'one episode'}.")
+    terminal.say(f"Simulated{rig} on {evaluation.road}{cars}: {span if len(seeds) > 1 else 'one episode'}.")
     for note in evaluation.notes:
         terminal.note(note)
 

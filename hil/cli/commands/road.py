@@ -52,7 +52,8 @@ def command(
         terminal.say("To grade a road that is given against time, say how fast it was driven with --speed.")
     else:
         terminal.say("Too short for an IRI.")
-    for title, height_m in {"As given": before.height_m, "On the rig": after.height_m}.items():
+    on_rig = "On the rig" if after.name == before.name else f"On the rig, {after.name}"
+    for title, height_m in {"As given": before.height_m, on_rig: after.height_m}.items():
         low_m, high_m, std_mm = height_m.min(), height_m.max(), 1000 * height_m.std()
         terminal.say(f"\n{title}: {low_m:z.4f} to {high_m:z.4f} m, {std_mm:.2f} mm RMS", "bold")
         plot = text_plot(height_m, min(terminal.out.width, 100), terminal.out.options.ascii_only)

@@ -80,10 +80,10 @@ def command(
 
     from controller.config import load_config
     from controller.settings import validate
-    from hil.learning.episodes import is_generated
     from hil.learning.folder import load_settings, new_training
     from hil.learning.settings import Settings
     from hil.learning.training import policy_to_adapt
+    from hil.roads.naming import is_generated
     from hil.runs.folder import owning
     from hil.simulation.reference_rigs import on_rig, require_simulated
     from hil.station.settings import load_station

@@ -24,11 +24,11 @@ from hil.learning.episodes import (
     Course,
     Episodes,
     Measures,
-    is_generated,
     scattered,
 )
 from hil.learning.export import export_policy
 from hil.learning.network import Actor
+from hil.roads.naming import is_generated
 from hil.simulation.rollout import Rollout
 from hil.station.kinds import station_kind
 from hil.station.settings import Station

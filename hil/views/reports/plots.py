@@ -141,6 +141,8 @@ class _Plots:
 def _transmissibility(ride: Ride, label: str) -> Line:
     supported_hz, ratio = ride.run.frequency_response(ride.key)
     frequency_hz = frequencies_hz(ride.run.config.rate_hz)
+    if dwells := ride.run.trial.road.dwells:
+        frequency_hz = np.union1d(frequency_hz[[0, -1]], [dwell.frequency_hz for dwell in dwells])
     size = np.full(len(frequency_hz), np.nan)
     size[np.searchsorted(frequency_hz, supported_hz)] = np.abs(ratio)
     return Line(label if len(ratio) else f"{label}: no estimate", ride.colour, frequency_hz, size)
