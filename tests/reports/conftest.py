@@ -5,7 +5,7 @@ from dataclasses import replace
 import command
 import pytest
 from browsing import PATIENCE_S, chromium
-from playwright.sync_api import Error, expect
+from playwright.sync_api import expect
 
 import hil
 from controller.config import load_config
@@ -40,7 +40,7 @@ def browser():
     with ExitStack() as stack:
         try:
             launched = stack.enter_context(chromium())
-        except Error as error:
+        except Exception as error:  # Playwright raises a bare one where its own driver cannot start
             (pytest.fail if os.environ.get("CI", "").lower() == "true" else pytest.skip)(
                 f"no Chromium: {error}"
             )
