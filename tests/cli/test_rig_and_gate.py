@@ -10,6 +10,7 @@ import pytest
 
 import hil
 from controller.config import load_config
+from controller.design import design_of
 from controller.errors import InputError
 from hil.drivers.sim import SimDriver
 from hil.experiment import run_experiment
@@ -137,3 +138,14 @@ def test_under_the_envelope_an_unstable_lqr_is_refused_by_name(jounce):
     Path("own.yaml").write_text("extends: bench\ngate: {road: envelope}\nlqr: {gain: [0, -60, 0, 0]}\n")
     status, _, err = jounce("design", "--config", "own.yaml")
     assert status == 2 and "LQR is unstable" in err
+
+
+def test_a_gain_rides_as_the_weights_that_give_it(tmp_path):
+    q = [[450, 50, 0, 0], [50, 30, 0, 0], [0, 0, 5, 0], [0, 0, 0, 0.01]]
+    by_weights = load_config(lqr={"state_weights": q})
+    by_gain = load_config(lqr={"gain": design_of(by_weights).lqr_gain.tolist()})
+    with hil.Session(policy="lqr", duration_s=1, report=False, out=tmp_path) as session:
+        first, second = session.run(by_weights), session.run(by_gain)
+    assert np.ptp(first["force_n"]) > 1
+    np.testing.assert_array_equal(first["force_n"], second["force_n"])
+    assert verify(hil.load_run(first.folder)).ok and verify(hil.load_run(second.folder)).ok
