@@ -121,17 +121,14 @@ class Supervisor:
             if stage:
                 stage.reset(episodes)
 
-    def ride(self, plate_m: Stream, gentle_mps2: float = np.inf, episode: int = 0) -> None:
-        """After `reset`, tell a gate that knows the road of the plate's forecast height on each tick.
-
-        Corrections keep within `gentle_mps2`, or within what the controller has itself caused.
-        """
+    def ride(self, plate_m: Stream, episode: int = 0) -> None:
+        """After `reset`, tell a gate that knows the road of the plate's forecast height on each tick."""
         if self._road_gate:
-            self._road_gate.ride(plate_m, gentle_mps2, episode)
+            self._road_gate.ride(plate_m, episode)
 
-    def change_road(self, plate_m: Floats, insist: bool = False) -> Iterator[bool]:
+    def change_road(self, plate_m: Floats, insist: bool = False, episode: int = 0) -> Iterator[bool]:
         """As KnownRoadGate.change_road. Any other gate takes the new road at once."""
-        return self._road_gate.change_road(plate_m, insist) if self._road_gate else iter([True])
+        return self._road_gate.change_road(plate_m, insist, episode) if self._road_gate else iter([True])
 
     def step(self, state: Iterable[float]) -> Decision:
         """Decide for [travel m, body velocity m/s, tyre deflection m, wheel velocity m/s].

@@ -19,9 +19,9 @@ FLAT = np.zeros(2000)
 
 
 class Trial:
-    def __init__(self, plate_m=FLAT, gentle_mps2=0.0):
+    def __init__(self, plate_m=FLAT):
         self.gate, self.plate_m, self.state, self.tick = DESIGN.known_road_gate(), plate_m, np.zeros(4), 0
-        self.gate.ride(plate_m, gentle_mps2)
+        self.gate.ride(plate_m)
         self.bounds, self.force_n, self.accel_mps2, decide = None, 0.0, 0.0, self.gate.gate.decide
 
         def watched(state, proposal_n, bounds, elapsed_ticks):
@@ -51,7 +51,7 @@ class Trial:
 
 
 def test_a_proposal_that_needs_no_help_is_passed_to_the_last_bit_however_it_jumps():
-    trial = Trial(edge_m(), np.inf)
+    trial = Trial(edge_m())
     for proposal_n in np.random.default_rng(0).uniform(-5, 5, 20):
         assert trial(proposal_n)[0] in ("pass", "admitted")
         assert trial.force_n == proposal_n
@@ -59,7 +59,7 @@ def test_a_proposal_that_needs_no_help_is_passed_to_the_last_bit_however_it_jump
 
 def test_the_bounds_are_the_fixed_ones_less_the_road_ahead_and_the_recent_steps():
     trial, reference, tables = (
-        Trial(edge_m(), 3.0),
+        Trial(edge_m()),
         Reference(ROAD, np.append(0, edge_m()), np.zeros(4), -1),
         [],
     )
@@ -73,7 +73,7 @@ def test_the_bounds_are_the_fixed_ones_less_the_road_ahead_and_the_recent_steps(
         trial.gate.decide(np.zeros((1, 4)), edge_m()[[tick]], np.array([float(proposal_n)]), elapsed_ticks)
         trial.force_n, step_n = proposal_n, max(step_n * ROAD.step_memory**elapsed_ticks, least_step_n)
         limits = SETS.bounds - reference.set_aside - ROAD.per_step * step_n
-        limits[ROAD.gentle] = np.minimum(limits[ROAD.gentle], 0.3)
+        limits[ROAD.gentle] = np.minimum(limits[ROAD.gentle], 1.6 * 5 / 24.5)
         expected = limits - ROAD.sign * table[tick + ROAD.look_ahead, ROAD.channel]
         window_n = np.array([max(proposal_n, last_n + 2), min(proposal_n, last_n - 2)])
         expected[:2] = (window_n - table[tick, FORCE]) * [1, -1] / 38.3
@@ -115,7 +115,7 @@ def test_a_proposal_past_the_force_limit_is_corrected_and_steps_no_further_than_
     assert trial(1e30)[0] == "corrected"
     assert 15 < trial.force_n < 24.5
     for last_n in (15.0, -15.0):
-        trial.gate.ride(FLAT, np.inf)
+        trial.gate.ride(FLAT)
         trial.state[:] = 0
         trial(last_n)
         trial(-1e30 * last_n)
@@ -123,28 +123,36 @@ def test_a_proposal_past_the_force_limit_is_corrected_and_steps_no_further_than_
 
 
 def test_after_a_step_that_no_margin_was_found_for_the_stored_plan_is_followed():
-    trial = Trial(gentle_mps2=np.inf)
+    trial = Trial()
     for step_n, verdict in ((48.9, "pass"), (49.1, "backup")):
         trial.gate._memory["step_n"] = step_n / ROAD.step_memory
         assert trial(0) == (verdict, 0)
 
 
-@pytest.mark.parametrize(("gentle_mps2", "peak_mps2"), [(0, 2), (2.4, 2.4)])
-def test_corrections_keep_within_the_gentle_acceleration(gentle_mps2, peak_mps2):
-    trial, accels_mps2 = Trial(edge_m(), gentle_mps2), []
+@pytest.mark.parametrize("scale", [1, 1.3])
+def test_corrections_are_little_harsher_than_the_backup_law_is_on_the_same_road(scale):
+    trial, accels_mps2 = Trial(scale * edge_m()), []
+    reference = Reference(ROAD, np.append(0, scale * edge_m()), np.zeros(4))
+    reference.extend()
+    reference.extend()
+    gentle_mps2 = 10 * np.abs(reference.table[:, 1]).max() + 2 * (1 - ROAD.room[0, 1])
     for _ in range(400):
-        trial(-STEP.c[1] @ trial.state / STEP.d[1])  # no acceleration at all, so 20 mm of travel
+        trial(-STEP.c[1] @ trial.state / STEP.d[1])  # no acceleration at all, so 20 mm of travel or more
         accels_mps2.append(abs(trial.accel_mps2))
         assert abs(trial.state[0]) < 0.017
-    assert 0.9 < max(accels_mps2) / peak_mps2 < 1.02
+    assert trial.gate._memory["gentle"] == pytest.approx(gentle_mps2 / 10)
+    assert 0.85 < max(accels_mps2) / gentle_mps2 < 1.02
 
 
+@pytest.mark.parametrize(
+    ("force_n", "gentle"), [(0, 0.2), (4, 1.6 * 5.8 / 24.5), (10, 0.65), (15, 1.05 * 16.8 / 24.5)]
+)
 @pytest.mark.parametrize("side", [-1, 1])
-def test_a_controller_may_be_as_harsh_as_it_likes_and_plans_then_may_too(side):
+def test_a_controller_may_be_as_harsh_as_it_likes_and_plans_then_may_too(side, force_n, gentle):
     trial = Trial()
-    trial.state[:] = 0.002 * side, 0, 0, 0
-    assert trial(-12 * side)[1] == -12 * side
-    assert trial.bounds[ROAD.gentle].max() == pytest.approx(1.05 * (12 + 1.8) / 24.5)
+    trial.state[:] = 0.002 * side, 0, 0, 0  # the spring adds 1.8 N
+    assert trial(-force_n * side)[1] == -force_n * side
+    assert trial.bounds[ROAD.gentle].max() == pytest.approx(gentle)
 
 
 def test_there_is_a_plan_to_follow_from_the_first_tick_and_it_rides_the_road():
@@ -227,7 +235,7 @@ def test_a_road_that_the_backup_law_cannot_ride_is_taken_only_on_insistence():
 def test_the_old_road_and_its_plan_stand_until_there_is_a_plan_for_the_new():
     trial = Trial()
     trial.refuse_all_plans()
-    trial.gate.ride(FLAT, 0)
+    trial.gate.ride(FLAT)
     answers, decided = change(trial, edge_m(400), 12)
     assert (answers, decided) == ([False] * 12, ("pass", 0))
     assert not trial.deviation.any()
@@ -255,7 +263,7 @@ def test_a_plan_for_a_new_road_starts_with_the_force_that_was_written():
 
 def test_episodes_of_a_batch_ride_their_own_roads():
     gate, alone = DESIGN.known_road_gate(3), Trial(edge_m())
-    gate.ride(iter(np.array_split(edge_m(), 7)), 0, episode=1)
+    gate.ride(iter(np.array_split(edge_m(), 7)), episode=1)
     for elapsed_ticks in (1, 300):
         facts = np.zeros((3, 4)), np.zeros(3), np.array([30.0, 30, 1]), elapsed_ticks
         decisions = gate.decide(*facts)

@@ -30,6 +30,7 @@ KNOTS_S = (0.01, 0.03, 0.06, 0.11, 0.18)  # later moves are straight between the
 FIRST_MOVE_FADES_S = 0.03
 # How coarse each channel's rows may be, against those on travel, which is what a controller runs short of.
 LEEWAY = np.array([1, 2, 8, 8, 4])
+GENTLE_S = 0.11  # further ahead, the knots are too far apart to shape the acceleration
 ALLOWANCE_S = 1.0
 
 _ACCEL, _FORCE = map(OUTPUTS.index, ("body_accel_mps2", "force_n"))
@@ -86,7 +87,7 @@ def build_sets(key: str, given: Assumptions, law: Backup, progress: Progress) ->
             sign=sign,
             per_step=np.maximum(set_aside[1] - set_aside[0], 0) / given.largest_step_n,
             per_bend=thinned.per_bend[row],
-            gentle=(channel == _ACCEL) & (thinned.look_ahead[row] < len(shapes)),
+            gentle=(channel == _ACCEL) & (thinned.look_ahead[row] * model.tick_s <= GENTLE_S),
             shapes=shapes,
             unit=channels.unit,
             room=room,

@@ -23,8 +23,11 @@ from controller.sets import KnownRoad, SafetySets
 from controller.signals import TRACKING, Records, Signal, Verdict, schema
 
 RETREAT_SLEWS = 4  # how far a correction may step from the last force, where the proposal does not
-LEAST_GENTLE_SHARE = 0.2  # of the limit on acceleration
-OWN_HEADROOM = 1.05  # over the controller's own acceleration, which may still be rising
+# Plans keep to a gentle share of the limit on acceleration: the largest of a floor, the reference's peak plus
+# some of the margin that they must make up, and the controller's own peak. As that may still be rising, it
+# gets headroom, which is generous only until the ride is harsh anyway.
+LEAST_GENTLE, GENTLE_PER_MARGIN = 0.2, 0.2
+OWN_HEADROOM, MILD_HEADROOM, MILD = 1.05, 1.6, 0.65
 
 _ACCEL, _FORCE = map(OUTPUTS.index, ("body_accel_mps2", "force_n"))
 _CORRECTED = Verdict.CORRECTED.code
@@ -79,14 +82,13 @@ class KnownRoadGate:
 
     def reset(self, episodes: Selection) -> None:
         for episode in np.atleast_1d(np.arange(len(self._memory))[episodes]):
-            self.ride(np.zeros(1), np.inf, episode)
+            self.ride(np.zeros(1), episode)
 
-    def ride(self, plate_m: Stream, gentle_mps2: float, episode: int = 0) -> None:
+    def ride(self, plate_m: Stream, episode: int = 0) -> None:
         """Start from rest. `plate_m` is the plate's forecast height on each tick, from the first on."""
         self.gate.reset(episode)
         self._memory[episode] = self.tracking[episode] = 0
-        memory = self._memory[episode]
-        memory["tick"], memory["gentle"] = -1, max(gentle_mps2 / self._road.unit[_ACCEL], LEAST_GENTLE_SHARE)
+        self._memory[episode]["tick"] = -1
         # A plan made on the tick before is there to fall back on, whatever the first proposal is.
         pieces_m = (
             [np.zeros(1), plate_m] if isinstance(plate_m, np.ndarray) else chain([np.zeros(1)], plate_m)
@@ -153,9 +155,11 @@ class KnownRoadGate:
         self._take_stock(episode)
 
     def _take_stock(self, episode: int) -> None:
-        reference = self._references[episode]
+        reference, memory, road = self._references[episode], self._memory[episode], self._road
         self._fixed[episode] = self._sets.bounds - reference.set_aside
-        self._memory[episode]["due_tick"] = reference.next_tick - self._road.horizon_ticks
+        memory["due_tick"] = reference.next_tick - road.horizon_ticks
+        needed = reference.peaks[_ACCEL] + GENTLE_PER_MARGIN * (1 - road.room[:, _ACCEL].min())
+        memory["gentle"] = max(memory["gentle"], needed, LEAST_GENTLE)
 
 
 def _rules(sets: SafetySets, road: KnownRoad, given: Assumptions) -> _Rules:
@@ -236,8 +240,8 @@ def _aim(rules: _Rules, memory: np.void, state: Floats, proposal_n: float, elaps
             target_n, last_n + min(change_n, 0) - release_n, last_n + max(change_n, 0) + release_n
         )
     else:  # a plan may be as harsh as the controller is by itself
-        own = dot(rules.by_state[2], state) + rules.accel_per_n * target_n
-        memory["gentle"] = max(memory["gentle"], OWN_HEADROOM * abs(own))
+        own = abs(dot(rules.by_state[2], state) + rules.accel_per_n * target_n)
+        memory["gentle"] = max(memory["gentle"], OWN_HEADROOM * own, min(MILD_HEADROOM * own, MILD))
     return _clip(target_n, last_n - rules.largest_step_n, last_n + rules.largest_step_n)
 
 

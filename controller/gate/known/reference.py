@@ -41,6 +41,11 @@ class Reference:
         self.next_tick += BLOCK_TICKS
 
     @property
+    def peaks(self) -> Floats:
+        """[channels]: the largest size so far."""
+        return np.maximum(self._peaks[_UP], self._peaks[_DOWN])
+
+    @property
     def set_aside(self) -> Floats:
         """[rows]: how far the reference may stray from a straight line between two rows."""
         road, peaks = self._road, self._peaks
