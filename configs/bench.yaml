@@ -22,13 +22,14 @@ limits:
   body_accel_mps2: [-10, 10]
   tyre_m: [-0.015, null]
   force_n: [-38.3, 38.3]
-envelope:  # covers the vendor's shaped 20 mm edge
+envelope:  # for `Supervisor.step`, which is not told of the road; covers the vendor's shaped 20 mm edge
   jump_mps: 0.21
   jump_s: 0.115
   at_any_time: true
 uncertainty:
   friction_n: 0.5
 gate:
+  road: known
   jitter_ticks: 0.15
   later_moves_s: [0.002, 0.004, 0.008, 0.015, 0.02, 0.03, 0.04, 0.04, 0.04]
 simulation:

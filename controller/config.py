@@ -18,6 +18,7 @@ MAX_DELAY_TICKS = 20
 MAX_HORIZON_TICKS = 2000
 MOST_JITTER_TICKS = 0.5  # with more, one write could overtake another
 MOST_LAG_TICKS = 5
+GAP_SPACING_S = 0.05  # from the start of one gap to that of the next, for the guarantee to hold
 USUAL_GAP_S = 0.003  # below 1 kHz, the usual three missed ticks would leave the safety sets empty
 
 

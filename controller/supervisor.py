@@ -126,9 +126,9 @@ class Supervisor:
         if self._road_gate:
             self._road_gate.ride(plate_m, episode)
 
-    def change_road(self, plate_m: Floats, insist: bool = False, episode: int = 0) -> Iterator[bool]:
+    def change_road(self, plate_m: Floats, episode: int = 0) -> Iterator[bool]:
         """As KnownRoadGate.change_road. Any other gate takes the new road at once."""
-        return self._road_gate.change_road(plate_m, insist, episode) if self._road_gate else iter([True])
+        return self._road_gate.change_road(plate_m, episode) if self._road_gate else iter([True])
 
     def step(self, state: Iterable[float]) -> Decision:
         """Decide for [travel m, body velocity m/s, tyre deflection m, wheel velocity m/s].

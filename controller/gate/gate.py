@@ -78,6 +78,9 @@ class Gate:
                 episode = check.pass_unaided(*facts, self._slack, episode)
         return self.decisions
 
+    def has_plan(self, episode: int) -> bool:
+        return bool(self._plans.age_ticks[episode] != check.NO_PLAN)
+
     def replan(self, state: Floats, force_n: Floats, bounds: Floats, episode: int) -> bool:
         """Store a plan for other `bounds` in place of this tick's, if one starts with the same force."""
         action_n = force_n[episode] + float(self._rules.gain @ state[episode])

@@ -38,7 +38,7 @@ class SerialDriver(Driver):
                 f"raise serial.baud in the station file to at least {math.ceil(needed_baud)}"
             )
         self._ceilings_v = setup.station.ceilings_v
-        self._allowed_ticks = max(setup.config.sensing.delay_ticks, 1)
+        self._allowed_ticks = max(round(setup.config.sensing.delay_ticks), 1)
         self._line: SerialLine | None = None
         self._start_session()
 

@@ -43,11 +43,13 @@ class Loop:
             trial.policy_source,
             policy_output=trial.policy.output or "adjustment",
             gated=trial.gated or self._driver.hardware,
+            known_road=True,
         )
         self._supervisor.tick((0.0,) * len(self._supervisor.measures), 0.0, authority=0.0)
         if self._trial.realtime:
             _require_speed(self._supervisor)
         self._supervisor.reset()
+        self._supervisor.ride(self._link.course.forecast_m())
         self._channel.touch()
         self._phase = Phase.DISARMED
         self._opened = False
@@ -104,6 +106,7 @@ class Loop:
         channel, block, row = self._channel, self._channel.block, self._row
         truth, decided = Truth(driver, row), row.part(SUPERVISOR)
         faults, road_ticks = supervisor["policy_faults"], len(trial.road_m)
+        off_course = supervisor["tracking_failed"]
         fade_step = trial.config.tick_s / FADE_S if link.fades else 1.0
         late_heartbeat_ns = LATE_HEARTBEAT_NS if driver.hardware else math.inf
         first_tick, tick, running = None, -1, Phase.RUNNING
@@ -121,6 +124,8 @@ class Loop:
             tick += elapsed
             measured = link.measure(sample, elapsed)
 
+            if off_course[0]:
+                block.stop = 1
             if block.abort or block.stop or read_ns - block.heartbeat_ns > late_heartbeat_ns:
                 self._obey()
             if tick >= road_ticks:
@@ -128,7 +133,7 @@ class Loop:
             on_road = self._phase is running
             if authority != (on_road and block.policy_on):
                 authority = next_authority(authority, self._phase, block.policy_on, fade_step * elapsed)
-            if not on_road and not authority and link.settled_at_home():
+            if not on_road and not authority and link.settled_at_home(tick):
                 self._on(Event.AT_HOME)
                 break
 
@@ -137,7 +142,7 @@ class Loop:
             block.deciding = 0
             if math.isnan(force_n):
                 raise Fault("the supervisor's force is not a number")
-            volts = link.volts(force_n, tick if on_road else None, elapsed)
+            volts = link.volts(force_n, tick, elapsed)
             truth.before_write()
             self._compute_ns = perf_counter_ns() - read_ns
             driver.write(*volts)
@@ -147,6 +152,8 @@ class Loop:
             row.offered_authority, row.applied_force_n = authority, force_n
             row.compute_us, decided[:] = self._compute_ns / 1000, supervisor.signals()
             channel.append(row)
+            if not on_road:
+                link.course.head_home(tick, supervisor.change_road)
             if faults[0] != policy_faults:
                 policy_faults, authority, block.policy_on = faults[0], 0.0, 0
                 channel.policy_error = channel.policy_error or supervisor.last_policy_error or ""

@@ -18,6 +18,7 @@ from hil.drivers.sim import SimDriver
 from hil.loop.columns import TRUE, TRUE_EXTREMES, TRUE_STATE, Row
 from hil.loop.trial import ReadyTrial
 from hil.simulation.plant import Plants
+from hil.station.course import Course
 from hil.station.kinds import EncoderStation, ExactStation, StationKind
 from hil.station.monitors import Fault, HardwareMonitors, Monitors
 from hil.station.servo import RoadServo
@@ -58,7 +59,8 @@ class Link(ABC):
     fades: ClassVar[bool]  # the policy comes in and goes out gently
 
     def __init__(self, driver: Driver, trial: ReadyTrial, row: Row) -> None:
-        self._driver, self._road_m, self._row = driver, trial.road_m, row
+        self._driver, self._row = driver, row
+        self.course = Course(trial.road_m, trial.config, trial.station)
         self._n_per_v = trial.station.wiring.suspension_motor.n_per_v
 
     @abstractmethod
@@ -70,11 +72,11 @@ class Link(ABC):
         """What the supervisor `measures`."""
 
     @abstractmethod
-    def volts(self, force_n: float, road_tick: int | None, elapsed_ticks: int) -> tuple[float, float]:
-        """Both motors' voltages. `road_tick` is None off the road."""
+    def volts(self, force_n: float, tick: int, elapsed_ticks: int) -> tuple[float, float]:
+        """Both motors' voltages."""
 
     @abstractmethod
-    def settled_at_home(self) -> bool:
+    def settled_at_home(self, tick: int) -> bool:
         """Ask on every tick of homing."""
 
     def _record(self, sample: Sample, measured_m: tuple[float, float, float], accel_mps2: float) -> None:
@@ -133,19 +135,19 @@ class EncoderLink(Link):
             self._hardware_monitors.check_travel(self._row.travel_m)
         return measured_m
 
-    def volts(self, force_n: float, road_tick: int | None, elapsed_ticks: int) -> tuple[float, float]:
-        """Off the road, the plate goes home."""
+    def volts(self, force_n: float, tick: int, elapsed_ticks: int) -> tuple[float, float]:
         servo, row = self._servo, self._row
-        wanted_m = servo.homeward_m(elapsed_ticks) if road_tick is None else self._road_m.item(road_tick)
+        wanted_m = self.course.command_m(tick)
         self._force_n, self._current_a = force_n, servo.current_a(wanted_m, row.road_m, elapsed_ticks)
         row.road_command_m, row.road_current_a = servo.command_m, self._current_a
         row.suspension_v, row.road_v = volts = force_n / self._n_per_v, self._current_a / self._a_per_v
         return volts
 
-    def settled_at_home(self) -> bool:
+    def settled_at_home(self, tick: int) -> bool:
         """A real rig must also come to rest: the next run takes that as zero."""
-        if not (self._servo.at_home and self._driver.hardware):
-            return self._servo.at_home
+        at_home = self.course.is_over(tick) and self._servo.command_m == 0
+        if not (at_home and self._driver.hardware):
+            return at_home
         self._ticks_settling += 1
         self._ticks_at_rest += 1
         if math.dist(self._measured_m, self._resting_m) > AT_REST_M / 2:
@@ -181,14 +183,13 @@ class ExactLink(Link):
         state: Floats = self._rig.plants.state[0]
         return state
 
-    def volts(self, force_n: float, road_tick: int | None, elapsed_ticks: int) -> tuple[float, float]:
-        assert road_tick is not None
-        self._rig.place_road(self._road_m.item(min(road_tick + 1, len(self._road_m) - 1)))
-        self._row.road_command_m = self._road_m.item(road_tick)
+    def volts(self, force_n: float, tick: int, elapsed_ticks: int) -> tuple[float, float]:
+        self._rig.place_road(self.course.command_m(tick + 1))
+        self._row.road_command_m = self.course.command_m(tick)
         self._row.suspension_v = suspension_v = force_n / self._n_per_v
         return suspension_v, 0.0
 
-    def settled_at_home(self) -> bool:
+    def settled_at_home(self, tick: int) -> bool:
         return True
 
 

@@ -15,7 +15,9 @@ from hil.runs.summary import policy_time, ride_of, unseen
 def read_record(folder: Path) -> Record:
     """The run.json in `folder`, of any format up to today's."""
     info = files.read_info(folder)
-    return _from_format_1(info, folder) if info["format"] == 1 else Record.from_json(info, folder)
+    record = _from_format_1(info, folder) if info["format"] == 1 else Record.from_json(info, folder)
+    # Not by the format, as a killed run is written again in today's when it is recovered.
+    return replace(record, older_controller="tracking_error" not in record.trial.journal.columns)
 
 
 def _from_format_1(info: dict[str, Any], folder: Path) -> Record:

@@ -23,7 +23,9 @@ class Record:
     late_ticks: int = 0  # on which the force reached the motor late; only the driver knows
     baselines_sha256: str | None = None
     summary: Outcome | None = None
-    # What a reader is told of the LQR baseline. These two are not stored.
+    # The rest are not stored.
+    older_controller: bool = False  # today's would not make the same decisions
+    # What a reader is told of the LQR baseline.
     lqr_title: str = "LQR alone"
     lqr_caveats: tuple[str, ...] = ()
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from controller.config import GAP_SPACING_S
 from controller.design import design_of
 from controller.model import OUTPUTS, output_bounds
 from hil.loop.lifecycle import FADE_S
@@ -82,7 +83,7 @@ def policy_time(run: "Run") -> PolicyTime | None:
     for piece in run.pieces():
         faded_in = piece["time_s"] >= FADE_S
         causes = {
-            "withdrawn_s": (piece["policy_faults"] > 0) | (piece["model_failed"] > 0),
+            "withdrawn_s": (piece["policy_faults"] > 0) | (piece["model_failed"] > 0) | _off_course(piece),
             "turned_off_s": (piece["offered_authority"] < 1) & faded_in,
             "held_back_s": piece["over_budget"] > 0,
         }
@@ -138,6 +139,38 @@ def _missed_ticks(piece: Piece) -> np.ndarray:
     return np.asarray(piece["elapsed_ticks"] - 1 + waited, dtype=int)
 
 
+def _off_course(piece: Piece) -> np.ndarray | bool:
+    return piece.run.config.gate.road == "known" and piece["tracking_failed"] > 0
+
+
+def _uncovered_gaps(run: "Run") -> list[str]:
+    allowed, spacing_ticks = run.config.gate.missed_ticks, run.config.ticks(GAP_SPACING_S)
+    gaps = np.hstack(
+        [np.array([piece["tick"], missed := _missed_ticks(piece)])[:, missed > 0] for piece in run.pieces()]
+        or [np.zeros((2, 0))]
+    )
+    lengths, starts = gaps[1], gaps[0] - gaps[1]
+    uncovered = (lengths > allowed) | (np.diff(starts, prepend=-np.inf) < spacing_ticks)
+    if not uncovered.any():
+        return []
+    return [
+        f"ticks were missed beyond the {allowed} in a row, once in {1000 * GAP_SPACING_S:g} ms, that "
+        f"gate.missed_ticks allows for: in {uncovered.sum()} gaps of up to {lengths[uncovered].max():g}, "
+        f"the first at {gaps[0, uncovered][0] * run.config.tick_s:.3f} s"
+    ]
+
+
+def _tracking_failure(run: "Run") -> list[str]:
+    if not (failed := _tally(run, lambda piece: piece["tracking_error"] > 1)).ticks:
+        return []
+    off_mm = 1000 * run.config.gate.tracking_error_m * np.array([1, _highest(run, "tracking_error")])
+    stopped = ", so the policy was withdrawn and the run stopped" if _highest(run, "tracking_failed") else ""
+    return [
+        f"at {failed.first_s:.3f} s the road plate was further from its forecast than the {off_mm[0]:g} mm "
+        f"of gate.tracking_error_m (it reached {off_mm[1]:.2f} mm){stopped}"
+    ]
+
+
 def _spread(run: "Run", column: str) -> Spread | None:
     """Percentiles to a tenth of a microsecond, from a count of each such value."""
     counts = Counter[float]()
@@ -157,7 +190,9 @@ def _certificate(run: "Run", safety: SafetyFigures, missed: _Tally, cut_short: b
     if run.trial.uncertified:
         reasons.append(f"uncertified: {run.trial.uncertified}")
 
-    if station_kind(run.config, run.station).rehearsal_is_exact:
+    # On a known road, the plate's distance from its forecast is judged below.
+    knows_road = run.config.gate.road == "known"
+    if knows_road or station_kind(run.config, run.station).rehearsal_is_exact:
         ratio, inside, outside = coverage(run.road, run.config, run.station)
     else:  # as the plate really moved, which the rehearsal could only predict
         ratio = design_of(run.config).envelope_ratio(run.plate_m())
@@ -167,7 +202,9 @@ def _certificate(run: "Run", safety: SafetyFigures, missed: _Tally, cut_short: b
 
     if "true_travel_m" in run:
         reasons += broken_assumptions(run)
-    if missed.ticks:
+    if knows_road:
+        reasons += _uncovered_gaps(run) + _tracking_failure(run)
+    elif missed.ticks:
         reasons.append(f"ticks were missed: {missed.ticks}, the first at {missed.first_s:.3f} s")
     if late_ticks := run.record.late_ticks:
         reasons.append(f"the gate's force reached the motor late, or not at all, on {late_ticks} ticks")

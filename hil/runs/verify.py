@@ -16,6 +16,7 @@ from hil.runs.journal import ROWS_AT_ONCE
 from hil.runs.run import Run
 from hil.runs.summary import safety_figures
 from hil.runs.versions import versions
+from hil.station.course import Course
 from hil.station.kinds import station_kind
 from hil.station.settings import metres_per_count
 
@@ -28,6 +29,7 @@ class Verification:
     ticks: int
     same_build: bool  # if so, every bit must agree
     policy_rerun: bool  # false where the recorded proposals stood in for Python code
+    recomputed: bool = True  # false for an older controller's run, whose forces are only checked
     exact: bool = True
     largest_difference_n: float = 0.0
     problems: list[str] = field(default_factory=list)
@@ -52,6 +54,13 @@ def verify(run: Run, policy: Any = None, progress: Progress | None = None) -> Ve
         result.exact = False
         return result
 
+    if run.record.older_controller:
+        result.recomputed = result.exact = result.policy_rerun = False
+        states = np.column_stack([run[name] for name in ESTIMATE.names])
+        result.problems += _problem(run, _inadmissible(run, states), "force_n is not admissible")
+        result.problems += _misreported(run)
+        return result
+
     if rerun:
         own = run.folder / files.POLICY["onnx"] if stored.kind == "onnx" else stored.kind
         source = policy or own
@@ -68,8 +77,6 @@ def verify(run: Run, policy: Any = None, progress: Progress | None = None) -> Ve
     result.largest_difference_n = float(differences_n.max(initial=0))
     earliest = []
     for index, name in enumerate(SUPERVISOR.names):
-        if name not in run and not result.same_build:  # a later release added it
-            continue
         again = recomputed[:, index]
         again = np.take(SUPERVISOR.labels[name], again.astype(int)) if name in SUPERVISOR.labels else again
         recorded = run[name]
@@ -85,9 +92,9 @@ def verify(run: Run, policy: Any = None, progress: Progress | None = None) -> Ve
         result.problems += _problem(
             run, ~(differences_n <= TOLERANCE_N), f"force_n is off by over {TOLERANCE_N:g} N"
         )
-        result.problems += _problem(
-            run, _inadmissible(run, recomputed[:, : len(ESTIMATE)]), "force_n is not admissible"
-        )
+        if not run.design.knows_road:  # there the sets move, and each recomputed force has just met them
+            states = recomputed[:, : len(ESTIMATE)]
+            result.problems += _problem(run, _inadmissible(run, states), "force_n is not admissible")
     result.problems += _misreported(run)
     return result
 
@@ -127,6 +134,12 @@ def _recompute(run: Run, supervisor: Supervisor, authority: Floats, progress: Pr
     if not all(np.isfinite(each).all() for each in inputs):
         raise InputError(f"{run.folder / files.TABLE} is damaged: it holds inputs that are not numbers")
     recomputed = np.empty((len(run), len(SUPERVISOR)))
+    course, ticks, homing = (
+        Course(run.road.height_m, run.config, run.station),
+        run["tick"],
+        run.labelled("phase", "homing"),
+    )
+    supervisor.ride(course.forecast_m())
     for first in range(0, len(run), ROWS_AT_ONCE):
         if progress:
             progress("Recomputing", first, len(run))
@@ -134,6 +147,8 @@ def _recompute(run: Run, supervisor: Supervisor, authority: Floats, progress: Pr
         for row, arguments in enumerate(zip(*chunk, strict=True), first):
             supervisor.tick(*arguments)
             recomputed[row] = supervisor.signals()
+            if homing[row]:
+                course.head_home(int(ticks[row]), supervisor.change_road)
     return recomputed
 
 

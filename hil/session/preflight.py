@@ -102,7 +102,7 @@ def preflight(
         sets=SetsFacts(key=supervisor.design.sets.key, sha256=hashlib.sha256(sets_copy).hexdigest()),
         uncertified=uncertified,
         force_limit_n=max(map(abs, config.limits.force_n)),
-        watchdog_s=watchdog_s(station, road) if paced else None,
+        watchdog_s=watchdog_s(station, road, config if device.hardware else None) if paced else None,
         max_missed_ticks=max_missed_ticks(station, config, road) if device.hardware else None,
         notes=tuple(notes),
         versions=versions(),
@@ -123,7 +123,9 @@ def try_policy(
 ) -> Supervisor:
     """Load a copy, such as the loop's process will get, and call it once."""
     with operator.progress() as progress:
-        supervisor = controller.load(config, copy_as_sent(policy), policy_output=output, progress=progress)
+        supervisor = controller.load(
+            config, copy_as_sent(policy), policy_output=output, known_road=True, progress=progress
+        )
     supervisor.require_working_policy()
     return supervisor
 

@@ -26,8 +26,6 @@ from hil.station.delay import INSTANT_TICKS, acting, delayed, push, queue_length
 from hil.station.plate import advance_queued_plate, drive_constants
 from hil.station.settings import ENCODERS, RoadPlate, Station, load_station, with_drive
 
-JUDGED_BETWEEN_TICKS = False  # the gate vouches only for the ticks themselves
-
 OUTPUT = MOTION.select(OUTPUTS)
 
 _NO_EXTREMES = np.repeat([np.inf, -np.inf], len(BOUNDED))
@@ -71,7 +69,8 @@ class Plants:
     - `counts` and `readings_m` are what those show, from `zero_m`; the readings are calibrated.
     - `outputs`, by OUTPUT, and `current_a` are as they were when the last tick began.
     - `extremes`, by EXTREMES, grow until `forget_extremes`. They take in every tick, and with `between_ticks`
-      every substep too, and both sides of each change of force.
+      every substep too, and both sides of each change of force. By default that is so on a known road, since
+      under the envelope the gate vouches only for the ticks themselves.
     """
 
     def __init__(
@@ -81,9 +80,10 @@ class Plants:
         *,
         plates: Sequence[RoadPlate] | None = None,
         timing: Timing = PUNCTUAL,
-        between_ticks: bool = JUDGED_BETWEEN_TICKS,
+        between_ticks: bool | None = None,
     ) -> None:
         station, distinct, tick_s = load_station(station), set(configs), configs[0].tick_s
+        between_ticks = configs[0].gate.road == "known" if between_ticks is None else between_ticks
         in_one_step = not (between_ticks or timing.jitter_ticks) and all(map(_is_exact_in_one_step, distinct))
         substeps = 1 if in_one_step else car.substeps_in(tick_s)
         built = {each: _rig(each.simulated_plant, each.simulation, tick_s, substeps) for each in distinct}

@@ -1,7 +1,8 @@
 """Batches of episodes in one process: the supervisor against simulated rigs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,9 @@ from controller.config import Config, Limits
 from controller.model import OUTPUTS, output_bounds
 from controller.signals import BOUNDED, Records, as_matrix
 from controller.supervisor import Supervisor
-from hil.simulation.plant import JUDGED_BETWEEN_TICKS, OUTPUT, Plants
+from hil.simulation.plant import OUTPUT, Plants
 from hil.simulation.timing import PUNCTUAL, Timing
+from hil.station.course import Course
 from hil.station.plate import Servos
 from hil.station.settings import ENCODERS, RoadPlate, Station, load_station
 
@@ -23,7 +25,8 @@ class Rollout:
 
     `road_m` [episodes, ticks], or [ticks] for all, is where the road plate stands. Given `plates`, each
     episode's true road drive, it is instead the command to the station's servo, which runs closed loop.
-    Either way, its ticks to come may be rewritten through the attribute `road_m`.
+    A gate that knows the road is told of it. Under any other, its ticks to come may be rewritten through the
+    attribute `road_m`. With `plates`, `stop_ticks` says when Stop is pressed in which episodes.
 
     `rigs` gives each episode that config's `simulation`; by default the supervisor's own. Friction holds each
     one's travel `stuck_m` off balance at the start.
@@ -39,7 +42,8 @@ class Rollout:
         plates: Sequence[RoadPlate] | None = None,
         timing: Timing = PUNCTUAL,
         stuck_m: Floats | float = 0.0,
-        between_ticks: bool = JUDGED_BETWEEN_TICKS,
+        stop_ticks: Mapping[int, int] | None = None,
+        between_ticks: bool | None = None,
     ) -> None:
         episodes, config, station = supervisor.episodes, supervisor.config, load_station(station)
         road_m = np.broadcast_to(road_m, (episodes, np.shape(road_m)[-1]))
@@ -56,6 +60,10 @@ class Rollout:
         self._measured = plants.sensed(supervisor.measures)
         self.servos = Servos(station, config.tick_s, episodes) if plates else None
         supervisor.reset()
+        self.courses = [Course(each_m, config, station) for each_m in road_m] if plates else []
+        self._stop_ticks = dict(stop_ticks or {})
+        for episode, each_m in enumerate(road_m):
+            supervisor.ride(self.courses[episode].forecast_m() if plates else each_m, episode)
 
     def step(self, authority: float = 1.0) -> Records:
         """A whole tick under the supervisor's own policy. On a missed one, the supervisor is not called."""
@@ -77,10 +85,18 @@ class Rollout:
             if not missed:
                 read_m = plants.readings_m[:, ENCODERS.index("road")]
                 servos.chase(self._road_m[min(self.tick, self.ticks - 1)], read_m, self.elapsed_ticks)
+                self._head_home()
             plants.drive(self._force_n, servos.current_a)
         self.tick += 1
         self.elapsed_ticks = self.elapsed_ticks + 1 if missed else 1
         return plants.outputs
+
+    def _head_home(self) -> None:
+        for episode in [episode for episode, tick in self._stop_ticks.items() if tick <= self.tick]:
+            course = self.courses[episode]
+            if course.head_home(self.tick, partial(self.supervisor.change_road, episode=episode)):
+                self.road_m[episode, self.tick :] = [*map(course.command_m, range(self.tick, self.ticks))]
+                del self._stop_ticks[episode]
 
 
 @dataclass(frozen=True)
@@ -121,7 +137,7 @@ def simulate(
     )
     flags = {
         name: np.empty(shape, np.float32)
-        for name in ("verdict", "over_budget", "model_failed", "policy_faults")
+        for name in ("verdict", "over_budget", "model_failed", "tracking_failed", "policy_faults")
     }
     copies = [(history, supervisor[name]) for name, history in flags.items()]
     for tick in range(rollout.ticks):
@@ -130,13 +146,13 @@ def simulate(
         outputs[tick] = true_outputs
         for history, now in copies:
             history[tick] = now
-    verdicts, over_budget, withdrawn, faults = (history.T for history in flags.values())
+    verdicts, over_budget, off_model, off_course, faults = (history.T for history in flags.values())
     return Traces(
         outputs=OUTPUT.records(outputs).T,
         extremes=plants.extremes,
         road_m=plate_m.T,
         verdicts=verdicts.astype(np.uint8),
-        acted=(over_budget + withdrawn + np.diff(faults, prepend=0)) == 0,
+        acted=(over_budget + off_model + off_course + np.diff(faults, prepend=0)) == 0,
         held_back=over_budget.max(axis=1) > 0,
         limits=supervisor.config.limits,
     )

@@ -1,4 +1,4 @@
-"""Fitting a road to the station's stroke and ceilings, and to the envelope that the safety sets allow for."""
+"""Fitting a road to the station's stroke and ceilings, and to what the gate can keep safe."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from hil.roads.condition import filtered, lifted, needs_high_pass
 from hil.roads.naming import scaled
 from hil.roads.road import Road
 from hil.roads.signals import BLOCK_SAMPLES, fade_window
+from hil.station.course import Course
 from hil.station.kinds import station_kind
 from hil.station.settings import Station
 
@@ -44,9 +45,16 @@ class Demand(NamedTuple):
         return f"{100 * self.share:.1f} % of {self.limit}"
 
 
+def covered_as_drawn(road: Road, config: Config) -> bool:
+    """The paper's sets allow for the paper's road by how it is drawn, not by what it turns out to be."""
+    return (
+        road.jump_starts_s is not None and config.gate.road == "envelope" and not config.envelope.at_any_time
+    )
+
+
 def coverage(road: Road, config: Config, station: Station) -> Coverage:
-    if road.jump_starts_s is None or config.envelope.at_any_time:
-        demand = _envelope_demand(road, config, station)
+    if road.jump_starts_s is None or not covered_as_drawn(road, config):
+        demand = _gate_demand(road, config, station)
         return Coverage(demand.share, demand.share <= 1, f"the road takes {demand}")
     closest_s = np.diff(road.jump_starts_s).min(initial=np.inf)
     if closest_s >= MIN_JUMP_SPACING_S - ROUNDING:
@@ -102,12 +110,12 @@ def fit_road(road: Road, config: Config, station: Station, pinned_scale: float |
     kind = station_kind(config, station)
     kind.require_steady_road()
     scale, why = pinned_scale or 1.0, "as asked"
-    allowed = 1.0 if pinned_scale else kind.envelope_share
+    allowed = 1.0 if pinned_scale or config.gate.road == "known" else kind.envelope_share
     while scale >= SMALLEST_SCALE:
         fitted = road if scale == 1 else scaled(road, scale, f"Scaled by {scale:g} {why}.")
         fitted = _centred(fitted, config, station)
         excess = station_excess(fitted, config, station)
-        if not excess and (demand := _envelope_demand(fitted, config, station)).share <= allowed:
+        if not excess and (demand := _gate_demand(fitted, config, station)).share <= allowed:
             return replace(fitted, prepared=True)
         excess = excess or Demand(demand.share / allowed, demand.limit)
         if pinned_scale:
@@ -152,10 +160,13 @@ def rate_limited(road: Road, config: Config, station: Station) -> Road:
     return road.reshaped(height_m, note)
 
 
-def _envelope_demand(road: Road, config: Config, station: Station) -> Demand:
-    return Demand(
-        design_of(config).envelope_ratio(station_kind(config, station).follow(road.height_m)), "the envelope"
-    )
+def _gate_demand(road: Road, config: Config, station: Station) -> Demand:
+    design = design_of(config)
+    if design.knows_road:
+        return Demand(
+            design.road_share(Course(road.height_m, config, station).forecast_m()), "the gate's room"
+        )
+    return Demand(design.road_share(station_kind(config, station).follow(road.height_m)), "the envelope")
 
 
 def _centred(road: Road, config: Config, station: Station) -> Road:

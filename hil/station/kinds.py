@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import ClassVar
 
 import numpy as np
@@ -13,6 +14,7 @@ from controller.errors import InputError
 from controller.model import STATES
 from hil.station import monitors, settings, steadiness
 from hil.station.plate import PlateModel
+from hil.station.servo import way_home
 from hil.station.settings import ENCODERS, Station
 
 
@@ -33,6 +35,14 @@ class StationKind(ABC):
     @abstractmethod
     def follow(self, command_m: Floats) -> Floats:
         """Where the simulated road stands on each tick."""
+
+    @abstractmethod
+    def forecaster(self) -> Callable[[Floats], Floats]:
+        """From one piece of commands after another, where the controller's model expects the road."""
+
+    @abstractmethod
+    def way_home(self, height_m: float, rise_m: float) -> Floats:
+        """The commands that follow one at this height, which rose by `rise_m` in its tick."""
 
     @abstractmethod
     def rate_limited(self, command_m: Floats, rate_hz: float) -> Floats:
@@ -74,6 +84,13 @@ class EncoderStation(StationKind):
             command_m
         )
 
+    def forecaster(self) -> Callable[[Floats], Floats]:
+        config = self._config
+        return PlateModel(self._station, config.tick_s, config.sensing.delay_ticks, ends=False).follow
+
+    def way_home(self, height_m: float, rise_m: float) -> Floats:
+        return way_home(self._station, self._config.tick_s, height_m, rise_m)
+
     def rate_limited(self, command_m: Floats, rate_hz: float) -> Floats:
         return _chase(command_m, self.top_mps / rate_hz, self.top_mps2 / rate_hz**2)
 
@@ -97,6 +114,13 @@ class ExactStation(StationKind):
 
     def follow(self, command_m: Floats) -> Floats:
         return command_m
+
+    def forecaster(self) -> Callable[[Floats], Floats]:
+        return self.follow
+
+    def way_home(self, height_m: float, rise_m: float) -> Floats:
+        """It has no home, and stays where it is."""
+        return np.array([height_m])
 
     def rate_limited(self, command_m: Floats, rate_hz: float) -> Floats:
         return command_m

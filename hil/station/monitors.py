@@ -2,7 +2,7 @@
 
 import math
 
-from controller.config import Config
+from controller.config import GAP_SPACING_S, Config
 from hil.station.settings import Station
 
 IMPOSSIBLE_MPS = 3.0  # thrice what a plate reaches when it swings from stop to stop
@@ -19,6 +19,7 @@ SATURATED_SHARE = 0.98
 SATURATED_S = 1.0
 OVERRUN_SHARE = 0.5
 OVERRUN_S = 1.0
+MOST_LONG_GAPS = 2  # at once; after that, one in each GAP_SPACING_S
 
 
 class Fault(Exception):
@@ -138,11 +139,18 @@ class HardwareMonitors:
         self._end_stop_m = station.ceilings.travel_m
         self._window_ticks = OVERRUN_S * config.rate_hz
         self._missed_share = 0.0
+        self._covered_ticks, self._spacing_ticks = config.gate.missed_ticks, config.ticks(GAP_SPACING_S)
+        self._long_gaps = 0.0  # of late, counted in the longest that is allowed
 
     def check_time(self, elapsed_ticks: int) -> None:
         missed = elapsed_ticks - 1
         if missed > self._max_missed_ticks:
             raise Fault(f"the loop missed {missed} ticks in a row, and the limit is {self._max_missed_ticks}")
+        self._long_gaps = max(self._long_gaps - elapsed_ticks / self._spacing_ticks, 0.0)
+        if missed > self._covered_ticks:  # what a held force does grows with the square of the time
+            self._long_gaps += (missed / self._max_missed_ticks) ** 2
+        if self._long_gaps > MOST_LONG_GAPS:
+            raise Fault("the loop missed ticks in long gaps, too close together for the suspension to bear")
         weight = -math.expm1(-elapsed_ticks / self._window_ticks)
         self._missed_share += (missed / elapsed_ticks - self._missed_share) * weight
         if self._missed_share > OVERRUN_SHARE:

@@ -16,7 +16,7 @@ from hil.roads.options import RoadOptions
 from hil.roads.profile import Profile, checked_profile
 from hil.roads.road import Road
 from hil.roads.signals import resample
-from hil.station.fit import fit_road, fit_signal, rate_limited, station_excess
+from hil.station.fit import covered_as_drawn, fit_road, fit_signal, rate_limited, station_excess
 from hil.station.kinds import station_kind
 from hil.station.settings import Station
 
@@ -32,7 +32,7 @@ def prepare_road(
 ) -> Road:
     """The road to drive, with what was done to it in its notes.
 
-    A generator's name, a file or a `Road` is fitted to the station and the envelope. One that was
+    A generator's name, a file or a `Road` is fitted to the station and the gate. One that was
     prepared before, as a run's was, is driven as it is, and refused only if the road plate cannot do it.
     """
     if duration_s is not None and not duration_s > 0:
@@ -80,8 +80,7 @@ def _generated(
     road = generated(name, config, duration_s, seed)
     if road.jump_starts_s is not None:
         road = rate_limited(road, config, station)
-    covered_as_drawn = road.jump_starts_s is not None and not config.envelope.at_any_time
-    if covered_as_drawn and scale in (None, 1) and not station_excess(road, config, station):
+    if covered_as_drawn(road, config) and scale in (None, 1) and not station_excess(road, config, station):
         return road
     return fit_road(road, config, station, scale)
 

@@ -2,6 +2,9 @@
 
 import math
 
+import numpy as np
+
+from controller.arrays import Floats
 from hil.station.plate import servo_constants, servo_current_a
 from hil.station.settings import Station
 
@@ -43,12 +46,17 @@ class RoadServo:
         self._height_m = height_m
         return _servo_law(command_m, height_m, speed_mps, *self._law)
 
-    def homeward_m(self, elapsed_ticks: int) -> float:
-        """The next height on a gentle way home."""
-        distance_m = abs(self.command_m)
-        speed_mps = min(HOMING_MPS, math.sqrt(2 * HOMING_MPS2 * distance_m))
-        return math.copysign(max(distance_m - speed_mps * elapsed_ticks * self._tick_s, 0.0), self.command_m)
 
-    @property
-    def at_home(self) -> bool:
-        return self.command_m == 0 and self._command_mps == 0
+def way_home(station: Station, tick_s: float, height_m: float, rise_m: float) -> Floats:
+    """Commands that the limiter passes unchanged: brake as hard as a road may, then go gently to zero."""
+    change_m = station.ceilings.road_accel_mps2 * tick_s**2
+    rises_m = np.sign(rise_m) * np.arange(abs(rise_m) - change_m, 0, -change_m)
+    braking_m = np.clip(height_m + np.append(rises_m, 0).cumsum(), *station.road_plate.usable_m)
+
+    stopped_m = braking_m[-1]
+    top_mps = min(HOMING_MPS, station.ceilings.road_speed_mps)
+    top_mps2 = min(HOMING_MPS2, station.ceilings.road_accel_mps2)
+    ticks = math.ceil((abs(stopped_m) / top_mps + top_mps / top_mps2) / tick_s) if stopped_m else 0
+    from_an_end_s = np.minimum(np.arange(ticks) + 1, ticks - np.arange(ticks)) * tick_s
+    gone = np.minimum(top_mps2 * from_an_end_s, top_mps).cumsum()
+    return np.concatenate([braking_m, stopped_m - stopped_m * (gone / gone[-1:])])

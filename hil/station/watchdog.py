@@ -7,6 +7,7 @@ import numpy as np
 
 from controller.arrays import Floats
 from controller.config import Config
+from controller.design import design_of
 from controller.errors import InputError
 from hil.roads.road import Road
 from hil.station.plate import PlateModel
@@ -14,12 +15,22 @@ from hil.station.settings import Station
 
 LONGEST_WATCHDOG_S = 0.05  # half a period of wheel hop: a force held for longer pushes the wrong way
 SHORTEST_WATCHDOG_TICKS = 3
+SPARE_TICKS = 2  # of the watchdog's: the tick before a gap, and the one in which the loop answers
+ROUNDING_S = 1e-9
 VENDOR_TICK_S = 0.001
 
 
-def watchdog_s(station: Station, road: Road | None = None) -> float:
-    """How long the motors may hold their last command on `road`, or on any road. Whole milliseconds."""
-    return math.floor(min(longest_hold_s(station, road), LONGEST_WATCHDOG_S) * 1000) / 1000
+def watchdog_s(station: Station, road: Road | None = None, config: Config | None = None) -> float:
+    """How long the motors may hold their last command on `road`, or on any road. Whole milliseconds.
+
+    That is what the road plate can bear, and what the suspension can under the gate of `config`.
+    """
+    time_s = min(longest_hold_s(station, road), LONGEST_WATCHDOG_S)
+    if config:
+        missed_ticks = design_of(config).longest_gap_ticks(station.ceilings.travel_m)
+        shortest_s = math.ceil(round(SHORTEST_WATCHDOG_TICKS * config.tick_s * 1000, 6)) / 1000
+        time_s = min(time_s, max((missed_ticks + SPARE_TICKS) * config.tick_s, shortest_s) + ROUNDING_S)
+    return math.floor(time_s * 1000) / 1000
 
 
 def max_missed_ticks(station: Station, config: Config, road: Road | None = None) -> int:
@@ -32,7 +43,7 @@ def max_missed_ticks(station: Station, config: Config, road: Road | None = None)
             f"{SHORTEST_WATCHDOG_TICKS} ticks at {config.rate_hz:g} Hz; raise rate_hz or the station's "
             "road_plate.stopping_reserve_m, or lower its ceilings.road_speed_mps"
         )
-    return math.floor(watchdog_ticks) - 2
+    return math.floor(round(watchdog_s(station, road, config) * config.rate_hz, 6)) - SPARE_TICKS
 
 
 def longest_hold_s(station: Station, road: Road | None = None) -> float:

@@ -8,6 +8,7 @@ import pytest
 from control.test_known_sets import BENCH, edge_m
 
 import controller
+from controller.config import load_config
 from controller.design import design_of
 from controller.errors import InputError
 from controller.gate.known.reference import BLOCK_TICKS, FORCE, STATE, Reference
@@ -60,7 +61,7 @@ def test_a_proposal_that_needs_no_help_is_passed_to_the_last_bit_however_it_jump
 def test_the_bounds_are_the_fixed_ones_less_the_road_ahead_and_the_recent_steps():
     trial, reference, tables = (
         Trial(edge_m()),
-        Reference(ROAD, np.append(0, edge_m()), np.zeros(4), -1),
+        Reference(ROAD, edge_m(), np.zeros(4), -1),
         [],
     )
     for block in range(6):
@@ -204,10 +205,10 @@ def test_an_ideal_road_has_no_tracking_error():
     assert trial.gate.tracking.item() == (0, 0)
 
 
-def change(trial, plate_m, ticks, **options):
+def change(trial, plate_m, ticks):
     """What an attempt yields, over some ticks with no force."""
     trial(0)
-    attempt, answers = trial.gate.change_road(plate_m, **options), []
+    attempt, answers = trial.gate.change_road(plate_m), []
     while len(answers) < ticks and (answer := next(attempt, None)) is not None:
         answers.append(answer)
         decided = trial(0)
@@ -225,11 +226,12 @@ def test_a_new_road_is_prepared_over_some_ticks_and_then_used():
     assert trial.gate.tracking["tracking_error"] == 0 == trial.gate.tracking["tracking_failed"]
 
 
-def test_a_road_that_the_backup_law_cannot_ride_is_taken_only_on_insistence():
+def test_a_road_that_the_backup_law_cannot_ride_is_taken_only_in_place_of_another_such():
     rough_m = edge_m(400) * 1.01 / DESIGN.road_share(edge_m(400))
     assert change(Trial(), rough_m, 30)[0] == [False] * 5
     assert change(Trial(), rough_m * 0.98, 30)[0][-1]
-    assert change(Trial(), rough_m, 30, insist=True)[0][-1]
+    assert change(Trial(rough_m * 0.98), rough_m, 30)[0] == [False] * 5
+    assert change(Trial(rough_m), rough_m, 30)[0][-1]
 
 
 def test_the_old_road_and_its_plan_stand_until_there_is_a_plan_for_the_new():
@@ -242,12 +244,25 @@ def test_the_old_road_and_its_plan_stand_until_there_is_a_plan_for_the_new():
     assert trial(30) == ("backup", 0)
 
 
-def test_insisting_on_a_road_with_no_plan_for_it_voids_the_old_plan():
+@pytest.mark.parametrize("cause", ["the plate is off its forecast", "no plan stands"])
+def test_with_nothing_certified_a_new_road_is_taken_with_no_plan_and_the_old_plan_is_void(cause):
     trial = Trial()
     trial.refuse_all_plans()
-    trial(0)
-    assert list(trial.gate.change_road(edge_m(400), insist=True))[-1]
+    trial(0, off_m=1e-3 * (cause == "the plate is off its forecast"))
+    if cause == "no plan stands":
+        trial.gate.gate.reset(0)
+    assert list(trial.gate.change_road(edge_m(400)))[-1]
     assert trial(30)[0] == "recover"
+
+
+def test_a_plate_that_is_off_its_forecast_latches_nothing_if_the_config_withdraws_nothing():
+    gate = design_of(load_config(BENCH, gate={"withdraw_on_model_error": False})).known_road_gate()
+    gate.decide(np.zeros((1, 4)), np.array([8e-4]), np.zeros(1), 1)
+    assert gate.tracking.item() == (2, 0)
+
+
+def test_a_road_may_start_at_any_height():
+    assert Trial(FLAT + 0.01)(0) == ("pass", 0)
 
 
 def test_a_plan_for_a_new_road_starts_with_the_force_that_was_written():

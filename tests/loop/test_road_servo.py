@@ -3,7 +3,7 @@ import pytest
 
 from controller.config import load_config
 from hil.station.prepare import prepare_road
-from hil.station.servo import HOMING_MPS, RoadServo
+from hil.station.servo import HOMING_MPS, HOMING_MPS2, RoadServo, way_home
 from hil.station.settings import load_station
 
 STATION, TICK_S = load_station(), 0.001
@@ -42,14 +42,18 @@ def test_the_current_is_the_vendors_law():
     assert servo.current_a(0.0, 0.01, 1) == -5
 
 
-@pytest.mark.parametrize("speed_mps", [0.2, -0.05])
-def test_the_way_home_is_gentle_and_ends_exactly_there(speed_mps):
-    _, servo = commands(speed_mps * TICK_S * np.arange(80))
-    path_m = []
-    while not servo.at_home:
-        servo.current_a(servo.homeward_m(1), servo.command_m, 1)
-        path_m.append(servo.command_m)
-        assert len(path_m) < 1000
+@pytest.mark.parametrize("speed_mps", [0.2, -0.05, 1e-4, 0])
+def test_the_way_home_is_gentle_passes_the_limiter_and_ends_exactly_there(speed_mps):
+    road_m = np.minimum(np.arange(80) * 20 * TICK_S, abs(speed_mps)).cumsum() * TICK_S * np.sign(speed_mps)
+    path_m = way_home(STATION, TICK_S, road_m[-1], road_m[-1] - road_m[-2])
+    assert np.array_equal(commands(np.append(road_m, path_m))[0][80:], path_m)
+    assert len(path_m) < 1000
     assert path_m[-1] == 0
-    assert (np.sign(speed_mps) * np.array(path_m)).min() == 0
-    assert np.abs(np.diff(path_m[15:])).max() <= HOMING_MPS * TICK_S * (1 + 1e-9)
+    assert (np.sign(speed_mps) * path_m).min() == 0
+    assert np.abs(np.diff(path_m[10:])).max(initial=0) <= HOMING_MPS * TICK_S * (1 + 1e-9)
+    assert np.abs(np.diff(path_m[10:], 2)).max(initial=0) <= HOMING_MPS2 * TICK_S**2 * (1 + 1e-6)
+
+
+def test_the_way_home_keeps_to_the_stroke():
+    highest_m = STATION.road_plate.usable_m[1]
+    assert way_home(STATION, TICK_S, highest_m - 1e-4, 2e-4).max() == highest_m

@@ -68,7 +68,7 @@ def test_a_run_is_reported_exported_verified_and_replayed_and_never_changed(joun
     assert np.array_equal(pyarrow.csv.read_csv("tables/run.csv")["force_n"], run["force_n"])
     assert np.array_equal(loadmat("tables/run.mat")["force_n"][:, 0], run["force_n"])
 
-    assert verify(run).problems == []
+    assert (verify(run).problems, verify(run).recomputed) == ([], False)
     assert np.array_equal(hil.run(road=Path(name), report=False).road.height_m, run.road.height_m)
     assert contents(name) == contents(STORED / name)
 

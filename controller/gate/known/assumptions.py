@@ -7,10 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from controller.arrays import Floats
+from controller.config import GAP_SPACING_S, ticks_covering
 from controller.kalman import Filter
 from controller.model import DiscreteModel, Model, OutputBounds
-
-GAP_SPACING_S = 0.05  # from the start of one gap to that of the next, at least
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +34,7 @@ class Assumptions:
 
     @property
     def gap_spacing_ticks(self) -> int:
-        return round(GAP_SPACING_S / self.model.tick_s)
+        return ticks_covering(GAP_SPACING_S, 1 / self.model.tick_s)
 
     @property
     def earliest_ticks(self) -> float:

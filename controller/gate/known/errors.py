@@ -20,12 +20,11 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import expm
-from scipy.signal import lfilter
 
 from controller.arrays import Floats
 from controller.gate.known import flow
 from controller.gate.known.assumptions import Assumptions
-from controller.gate.known.gaps import all_gaps, one_gap, recent_max
+from controller.gate.known.gaps import all_gaps, convolved, one_gap, recent_max
 from controller.gate.margins import decay
 
 STEP_MEMORY = 16  # times the filter's own
@@ -135,7 +134,9 @@ def residual_per_step(given: Assumptions, smoothing: float) -> tuple[Floats, flo
     """c and ρ, such that jitter adds at most c Σ ρ^age |step| to the filter's smoothed residuals."""
     a, c, memory = given.model.prompt.a, given.filter.c, max(1 - smoothing, 0.9)
     faded = decay((a - a @ given.filter.gain @ c) / memory)
-    smoothed = lfilter([smoothing], [1, (smoothing - 1) / memory], c @ faded @ _impulse(given), axis=0)
+    smoothed = convolved(
+        c @ faded @ _impulse(given), smoothing * ((1 - smoothing) / memory) ** np.arange(len(faded))
+    )
     return np.abs(smoothed).sum(axis=2).max(axis=0) / memory**given.in_flight, memory
 
 

@@ -1,4 +1,4 @@
-"""The worst that an input can do if it acts only in gaps, which are short and far apart."""
+"""The worst that an input can do if it acts only in gaps, which are short and far apart, or on every tick."""
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d
@@ -29,3 +29,11 @@ def all_gaps(one: Floats, spacing_ticks: int) -> Floats:
 def recent_max(values: Floats, ticks: int) -> Floats:
     """On each tick, the largest of the last `ticks` values."""
     return maximum_filter1d(values, ticks, axis=0, origin=(ticks - 1) // 2, mode="nearest")
+
+
+def convolved(effects: Floats, sizes: Floats) -> Floats:
+    """As `one_gap`, for an input on every tick, and with all that follows its end."""
+    ticks = len(effects) + len(sizes) - 1
+    padded = 2 ** ticks.bit_length()
+    product = np.fft.rfft(effects.T, padded) * np.fft.rfft(sizes, padded)
+    return np.fft.irfft(product, padded).T[:ticks]

@@ -6,7 +6,6 @@ The rest only narrows what is asked for, to keep corrections gentle. It cannot m
 """
 
 from collections.abc import Iterator
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -61,6 +60,7 @@ class _Rules(NamedTuple):
     tracking_m: float
     missed_ticks: int
     gap_spacing_ticks: int
+    withdraws: bool
 
 
 class KnownRoadGate:
@@ -74,7 +74,7 @@ class KnownRoadGate:
         self._references = [Reference(self._road, np.zeros(1), self._rest[0])] * episodes
         self._tables = np.zeros((episodes, *self._references[0].table.shape))
         self._fixed, self._bounds = np.zeros((2, episodes, len(sets.bounds)))
-        self._memory, self._rules = _MEMORY.zeros(episodes), _rules(sets, self._road, given)
+        self._memory, self._rules = _MEMORY.zeros(episodes), _rules(sets, self._road, given, settings)
         self._deviations, self._asked_n = self._rest.copy(), np.zeros(episodes)
         self.reset(slice(None))
         self.decide(self._rest, np.zeros(episodes), np.zeros(episodes), 1)  # loads compiled code
@@ -90,22 +90,20 @@ class KnownRoadGate:
         self._memory[episode] = self.tracking[episode] = 0
         self._memory[episode]["tick"] = -1
         # A plan made on the tick before is there to fall back on, whatever the first proposal is.
-        pieces_m = (
-            [np.zeros(1), plate_m] if isinstance(plate_m, np.ndarray) else chain([np.zeros(1)], plate_m)
-        )
-        reference = Reference(self._road, pieces_m, self._rest[0], first_tick=-1)
+        reference = Reference(self._road, plate_m, self._rest[0], first_tick=-1)
         self._plan_for(reference, self._rest, self._rest[:, 0], episode)
         self._use(reference, episode)
 
-    def change_road(self, plate_m: Floats, insist: bool = False, episode: int = 0) -> Iterator[bool]:
+    def change_road(self, plate_m: Floats, episode: int = 0) -> Iterator[bool]:
         """Try to take another road, whose forecast begins on the tick just decided.
 
         Step this after each decision, for as long as the two roads agree: it does a little work each time,
-        and yields whether the new road is in use. If it ends without that, the road is too rough. To
-        `insist` is to take the road with no plan for it.
+        and yields whether the new road is in use. If it ends without that, the road is too rough. Where
+        nothing is certified any longer, it is taken whether or not there is a plan for it.
         """
         tick, table = int(self._memory[episode]["tick"]), self._tables[episode]
-        start = table[tick % len(table), STATE:]
+        start, too_rough = table[tick % len(table), STATE:], self._references[episode].shares.max() > 1
+        insist = too_rough or self.tracking[episode]["tracking_failed"] or not self.gate.has_plan(episode)
         scout, reference = (Reference(self._road, plate_m, start, tick) for _ in range(2))
         while not scout.settled:
             yield False
@@ -162,7 +160,7 @@ class KnownRoadGate:
         memory["gentle"] = max(memory["gentle"], needed, LEAST_GENTLE)
 
 
-def _rules(sets: SafetySets, road: KnownRoad, given: Assumptions) -> _Rules:
+def _rules(sets: SafetySets, road: KnownRoad, given: Assumptions, settings: GateSettings) -> _Rules:
     plant, accel_unit = given.plant, road.unit[_ACCEL]
     return _Rules(
         places=road.look_ahead * (STATE + len(sets.gain)) + road.channel,
@@ -180,6 +178,7 @@ def _rules(sets: SafetySets, road: KnownRoad, given: Assumptions) -> _Rules:
         tracking_m=given.tracking_m,
         missed_ticks=given.missed_ticks,
         gap_spacing_ticks=given.gap_spacing_ticks,
+        withdraws=settings.withdraw_on_model_error,
     )
 
 
@@ -272,7 +271,7 @@ def _prepare(
             memory["quiet_until_tick"] = tick + rules.gap_spacing_ticks
         error = _locate(rules, now, states[episode], road_m[episode], deviations[episode])
         tracking[episode]["tracking_error"] = error = error if tick >= memory["quiet_until_tick"] else 0.0
-        if error > 1:
+        if error > 1 and rules.withdraws:
             tracking[episode]["tracking_failed"] = 1
 
         target_n = _aim(rules, memory, states[episode], proposals_n[episode], elapsed_ticks)

@@ -15,14 +15,13 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import expm
-from scipy.signal import fftconvolve
 
 from controller.arrays import Floats
 from controller.errors import InputError
 from controller.gate.known import flow
 from controller.gate.known.assumptions import Assumptions
 from controller.gate.known.errors import Errors, Responses, arrival_ticks, unknown_inputs
-from controller.gate.known.gaps import all_gaps, recent_max
+from controller.gate.known.gaps import all_gaps, convolved, recent_max
 
 MAX_ROUNDS = 100
 OVERSHOOT = 1.01  # lets the iteration, which rises, pass its fixed point
@@ -87,7 +86,7 @@ def _find_errors(given: Assumptions, responses: Responses, past_step_n: float) -
         without_gaps = (
             responses.always
             + responses.past_steps * past_step_n
-            + fftconvolve(responses.next_step, steps_n[:, None], axes=0)[early : early + ticks]
+            + convolved(responses.next_step, steps_n)[early : early + ticks]
         )
         errors = responses.split(
             without_gaps

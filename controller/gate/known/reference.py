@@ -66,6 +66,8 @@ class Reference:
     def _for_ever(self, plate_m: Stream) -> Iterator[Floats]:
         ticks, last_m = 0, 0.0
         for piece_m in [plate_m] if isinstance(plate_m, np.ndarray) else plate_m:
+            if not ticks:  # before tick 0, it stands where it starts
+                yield np.full(max(-self._first_tick, 0), piece_m[0], dtype=float)
             for first in range(0, len(piece_m), BLOCK_TICKS):
                 yield np.array(piece_m[first : first + BLOCK_TICKS], dtype=float)
                 last_m = piece_m[-1]

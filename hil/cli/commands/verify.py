@@ -32,6 +32,12 @@ def command(
         terminal.say("The record does not reproduce:", "bold red")
         for problem in result.problems:
             terminal.say(f"  {problem}")
+    elif not result.recomputed:
+        terminal.say(
+            f"Checked: the hashes and conversions hold, and all {result.ticks} forces are admissible in the "
+            "run's own sets. An older controller made them, so they were not recomputed.",
+            "green",
+        )
     elif result.exact:
         terminal.say(f"Verified: all {result.ticks} decisions reproduce exactly.", "green")
     else:
@@ -42,7 +48,7 @@ def command(
         )
     if loaded.outcome.fault:
         terminal.note(f"Only the ticks on record were checked: {loaded.outcome.fault}.")
-    if not result.policy_rerun:
+    if result.recomputed and not result.policy_rerun:
         terminal.note(
             "The policy is Python code, so its recorded proposals were used; --policy runs it again."
         )
