@@ -6,8 +6,8 @@ import pytest
 import trials
 
 import controller
-from controller.config import PRESETS, load_config
-from controller.design import design_of
+from controller.config import load_config
+from controller.design import design_of, under_envelope
 from controller.policies.base import Policy
 from controller.policies.hostile import HOSTILE
 from controller.signals import Verdict
@@ -61,14 +61,15 @@ def test_the_gate_helps_lqr_and_costs_a_comfort_gain_little():
     assert gated < 1.05 * free
 
 
-@pytest.mark.parametrize("preset", PRESETS)
-def test_the_gate_agrees_with_highs(preset):
-    cases = list(oracle.cases(design_of(load_config(preset)).sets, 400, seed=0))
+@pytest.mark.parametrize("config", [PAPER, under_envelope(BENCH), BENCH], ids=["paper", "envelope", "known"])
+def test_the_gate_agrees_with_highs(config):
+    cases = list(oracle.cases(design_of(config).sets, 400, seed=0))
     for gate in ({}, {"warm_pivots": 3}, {"warm_pivots": 0}):
-        counts = oracle.compare(controller.load(load_config(preset, gate=gate), None), cases)
+        counts = oracle.compare(controller.load(load_config(config, gate=gate), None, known_road=True), cases)
         assert 100 < counts.pop("certified") < counts.pop("cases")
         assert not any(counts.values()), counts
-    on_osqp = controller.load(load_config(preset, gate={"solver": "osqp", "warm_pivots": 0}), None)
+    osqp = load_config(config, gate={"solver": "osqp", "warm_pivots": 0})
+    on_osqp = controller.load(osqp, None, known_road=True)
     counts = oracle.compare(on_osqp, cases[::11])
     assert counts["unsafe"] == 0 < counts["certified"]
 

@@ -8,12 +8,13 @@ import pytest
 
 import controller
 from controller.config import PRESETS, load_config, shipped
-from controller.design import Design, design_of, largest_envelope
+from controller.design import Design, design_of, largest_envelope, under_envelope
 from controller.errors import InputError
 from controller.sets import SafetySets
 from controller.signals import as_matrix
 from hil.simulation.rollout import simulate
 
+BENCH = under_envelope(load_config("bench"))
 SMOOTH = {"friction_n": 0.0, "end_stop_m": None}
 
 
@@ -27,7 +28,10 @@ def sets_key(config):
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_the_shipped_sets_are_the_ones_that_the_presets_give(preset):
-    stored, built = SafetySets.load(shipped("models", f"{preset}.npz")), build_sets(load_config(preset))
+    stored, built = (
+        SafetySets.load(shipped("models", f"{preset}.npz")),
+        build_sets(under_envelope(load_config(preset))),
+    )
     assert stored.key == built.key
     # Rows that barely matter may be kept on one machine and dropped on another, so compare the sets' shapes.
     rays = (
@@ -41,7 +45,7 @@ def test_the_shipped_sets_are_the_ones_that_the_presets_give(preset):
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_removed_rows_are_implied_by_those_kept(preset):
-    config = load_config(preset)
+    config = under_envelope(load_config(preset))
     kept, full = build_sets(config), build_sets(config, needed=lambda rows, bounds: np.arange(len(rows)))
     assert len(kept.bounds) < len(full.bounds) / 3
     scale = np.abs(kept.rows).max(axis=0)
@@ -68,7 +72,7 @@ def test_points_on_the_boundary_just_keep_the_tightened_limits_for_ever():
 
 
 def test_the_road_margin_is_reached_by_the_worst_jump_and_by_no_random_one():
-    config = load_config("bench", simulation=SMOOTH)
+    config = load_config(BENCH, simulation=SMOOTH)
     lqr = controller.load(config, None, episodes=21, gated=False)
     step_response = simulate(lqr, np.repeat([0, 0.001], [1, 499])).outputs["travel_m"][0]
     speeds = np.random.default_rng(0).choice([-0.21, 0.21], (21, 115))
@@ -90,7 +94,7 @@ def test_the_gaussian_margin_is_the_quantile_of_simulated_noise():
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_the_envelope_ratio_is_its_definition(preset, monkeypatch):
-    config = load_config(preset)
+    config = under_envelope(load_config(preset))
     loop, margin = design_of(config).closed_loop, design_of(config).margins.road
     road_m = np.cumsum(np.cumsum(np.random.default_rng(0).normal(0, 2e-6, 150)))
     road_mps = np.append(np.diff(road_m) / config.tick_s, np.zeros(len(margin)))
@@ -108,7 +112,7 @@ def test_the_envelope_ratio_is_its_definition(preset, monkeypatch):
 
 
 def test_an_empty_set_names_the_limit_and_the_envelope_that_fits():
-    config = load_config("bench", limits={"travel_m": [-0.01, 0.01]})
+    config = load_config(BENCH, limits={"travel_m": [-0.01, 0.01]})
     with pytest.raises(InputError, match=r"breaks limits\.travel_m") as refusal:
         build_sets(config)
     fits_mps = float(re.search(r"jump_mps: ([\d.]+)", str(refusal.value))[1])
@@ -117,7 +121,7 @@ def test_an_empty_set_names_the_limit_and_the_envelope_that_fits():
     with pytest.raises(InputError, match="empty"):
         build_sets(load_config(config, envelope={"jump_mps": fits_mps + 0.001}))
     with pytest.raises(InputError, match="empty on any road"):
-        build_sets(load_config("bench", uncertainty={"friction_n": 20}))
+        build_sets(load_config(BENCH, uncertainty={"friction_n": 20}))
 
 
 def test_a_loop_that_never_settles_is_refused():
@@ -127,7 +131,7 @@ def test_a_loop_that_never_settles_is_refused():
 
 
 def test_the_key_follows_all_that_the_sets_depend_on_and_nothing_else():
-    key = sets_key(load_config("bench"))
+    key = sets_key(BENCH)
     changes = [
         {"rate_hz": 999},
         {"plant": {"force_gain": 1.001}},
@@ -138,8 +142,8 @@ def test_the_key_follows_all_that_the_sets_depend_on_and_nothing_else():
         {"uncertainty": {"body_force_n": 0.01}},
         {"gate": {"later_moves_s": [0.2]}},
     ]
-    assert len({key, *(sets_key(load_config("bench", **change)) for change in changes)}) == 1 + len(changes)
-    assert sets_key(load_config("bench", simulation=SMOOTH, gate={"solver": "osqp"}, road="iso-c")) == key
+    assert len({key, *(sets_key(load_config(BENCH, **change)) for change in changes)}) == 1 + len(changes)
+    assert sets_key(load_config(BENCH, simulation=SMOOTH, gate={"solver": "osqp"}, road="iso-c")) == key
 
 
 def test_the_cache_is_used_but_never_when_stale_or_damaged(tmp_path, monkeypatch):
