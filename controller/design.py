@@ -28,7 +28,7 @@ from controller.model import BETWEEN_PLATES, DiscreteModel, OutputBounds, output
 from controller.sets import Progress, SafetySets
 from controller.settings import changed
 
-METHOD = 1  # raise it with any change to the sets that a config gives, so that stored ones are not reused
+METHOD = 2  # raise it with any change to the sets that a config gives, so that stored ones are not reused
 RESIDUAL_SMOOTHING_S = 0.03  # averages quantisation away, yet is short against the body's 0.4 s period
 
 
@@ -106,10 +106,7 @@ class Design:
 
     @cached_property
     def margins(self) -> Margins:
-        drift = margins.late_force_drift(self.model, self.limits) * np.sign(
-            self.config.sensing.delay_error_ticks
-        )
-        return margins.find_margins(self.closed_loop, self.config.envelope, self.model.tick_s, drift)
+        return margins.find_margins(self.closed_loop, self.config.envelope, self.model.tick_s)
 
     @cached_property
     def key(self) -> str:

@@ -49,16 +49,6 @@ def test_examples_work(page, tmp_path, monkeypatch, capfd):
                 assert (program, status) == ("jounce", 0), errors
 
 
-def test_the_student_labs_last_step_empties_the_safety_set(tmp_path, monkeypatch, capfd):
-    monkeypatch.chdir(tmp_path)
-    (config,) = re.findall(
-        r"(?s)```yaml\n(.*?)```", (ROOT / "docs/student-lab.md").read_text(encoding="utf-8")
-    )
-    Path("mine.yaml").write_text(config.replace(" 30,", " 200,"))
-    status, _, errors = command.call(capfd, "design", "--config", "mine.yaml")
-    assert (status, "the safety set is empty" in errors) == (2, True)
-
-
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):

@@ -26,14 +26,11 @@ from controller.arrays import Floats
 from controller.config import Envelope, Uncertainty, ticks_covering
 from controller.errors import InputError
 from controller.kalman import Filter
-from controller.model import BETWEEN_PLATES, OUTPUTS, STATES, DiscreteModel, OutputBounds
+from controller.model import BETWEEN_PLATES, OUTPUTS, OutputBounds
 
 SETTLED = 1e-12  # responses are followed until they have shrunk by this much, far below the sets' back-off
 MAX_SETTLING_TICKS = 2**17
 MIN_SLACK = 0.02  # the share of each limit that the margins must leave to the controller
-
-_TRAVEL, _ACCEL, _FORCE = map(OUTPUTS.index, ("travel_m", "body_accel_mps2", "force_n"))
-_BODY, _WHEEL = map(STATES.index, ("body_velocity_mps", "wheel_velocity_mps"))
 
 
 class ClosedLoop(NamedTuple):
@@ -124,8 +121,7 @@ def decay(a: Floats) -> Floats:
     return powers[: np.flatnonzero(np.abs(powers).max(axis=(1, 2)) > SETTLED)[-1] + 2]
 
 
-def find_margins(loop: ClosedLoop, envelope: Envelope, tick_s: float, drift: Floats) -> Margins:
-    """`drift` [outputs] is added at every look-ahead."""
+def find_margins(loop: ClosedLoop, envelope: Envelope, tick_s: float) -> Margins:
     powers = decay(loop.a)
     free = loop.c @ powers  # C A^k, [look-ahead, output, s]
     h = np.concatenate([np.zeros((1, len(loop.c))), free @ loop.b_road])
@@ -142,7 +138,7 @@ def find_margins(loop: ClosedLoop, envelope: Envelope, tick_s: float, drift: Flo
         noise=NormalDist().inv_cdf(envelope.confidence)
         * envelope.noise_std_mps
         * np.sqrt(np.cumsum(h**2, axis=0)),
-        other=coming + np.reshape(inherited, coming.shape) + drift,
+        other=coming + np.reshape(inherited, coming.shape),
         jump_mps=envelope.jump_mps,
     )
 
@@ -152,20 +148,6 @@ def _past_errors(loop: ClosedLoop, powers: Floats) -> Floats:
     errors = (loop.error @ powers @ loop.b * loop.bounds).transpose(0, 2, 1).reshape(-1, len(loop.a))
     size = np.abs(errors).max(axis=1)
     return np.vstack([errors[size > SETTLED * size.max()], np.zeros(len(loop.a))])
-
-
-def late_force_drift(model: DiscreteModel, limits: OutputBounds) -> Floats:
-    """How far spring and damper move the body's acceleration in a tick, as a late force is still on then.
-
-    An estimate from above, not a bound: the fastest mode swings through the whole travel, at full force.
-    """
-    car, farthest = model.continuous, np.maximum(-limits.low, limits.high)
-    fastest_per_s = np.abs(np.linalg.eigvals(car.a)).max()
-    travel_mps = fastest_per_s * farthest[_TRAVEL]
-    travel_mps2 = fastest_per_s * travel_mps + (car.b[_BODY] - car.b[_WHEEL]) * farthest[_FORCE]
-    drift = np.zeros(len(OUTPUTS))
-    drift[_ACCEL] = model.tick_s * np.abs(car.c[_ACCEL, [_TRAVEL, _BODY]]) @ [travel_mps, travel_mps2]
-    return drift
 
 
 def largest_jump_mps(margins: Margins, limits: OutputBounds) -> Floats:

@@ -109,6 +109,7 @@ class Recorder(ExitStack):
             (self.log.warning, "recover", became("verdict", "recover")),
             (self.log.warning, "policy_fault", rows["policy_faults"] > before["policy_faults"]),
             (self.log.warning, "model_failed", became("model_failed", 1)),
+            (self.log.warning, "tracking_failed", became("tracking_failed", 1)),
         )
         found = []
         for log, event, happened in happenings:

@@ -154,8 +154,8 @@ def _uncovered_gaps(run: "Run") -> list[str]:
     if not uncovered.any():
         return []
     return [
-        f"ticks were missed beyond the {allowed} in a row, once in {1000 * GAP_SPACING_S:g} ms, that "
-        f"gate.missed_ticks allows for: in {uncovered.sum()} gaps of up to {lengths[uncovered].max():g}, "
+        f"ticks were missed in gaps longer than gate.missed_ticks ({allowed}), or under "
+        f"{1000 * GAP_SPACING_S:g} ms apart: {uncovered.sum()} such, up to {lengths[uncovered].max():g} long, "
         f"the first at {gaps[0, uncovered][0] * run.config.tick_s:.3f} s"
     ]
 

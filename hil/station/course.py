@@ -10,7 +10,7 @@ from hil.station.kinds import station_kind
 from hil.station.settings import Station
 
 PIECE_TICKS = 256
-NOTICE_S = 0.03  # from offering the gate a way home to taking it, which spreads the gate's work over ticks
+NOTICE_S = 0.008  # from offering the gate a way home to taking it, which spreads the gate's work over ticks
 SERVO_SETTLES_S = 0.2
 
 ChangeRoad = Callable[[Floats], Iterator[bool]]  # as Supervisor.change_road
@@ -21,7 +21,7 @@ class Course:
         self._road_m, self._kind = road_m, station_kind(config, station)
         self._notice_ticks, self._settling_ticks = config.ticks(NOTICE_S), config.ticks(SERVO_SETTLES_S)
         self.leaving_tick, self._home_m = len(road_m), self._way_home(len(road_m))
-        self._offered_tick, self._offered_m = -1, self._home_m
+        self._offers, self._offered_tick, self._offered_m = 0, -1, self._home_m
         self._attempt: Iterator[bool] = iter(())
 
     def command_m(self, tick: int) -> float:
@@ -42,9 +42,10 @@ class Course:
         Returns whether that was settled on this tick.
         """
         if tick >= self._offered_tick:
-            if tick + self._notice_ticks >= self.leaving_tick:
+            self._offers += 1  # each gives longer notice, in case that is what the last one lacked
+            if (leaving_tick := tick + self._offers * self._notice_ticks) >= self.leaving_tick:
                 return False
-            self._offered_tick = tick + self._notice_ticks
+            self._offered_tick = leaving_tick
             self._offered_m = self._way_home(self._offered_tick)
             # The servo soon forgets how it started, so the forecast need not go back to the beginning.
             first = max(tick - self._settling_ticks, 0)

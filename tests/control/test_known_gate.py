@@ -218,7 +218,7 @@ def change(trial, plate_m, ticks):
 def test_a_new_road_is_prepared_over_some_ticks_and_then_used():
     trial = Trial()
     answers, _ = change(trial, edge_m(400), 30)
-    assert answers == [False] * 8 + [True]
+    assert answers == [False] * 2 + [True]
     assert np.abs(trial.deviation[0]) > 1e-6  # the reference has begun to move ahead of the edge
     trial.plate_m = edge_m(2000)
     trial(0, elapsed_ticks=300)
@@ -228,9 +228,9 @@ def test_a_new_road_is_prepared_over_some_ticks_and_then_used():
 
 def test_a_road_that_the_backup_law_cannot_ride_is_taken_only_in_place_of_another_such():
     rough_m = edge_m(400) * 1.01 / DESIGN.road_share(edge_m(400))
-    assert change(Trial(), rough_m, 30)[0] == [False] * 5
+    assert change(Trial(), rough_m, 30)[0] == [False] * 2
     assert change(Trial(), rough_m * 0.98, 30)[0][-1]
-    assert change(Trial(rough_m * 0.98), rough_m, 30)[0] == [False] * 5
+    assert change(Trial(rough_m * 0.98), rough_m, 30)[0] == [False] * 2
     assert change(Trial(rough_m), rough_m, 30)[0][-1]
 
 

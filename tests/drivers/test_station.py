@@ -53,7 +53,7 @@ def test_the_watchdog_for_any_road_is_safe_on_violent_ones(seed):
 @pytest.mark.parametrize("name", ["square", "iso-c", None])
 def test_the_guide_states_the_watchdog_and_the_missed_ticks(name):
     road = name and prepare_road(name, CONFIG, STATION)
-    row = f"| {watchdog_s(STATION, road) * 1000:g} ms | {max_missed_ticks(STATION, CONFIG, road)} |"
+    row = f"| {watchdog_s(STATION, road, CONFIG) * 1000:g} ms | {max_missed_ticks(STATION, CONFIG, road)} |"
     assert row in (Path(__file__).parents[2] / "docs" / "bench.md").read_text(encoding="utf-8")
 
 

@@ -10,12 +10,14 @@ import controller
 import hil
 from controller.config import load_config
 from controller.errors import InputError
+from controller.policies.hostile import HOSTILE
 from hil.drivers.sim import SimDriver
 from hil.experiment import run_experiment
 from hil.learning.evaluation import evaluate
 from hil.roads import Road
 from hil.runs.verify import verify
 from hil.simulation.rollout import simulate
+from hil.simulation.timing import Timing
 from hil.station.records import record_check
 from hil.station.settings import load_station
 from hil.views.reports.answers import answers
@@ -28,7 +30,8 @@ SKYHOOK = "def f(state): return -80 * state[1]\ndef g(state): return -40 * state
     ("changes", "words"),
     [
         ({"simulation": {"delay_ticks": 1.5}}, "the true delay was 1.5 ticks"),
-        ({"simulation": {"friction_n": 0.6}}, "passed `uncertainty` by 0.1 N"),
+        ({"simulation": {"friction_n": 0.6}, "gate": {"jitter_ticks": 0}}, "passed `uncertainty` by 0.1 N"),
+        ({"simulation": {"friction_n": 0.6}}, "passed `uncertainty`"),
         ({"simulation": {"plant": load_config(plant={"wheel_mass_kg": 1.01}).plant}}, "passed `uncertainty`"),
         ({"sensing": {"travel_error_m": 3e-6}}, "sensing.travel_error_m"),
         (
@@ -141,8 +144,30 @@ def test_time_held_back_by_the_budget_is_not_the_policys_own():
     assert answers(rides_of([run])[0], [])[1].headline == "Not the policy's own result"
 
 
+class Jittery(SimDriver):
+    timing = Timing({tick + each for tick in range(140, 3000, 50) for each in range(3)}, jitter_ticks=0.15)
+
+
+class Stalling(SimDriver):
+    timing = Timing(range(400, 404))
+
+
+def test_jitter_and_short_gaps_keep_the_certificate_and_a_longer_gap_does_not():
+    run = hil.run(policy=HOSTILE["pump-travel"](load_config(), 0), driver=Jittery, duration_s=1)
+    assert (run.ok, run.outcome.certificate.reasons, verify(run).exact) == (True, (), True)
+    assert run.outcome.timing.missed_ticks > 50 and run.outcome.verdicts["corrected"] > 500
+    (reason,) = hil.run(policy="lqr", driver=Stalling, duration_s=0.5).outcome.certificate.reasons
+    assert "longer than gate.missed_ticks (3)" in reason
+
+
+def test_a_plate_that_leaves_its_forecast_ends_the_certificate_and_the_run():
+    run = hil.run(load_config(gate={"tracking_error_m": 3e-5}), policy="lqr", driver=Jittery, duration_s=2)
+    assert (run.outcome.ended, run.ok, verify(run).exact) == ("stopped", True, True)
+    assert "further from its forecast than the 0.03 mm" in run.outcome.certificate.reasons[0]
+
+
 def test_the_simulated_baseline_is_plain_lqr():
-    config = load_config(limits={"travel_m": (-0.016, 0.016)})
+    config = load_config(limits={"travel_m": (-0.016, 0.016)}, gate={"road": "envelope"})
     run = hil.run(config, policy="lqr", duration_s=0.6)
     plain = simulate(controller.load(config, None, gated=False), run["true_road_m"][:600]).outputs[
         "body_accel_mps2"

@@ -155,6 +155,28 @@ def test_a_few_missed_ticks_are_counted_and_not_fatal():
     assert run["elapsed_ticks"][run["elapsed_ticks"] > 1].tolist() == [4, 2]
 
 
+def test_long_gaps_close_together():
+    assert InProcess(missing({300: 13, 314: 13, 370: 13, 430: 13}.get)).fault == ""
+    assert InProcess(missing(dict.fromkeys(range(300, 600, 8), 3).get)).fault == ""
+    run = InProcess(missing({300: 13, 314: 13, 328: 13}.get))
+    assert "too close together" in run.first_cause
+    run.assert_board_was_made_safe()
+
+
+def test_a_plate_off_its_forecast_stops_the_run():
+    def drifting(_, sample):  # by 1 mm, as the first edge goes by
+        return sample._replace(
+            road_count=sample.road_count + min(max(sample.tick - ZEROING - 120, 0) * 20, 450)
+        )
+
+    run = InProcess(tampered(drifting), policy=lambda _: 1.0)
+    failed = run["tracking_failed"].argmax()
+    assert 120 < failed < EDGE and run["tracking_error"][failed] > 1
+    assert (run["authority"][failed], run["authority"][failed + 1 :].max()) == (1, 0)
+    assert run["road_command_m"].max() < 0.012 and run["road_command_m"][-1] == 0
+    assert run.fault == "" and run["force_n"][failed + 1 :].any()
+
+
 def test_too_many_missed_ticks():
     run = InProcess(missing({50: 3, EDGE: 4}.get), max_missed_ticks=3)
     assert "missed 4 ticks in a row, and the limit is 3" in run.first_cause
@@ -248,7 +270,7 @@ def test_a_road_motor_that_stays_saturated():
         def write(self, suspension_v, road_v):
             super().write(0.0, 0.0)
 
-    run = InProcess(Slack, road_m=np.zeros(2000))
+    run = InProcess(Slack, road_m=np.zeros(2000), config=load_config(gate={"tracking_error_m": 8e-4}))
     assert "road motor has been saturated" in run.first_cause
     run.assert_board_was_made_safe()
 

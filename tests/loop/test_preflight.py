@@ -84,9 +84,9 @@ def test_the_certificate_is_tied_to_what_was_measured(changes, key):
     assert why == (key and f"the config departs from what was measured, in {key}")
 
 
-def test_a_road_beyond_the_envelope_is_refused_on_a_rig_and_flagged_in_simulation():
+def test_a_road_that_the_gate_cannot_ride_is_refused_on_a_rig_and_flagged_in_simulation():
     time_s = np.arange(1000) / 1000
-    resonant = Road("resonant", 0.003 * (1 - np.cos(2 * np.pi * 9 * time_s)), 1000, prepared=True)
+    resonant = Road("resonant", 0.0033 * (1 - np.cos(2 * np.pi * 9.5 * time_s)), 1000, prepared=True)
     with pytest.raises(InputError, match="does not cover resonant"):
         plan(lift=True, road=resonant)
     assert any("does not cover" in note for note in plan(driver="sim", road=resonant).notes)

@@ -243,7 +243,7 @@ def test_a_run_finished_in_pieces_is_the_same_run():
     """With ticks missed on a seam and elsewhere, and the ride starting in a later piece."""
     folder = hil.run(policy=lambda state: 99 * state[1], road="iso-c", duration_s=1).folder
     table, info = hil.load_run(folder).table, json.loads((folder / "run.json").read_text())
-    tick = np.delete(table["tick"], [128, 129, 300])
+    tick = np.delete(table["tick"], [128, 129, 150])
     table = table.take(tick).set_column(2, "elapsed_ticks", pa.array(np.diff(tick, prepend=-1)))
     del info["summary"]
     found = []
@@ -252,4 +252,5 @@ def test_a_run_finished_in_pieces_is_the_same_run():
         (folder / "run.json").write_text(json.dumps(info))
         found.append((hil.load_run(folder).summary, np.load(folder / "baselines.npy").tolist()))
     assert found[0] == found[1]
-    assert "ticks were missed: 3, the first at 0.130 s" in found[1][0]["certificate"]["reasons"]
+    assert found[1][0]["timing"]["missed_ticks"] == 3
+    assert "1 such, up to 1 long, the first at 0.151 s" in found[1][0]["certificate"]["reasons"][0]

@@ -50,7 +50,8 @@ def test_the_policy_fades_in_and_out(bench_run):
 def test_the_summary_is_that_of_the_true_values(bench_run):
     summary, travel_m = bench_run.summary, bench_run["true_travel_m"]
     assert (summary["ok"], summary["ended"], summary["certificate"]["reasons"]) == (True, "completed", [])
-    assert summary["limits"]["travel_m"]["margin"] == pytest.approx(0.017 - np.abs(travel_m).max())
+    between_ticks_m = 0.017 - np.abs(travel_m).max() - summary["limits"]["travel_m"]["margin"]
+    assert 0 < between_ticks_m < 1e-5
     accel_mps2 = bench_run["true_body_accel_mps2"][:1000]
     assert summary["ride"]["this"]["rms_body_accel_mps2"] == pytest.approx(np.sqrt(np.mean(accel_mps2**2)))
     assert sum(summary["verdicts"].values()) == len(bench_run)

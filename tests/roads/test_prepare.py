@@ -101,13 +101,14 @@ def test_the_papers_road_is_left_as_drawn_on_paper():
     assert np.array_equal(prepare("paper", PAPER, seed=5).height_m, paper_road(PAPER, 500, 5).height_m)
 
 
-def test_a_real_road_is_filtered_and_fills_the_envelope(hill):
+def test_a_real_road_is_filtered_and_scaled_only_for_the_plate(hill):
     road = prepare(hill, speed_mps=20)
     assert_drivable(road)
     assert road.duration_s == pytest.approx(10, abs=0.01)
     assert road.height_m[-1] == 0
-    assert 0.8 < coverage(road, BENCH, STATION).ratio <= 1
-    assert all(word in " ".join(road.notes) for word in ("20 m/s", "High-passed", "Faded", "Scaled by"))
+    assert coverage(road, BENCH, STATION).ratio <= 1
+    words = "20 m/s", "High-passed", "Faded", "Scaled by", "to fit the road plate's"
+    assert all(word in " ".join(road.notes) for word in words)
 
 
 def test_the_reported_scale_can_be_pinned_and_more_is_refused(hill):

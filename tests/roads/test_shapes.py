@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from controller.config import load_config
-from controller.design import design_of
+from controller.design import design_of, under_envelope
 from controller.errors import InputError
 from hil.identification.experiment import excitation
 from hil.roads import Road, RoadOptions
@@ -25,11 +25,11 @@ T = np.arange(4000) / 1000
 def fitted(tmp_path):
     """As a file, which must give what the same samples give from Python."""
 
-    def fitted(height_m):
+    def fitted(height_m, config=BENCH):
         path = tmp_path / "road.csv"
         np.savetxt(path, np.column_stack([T, height_m]), delimiter=",", header="time_s,road_m", comments="")
-        road = prepare_road(path, BENCH, STATION)
-        from_python = prepare_road(Road("own", height_m, 1000), BENCH, STATION)
+        road = prepare_road(path, config, STATION)
+        from_python = prepare_road(Road("own", height_m, 1000), config, STATION)
         np.testing.assert_array_equal(from_python.height_m, road.height_m)
         np.testing.assert_array_equal(prepare_road(road, BENCH, STATION).height_m, road.height_m)
         return road
@@ -70,10 +70,17 @@ def test_a_signal_that_filtering_would_erase_is_refused(fitted):
 
 @pytest.mark.parametrize("frequency_hz", [8.5, 9, 9.5])
 def test_a_fitted_road_is_covered_as_the_encoder_reads_it(fitted, frequency_hz):
-    road, count_m = fitted(0.005 * np.sin(2 * np.pi * frequency_hz * T)), STATION.wiring.road.m_per_count
+    config, count_m = under_envelope(BENCH), STATION.wiring.road.m_per_count
+    road = fitted(0.005 * np.sin(2 * np.pi * frequency_hz * T), config)
     read_m = np.round(station_kind(BENCH, STATION).follow(road.height_m) / count_m) * count_m
-    assert 0.9 < coverage(road, BENCH, STATION).ratio <= 0.97
+    assert 0.9 < coverage(road, config, STATION).ratio <= 0.97
     assert design_of(BENCH).envelope_ratio(read_m) < 0.98
+
+
+def test_a_known_road_is_scaled_only_as_far_as_the_backup_law_needs(fitted):
+    road = fitted(0.005 * np.sin(2 * np.pi * 9.5 * T))
+    assert "to fit the gate's room" in " ".join(road.notes)
+    assert 0.98 < coverage(road, BENCH, STATION).ratio <= 1
 
 
 @pytest.mark.parametrize(

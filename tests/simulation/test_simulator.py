@@ -140,14 +140,14 @@ def test_stuck_plates_stay_off_balance_and_read_zero():
     assert travel_m == pytest.approx([2e-4] * 100, abs=1e-8) and not rollout.plants.counts.any()
 
 
-def test_a_limit_that_is_broken_only_between_ticks_is_seen_on_request():
+def test_a_limit_that_is_broken_only_between_ticks_is_seen_unless_that_is_turned_off():
     def peak_mps2(**setting):
         supervisor = controller.load(CONFIG, lambda _: 30.0, gated=False)
         traces = simulate(supervisor, np.zeros(1), rigs=[smooth(0.4)], **setting)
         return traces.extremes["highest_body_accel_mps2"][0], traces.broke_limit[0]
 
-    assert peak_mps2() == (0, False)
-    assert peak_mps2(between_ticks=True) == (pytest.approx(30 / 2.45, abs=0.01), True)
+    assert peak_mps2(between_ticks=False) == (0, False)
+    assert peak_mps2() == peak_mps2(between_ticks=True) == (pytest.approx(30 / 2.45, abs=0.01), True)
 
 
 @pytest.mark.parametrize("delay", [-2.3, 0, 1, 1.25, 70])

@@ -21,6 +21,7 @@ from controller.model import OUTPUTS
 from controller.sets import KnownRoad, SafetySets
 from controller.signals import TRACKING, Records, Signal, Verdict, schema
 
+BLOCKS_A_TICK = 3  # of a new road's reference, which take about 0.15 ms
 RETREAT_SLEWS = 4  # how far a correction may step from the last force, where the proposal does not
 # Plans keep to a gentle share of the limit on acceleration: the largest of a floor, the reference's peak plus
 # some of the margin that they must make up, and the controller's own peak. As that may still be rising, it
@@ -105,14 +106,14 @@ class KnownRoadGate:
         start, too_rough = table[tick % len(table), STATE:], self._references[episode].shares.max() > 1
         insist = too_rough or self.tracking[episode]["tracking_failed"] or not self.gate.has_plan(episode)
         scout, reference = (Reference(self._road, plate_m, start, tick) for _ in range(2))
-        while not scout.settled:
-            yield False
-            scout.extend()
+        blocks = 0
+        while not scout.settled or reference.next_tick <= tick + self._road.horizon_ticks:
+            if blocks and not blocks % BLOCKS_A_TICK:
+                yield False
+            (reference if scout.settled else scout).extend()
+            blocks += 1
         if scout.shares.max() > 1 and not insist:
             return
-        while reference.next_tick <= tick + self._road.horizon_ticks:
-            yield False
-            reference.extend()
         while not self._plan_for(reference, *self._seen, episode):
             if insist:
                 self.gate.reset(episode)
