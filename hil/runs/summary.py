@@ -155,8 +155,8 @@ def _uncovered_gaps(run: "Run") -> list[str]:
         return []
     return [
         f"ticks were missed in gaps longer than gate.missed_ticks ({allowed}), or under "
-        f"{1000 * GAP_SPACING_S:g} ms apart: {uncovered.sum()} such, up to {lengths[uncovered].max():g} long, "
-        f"the first at {gaps[0, uncovered][0] * run.config.tick_s:.3f} s"
+        f"{1000 * GAP_SPACING_S:g} ms apart: {uncovered.sum()} such, up to {lengths[uncovered].max():g} "
+        f"long, the first at {gaps[0, uncovered][0] * run.config.tick_s:.3f} s"
     ]
 
 

@@ -5,7 +5,7 @@ CI also runs these uncompiled, for coverage, so they are kept to few ticks.
 
 import numpy as np
 import pytest
-from control.test_known_sets import BENCH, edge_m
+from known_road import BENCH, edge_m
 
 import controller
 from controller.config import load_config

@@ -6,7 +6,7 @@ all inputs can do together is the sum of the sizes of what each does alone.
 
 import numpy as np
 import pytest
-from control.test_known_sets import BENCH, SLICES, STIFF
+from known_road import BENCH, SLICES, STIFF
 
 from controller.design import design_of
 from controller.gate.known.errors import find_responses

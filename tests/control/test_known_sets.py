@@ -5,6 +5,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from known_road import BENCH, SLICES, STIFF, edge_m
 from oracle import INFINITY, linear_program, minimum
 from scipy.linalg import expm
 
@@ -18,19 +19,6 @@ from controller.gate.known.margins import find_margins
 from controller.gate.known.reference import CHANNELS, FORCE, STATE, Reference
 from controller.model import discretise
 from controller.sets import SafetySets
-
-BENCH = load_config("bench", gate={"road": "known"})
-STIFF = load_config(
-    BENCH,
-    plant={"body_mass_kg": 1.45, "spring_n_per_m": 1930, "damper_ns_per_m": 25, "tyre_damper_ns_per_m": 18},
-    sensing={"delay_ticks": 2.1},
-    uncertainty={"friction_n": 0.9, "off_balance_n": 0.9, "body_force_n": 0.1, "wheel_force_n": 0.1},
-)
-SLICES = 20  # of a tick; delays and jitter here are whole slices
-
-
-def edge_m(ticks=1500):
-    return 0.01 * (1 - np.cos(np.pi * np.clip((np.arange(ticks) - 150) / 150, 0, 1)))
 
 
 def test_the_bounds_on_a_flow_are_above_brute_force_and_near_it():

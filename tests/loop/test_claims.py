@@ -161,9 +161,9 @@ def test_jitter_and_short_gaps_keep_the_certificate_and_a_longer_gap_does_not():
 
 
 def test_a_plate_that_leaves_its_forecast_ends_the_certificate_and_the_run():
-    run = hil.run(load_config(gate={"tracking_error_m": 3e-5}), policy="lqr", driver=Jittery, duration_s=2)
+    run = hil.run(load_config(gate={"tracking_error_m": 5e-6}), policy="lqr", driver=Jittery, duration_s=2)
     assert (run.outcome.ended, run.ok, verify(run).exact) == ("stopped", True, True)
-    assert "further from its forecast than the 0.03 mm" in run.outcome.certificate.reasons[0]
+    assert "further from its forecast than the 0.005 mm" in run.outcome.certificate.reasons[0]
 
 
 def test_the_simulated_baseline_is_plain_lqr():

@@ -164,14 +164,13 @@ def test_long_gaps_close_together():
 
 
 def test_a_plate_off_its_forecast_stops_the_run():
-    def drifting(_, sample):  # by 1 mm, as the first edge goes by
-        return sample._replace(
-            road_count=sample.road_count + min(max(sample.tick - ZEROING - 120, 0) * 20, 450)
-        )
+    class Weak(stand_in_driver()):
+        def write(self, suspension_v, road_v):
+            super().write(suspension_v, 0.3 * road_v)
 
-    run = InProcess(tampered(drifting), policy=lambda _: 1.0)
+    run = InProcess(Weak, policy=lambda _: 1.0)
     failed = run["tracking_failed"].argmax()
-    assert 120 < failed < EDGE and run["tracking_error"][failed] > 1
+    assert 100 < failed < EDGE and run["tracking_error"][failed] > 1
     assert (run["authority"][failed], run["authority"][failed + 1 :].max()) == (1, 0)
     assert run["road_command_m"].max() < 0.012 and run["road_command_m"][-1] == 0
     assert run.fault == "" and run["force_n"][failed + 1 :].any()
@@ -234,7 +233,8 @@ def test_travel_that_the_gate_holds_at_its_limit_is_no_fault():
 
 
 def test_following_error():
-    assert "following error" in over_serial("scale:road_motor=0.2@0.05").first_cause
+    config = load_config(gate={"withdraw_on_model_error": False})  # or the run would stop first, and gently
+    assert "following error" in over_serial("scale:road_motor=0.2@0.05", config=config).first_cause
 
 
 def test_the_road_plate_leaving_its_stroke():
