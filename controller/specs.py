@@ -4,7 +4,7 @@ import ast
 import cmath
 import re
 import warnings
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -35,6 +35,17 @@ class Spec:
         if unknown := [key for key in self.arguments if key not in known]:
             takes = f"it takes {', '.join(known)}" if known else "it takes none"
             raise InputError(f"{self.name} has no argument {unknown[0]!r}; {takes}")
+
+
+@dataclass(frozen=True)
+class WithArguments:
+    """What `file.py:Name(gain=40)` says, for a class or function that is at hand."""
+
+    function: Callable[..., Any]
+    arguments: Mapping[str, Any]
+
+    def __str__(self) -> str:
+        return str(Spec(getattr(self.function, "__name__", type(self.function).__name__), self.arguments))
 
 
 class PolicyName(NamedTuple):
@@ -69,6 +80,17 @@ def parse_spec(text: str) -> Spec:
     if twice := [key for key in keys if keys.count(key) > 1]:
         raise InputError(f"{text} gives {twice[0]} twice")
     return Spec(name, {key: _literal(each.value, key) for key, each in zip(keys, keywords, strict=True)})
+
+
+def split_arguments(text: str) -> tuple[str, str]:
+    """A policy's name before its `(key=value, ...)`, and that. Other brackets are part of a path."""
+    call = PolicyName.of(text).call
+    if call:
+        start = len(text) - len(call) + len(call.partition("(")[0])
+    else:
+        found = _ARGUMENTS_START.search(text) if text.endswith(")") else None
+        start = found.start() if found else len(text)
+    return text[:start].rstrip(), text[start:]
 
 
 def parse_values(text: str, key: str) -> list[Any]:

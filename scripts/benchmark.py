@@ -10,6 +10,7 @@ BENCHMARKS = (
     ["benchmark_roads.py"],
     ["benchmark_reports.py"],
     ["benchmark_training.py"],
+    ["benchmark_sweep.py"],
 )
 
 if __name__ == "__main__":

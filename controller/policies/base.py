@@ -13,6 +13,7 @@ from controller.arrays import Floats, Selection
 from controller.errors import InputError
 from controller.model import STATES
 from controller.signals import POLICY_INPUTS
+from controller.specs import split_arguments
 
 PolicyOutput = Literal["adjustment", "total"]
 
@@ -50,8 +51,11 @@ def checked_output(output: str) -> PolicyOutput:
 
 
 def require_one_total(policies: Iterable[Policy | None], output: PolicyOutput) -> None:
-    """--total-force describes one policy, so in a comparison it must be plain which."""
-    unsaid = [policy.name for policy in policies if policy and policy.output is None]
+    """--total-force describes one policy, with any arguments, so in a comparison it must be plain which."""
+    silent = [policy for policy in policies if policy and policy.output is None]
+    unsaid = [
+        name for _, name in dict.fromkeys((each.path, split_arguments(each.name)[0]) for each in silent)
+    ]
     if output == "total" and len(unsaid) > 1:
         raise InputError(
             f"--total-force describes one policy, and it could mean {' or '.join(unsaid)}. Leave it out, and "

@@ -7,13 +7,13 @@ from controller.config import Config, shipped
 from controller.errors import InputError, did_you_mean
 from controller.policies.base import Policy
 from controller.policies.python import Function, PythonPolicy, load_python_policy
-from controller.specs import TOTAL, PolicyName, parse_spec
+from controller.specs import TOTAL, PolicyName, WithArguments, parse_spec
 
 FROM_CONFIG = "<the config's>"
 NO_POLICY = ("none", "lqr")
 PASSIVE = "passive"
 
-PolicySource = str | Path | Function | Policy | None
+PolicySource = str | Path | Function | WithArguments | Policy | None
 
 
 def is_passive(source: PolicySource) -> bool:
@@ -33,6 +33,8 @@ def load_policy(source: PolicySource, config: Config, episodes: int = 1) -> Poli
         return None
     if isinstance(source, Policy):
         return source
+    if isinstance(source, WithArguments):
+        return PythonPolicy(source.function, episodes, str(source), None, source.arguments)
     if not isinstance(source, str | Path):
         return PythonPolicy(source, episodes)
     _, file, call = PolicyName.of(str(source))

@@ -1,6 +1,7 @@
 """What a run or an experiment ends with."""
 
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from hil.cli import terminal
 from hil.runs.folder import REPORT
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     from hil.experiment.comparison import Comparison
     from hil.runs.outcome import Spread
     from hil.runs.run import Run
+    from hil.views.tradeoff import Tradeoff
 
 # The few metrics that a terminal shows, and short names for the limits.
 HEADLINES = {
@@ -31,6 +33,23 @@ def show_experiment(result: "Comparison", as_json: bool) -> None:
         terminal.say(f"Saved in {result.folder}")
     for caution in result.cautions():
         terminal.note(caution, "yellow" if result.ok else "bold red")
+
+
+def show_sweep(tradeoff: "Tradeoff", folder: Path, facts: dict[str, Any] | None) -> None:
+    """As JSON, beside `facts`, if there are any."""
+    from hil.views.tradeoff import PLOT
+
+    if facts:
+        terminal.print_json({"folder": folder, **facts, "sweep": tradeoff.facts()})
+    else:
+        heading, *rows = tradeoff.table()
+        terminal.say(tradeoff.policy, "bold")
+        terminal.out.print(terminal.table(*heading, rows=rows), "")
+        terminal.say(tradeoff.caption)
+        _fact("Saved in", str(folder))
+        _fact("Plot", str(folder / PLOT))
+    for note in tradeoff.notes:
+        terminal.note(note, "yellow")
 
 
 def show_run(run: "Run", as_json: bool) -> None:

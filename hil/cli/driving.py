@@ -10,6 +10,7 @@ import typer
 
 from controller.errors import InputError
 from controller.specs import split_specs
+from controller.sweeps import parse_sweep
 from hil.cli import options, terminal
 from hil.roads import RoadOptions
 
@@ -36,20 +37,23 @@ def _shared_options(
     live: options.Live = False,
     repeat: options.Repeat = 1,
     compare: options.Compare = None,
+    sweep: options.Sweep = None,
     as_json: options.Json = False,
     road_options: RoadOptions,
 ) -> Drive:
     if total_force and not (policy or compare):
         raise InputError("--total-force describes your own policy; name it with --policy")
-    if compare is not None and policy is not None:
+    if compare is not None and policy is not None and not sweep:
         raise InputError("give --policy or --compare, not both; list every policy in --compare")
     policies: list[Any] = [... if policy is None else policy]
     if compare is not None:
         policies = split_specs(compare)
+    drive: Drive = partial(_drive, policies, None if compare is None and repeat == 1 else repeat)
+    if sweep:
+        swept = ... if policy is None else policy
+        drive = partial(_sweep, parse_sweep(sweep), split_specs(compare or ""), repeat, policy=swept)
     return partial(
-        _drive,
-        policies,
-        None if compare is None and repeat == 1 else repeat,
+        drive,
         as_json,
         config=config,
         policy_output="total" if total_force else "adjustment",
@@ -93,4 +97,24 @@ def _drive(
         closing.show_experiment(result, as_json)
         ok = result.ok
     if not ok:
+        raise typer.Exit(terminal.FAULT)
+
+
+def _sweep(
+    sweep: dict[str, list[Any]],
+    compare: list[str],
+    rounds: int,
+    as_json: bool,
+    config: str,
+    **arguments: "Unpack[Arguments]",
+) -> None:
+    from hil.cli import closing
+    from hil.cli.operator import TerminalOperator
+    from hil.experiment import run_sweep
+
+    arguments["operator"] = TerminalOperator()
+    with redirect_stdout(sys.stderr):
+        result = run_sweep(config, sweep=sweep, compare=compare, repeat=rounds, **arguments)
+    closing.show_sweep(result.tradeoff, result.folder, result.comparison.facts() if as_json else None)
+    if not result.ok:
         raise typer.Exit(terminal.FAULT)

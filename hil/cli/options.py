@@ -100,6 +100,15 @@ Compare = Annotated[
     str | None,
     option("--compare", "A,B,...", "Policies to interleave, such as `passive,lqr,my.onnx`.", _EXPERIMENT),
 ]
+Sweep = Annotated[
+    list[str] | None,
+    option(
+        "--sweep",
+        "KEY=A,B,...",
+        "Try each value for an argument of the policy, as in `gain=10,20,40`. Repeat it for a grid.",
+        _EXPERIMENT,
+    ),
+]
 
 _FILES = "Road files"
 Speed = Annotated[

@@ -1,6 +1,5 @@
 """An experiment's results: means and paired intervals, as JSON, CSV and LaTeX."""
 
-import csv
 import json
 import math
 from collections.abc import Mapping
@@ -18,6 +17,7 @@ from hil.runs.run import Run
 from hil.views.caveats import interferences, overridden_ticks
 from hil.views.charts import policy_title
 from hil.views.intervals import CONFIDENCE, Interval, mean_interval, ratio_interval
+from hil.views.spreadsheet import write_csv
 
 FORMAT = 1
 RESULTS = "experiment.json"
@@ -188,7 +188,7 @@ class Comparison:
         with saving(self.folder / RESULTS) as path:
             path.write_text(json.dumps(self.facts(), indent=2) + "\n", encoding="utf-8")
         if self.rounds:
-            _write_csv(self.folder / "results.csv", self.results())
+            write_csv(self.folder / "results.csv", self.results())
             with saving(self.folder / "results.tex") as path:
                 path.write_text(self._latex(), encoding="utf-8", errors="replace")
 
@@ -209,11 +209,3 @@ class Comparison:
 
 def _escaped(text: str) -> str:
     return text.translate(_LATEX).replace(r"m/s\textasciicircum{}1.75", "m/s$^{1.75}$")
-
-
-def _write_csv(path: Path, rows: list[dict[str, Any]]) -> None:
-    def inert(cell: Any) -> Any:  # a spreadsheet would run a name that starts as a formula does
-        return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
-
-    with saving(path) as partial, partial.open("w", encoding="utf-8", errors="replace", newline="") as file:
-        csv.writer(file).writerows([list(rows[0]), *(map(inert, row.values()) for row in rows)])

@@ -21,6 +21,7 @@ from hil.roads import Road, RoadOptions
 from hil.roads.naming import generator_of, is_generated, scale_in
 from hil.runs.metrics import Sizes
 from hil.simulation.rollout import simulate
+from hil.simulation.timing import PUNCTUAL, Timing
 from hil.station.kinds import station_kind
 from hil.station.prepare import prepare_road
 from hil.station.settings import Station
@@ -93,14 +94,20 @@ class Course:
         episodes: Episodes,
         gated: bool = True,
         policy_output: PolicyOutput = "adjustment",
+        timing: Timing = PUNCTUAL,
     ) -> Measures:
         """Limits are judged on every tick, and all else between the fades."""
         supervisor = self.supervisor(policy, len(episodes.rigs), gated, policy_output)
-        traces = simulate(supervisor, episodes.road_m, rigs=episodes.rigs, station=self.station)
+        traces = simulate(
+            supervisor, episodes.road_m, rigs=episodes.rigs, station=self.station, timing=timing
+        )
         outputs, verdicts = traces.outputs[:, episodes.judged], traces.verdicts[:, episodes.judged]
+        sizes = Sizes(self.config.rate_hz).add(outputs).metrics()
+        tyres_n_per_m = np.array([rig.simulated_plant.tyre_spring_n_per_m for rig in episodes.rigs])
         return {
             "cost": np.abs(outputs["body_accel_mps2"]).sum(axis=1),
-            **Sizes(self.config.rate_hz).add(outputs).metrics(),
+            **sizes,
+            "rms_tyre_load_n": tyres_n_per_m * sizes["rms_tyre_m"],
             "overridden": np.isin(verdicts, [verdict.code for verdict in OVERRIDES]).mean(axis=1),
             "acted": traces.acted[:, episodes.judged].mean(axis=1),
             "held_back": traces.held_back,

@@ -4,10 +4,12 @@ import copy
 import math
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,20 +26,24 @@ from controller.policies.mpc import Mpc
 from controller.policies.onnx_file import read_model
 from controller.sets import Progress
 from controller.specs import TOTAL
+from controller.sweeps import Sweep, Variant, name_of, variants
 from hil.learning.baselines import retuned_gain
 from hil.learning.episodes import EVENTS, SHARES, Course, Measures
+from hil.learning.side_by_side import ride_together
+from hil.learning.workers import spread
 from hil.roads import Road, RoadOptions
 from hil.roads.naming import is_generated, scale_in, scaled_name
 from hil.simulation.reference_rigs import on_rig
 from hil.station.settings import Station, load_station
 from hil.views.intervals import CONFIDENCE, Interval, mean_interval, ratio_interval
+from hil.views.tradeoff import KEPT, Point, Tradeoff
 
 FORMAT = 1
-BASELINES = ("passive", "lqr", "retuned", "mpc")
+BASELINE_TITLES = {"passive": "Passive", "lqr": "LQR", "retuned": "Retuned LQR", "mpc": "MPC"}
+BASELINES, SWEEP_BASELINES = tuple(BASELINE_TITLES), ("passive", "lqr")
 MAX_EPISODES = 1_000_000
 # A batch's size never depends on the workers, and so neither does any result.
 BATCH_TICKS, BATCH_EPISODES = 600_000, 500
-CONNECT_S = 10
 
 
 @dataclass(frozen=True)
@@ -54,6 +60,18 @@ class Result:
 
     def ratio(self, measure: str) -> Interval:
         return ratio_interval(self.measures[measure], self.lqr[measure])
+
+    def point(self, label: str, arguments: Mapping[str, Any]) -> Point:
+        return Point(
+            label,
+            "simulated",
+            {name: self.mean(name) for name in KEPT},
+            arguments,
+            self.gated,
+            overridden=float(self.measures["overridden"].mean()),
+            acted=1.0 if self.name in SWEEP_BASELINES else float(self.measures["acted"].mean()),
+            broke_limit=bool(self.measures["broke_limit"].any()),
+        )
 
     def facts(self) -> dict[str, Any]:
         sizes = [name for name in self.measures if name not in (*EVENTS, *SHARES)]
@@ -74,6 +92,14 @@ class Evaluation:
     results: list[Result]
     notes: list[str]
     rig: str | None = None
+    tradeoff: Tradeoff | None = None  # of a sweep
+
+    @property
+    def caption(self) -> str:
+        span = f"{len(self.seeds):,} episodes from seed {self.seeds.start}, with 95 % confidence intervals"
+        cars = ", with scattered cars" if self.course.scatter else ""
+        rig = f" with the {self.rig} rig" if self.rig else ""
+        return f"Simulated{rig} on {self.road}{cars}: {span if len(self.seeds) > 1 else 'one episode'}."
 
     def facts(self) -> dict[str, Any]:
         return {
@@ -113,13 +139,20 @@ class _Entry(NamedTuple):
     gated: bool
     policy: Any
     output: PolicyOutput = "adjustment"
+    swept: bool = False
+
+
+class _Task(NamedTuple):
+    seeds: range
+    entries: list[_Entry]
 
 
 def evaluate(
     config: str | Path | Config = "bench",
     policies: Sequence[PolicySource] = (FROM_CONFIG,),
     *,
-    baselines: Sequence[str] = BASELINES,
+    sweep: Sweep | None = None,
+    baselines: Sequence[str] | None = None,
     gates: Sequence[bool] = (True,),
     road: str | Path | Road | None = None,
     episodes: int = 100,
@@ -137,12 +170,24 @@ def evaluate(
     """Ride `policies` and `baselines` on the episodes from `seed` on, with the gate as in each of `gates`.
 
     The work goes to `jobs` processes, by default one for each core, or to the Dask scheduler at `cluster`.
+    With a `sweep`, such as {"gain": [10, 20]}, the one policy rides with each value. Passive and LQR then
+    always ride, and the other baselines only if they are asked for.
     """
+    if sweep is not None:
+        baselines = (*SWEEP_BASELINES, *(baselines or ()))
+    elif baselines is None:
+        baselines = BASELINES
     if unknown := [name for name in baselines if name not in BASELINES]:
         raise InputError(f"no baseline {unknown[0]!r}: choose among {', '.join(BASELINES)}")
     if not 1 <= episodes <= MAX_EPISODES:
         raise InputError(f"give between 1 and {MAX_EPISODES:,} episodes, not {episodes}")
     config, report = on_rig(load_config(config), rig), progress or (lambda *_: None)
+    if sweep is not None:
+        if len(policies) != 1:
+            raise InputError("a sweep varies the arguments of one policy; give just that one")
+        varied = config.policy if policies[0] is FROM_CONFIG else policies[0]
+        swept = variants(varied, sweep)
+        policies = [variant.policy for variant in swept]
     design, road = Design(config, design_of(config).find_sets(progress)), road or config.road
     course = Course(design, load_station(station), road, duration_s, road_options, scatter)
     first = course.prepared(seed)
@@ -161,26 +206,33 @@ def evaluate(
         if gated and (len(gates) > 1 or set(NO_POLICY) & {str(each).lower() for each in policies}):
             entries.append(_Entry("lqr", True, None))
         entries += _baselines(course, baselines, gated, notes, report)
-        entries += [_Entry(name, gated, policy, policy_output) for name, policy in named.items()]
+        entries += [_Entry(name, gated, policy, policy_output, bool(sweep)) for name, policy in named.items()]
 
-    seeds, size = range(seed, seed + episodes), np.clip(BATCH_TICKS // len(first.height_m), 1, BATCH_EPISODES)
-    batches = [seeds[start : start + size] for start in range(0, episodes, size)]
-    report("Riding", 0, len(batches))
-    done, scales = [], []
-    for ridden, batch_scales in _spread(course, entries, batches, jobs, cluster):
-        done.append(ridden)
-        scales += batch_scales
-        report("Riding", len(done), len(batches))
+    seeds = range(seed, seed + episodes)
+    tasks, scales = _tasks(entries, seeds, len(first.height_m)), []
+    parts: dict[tuple[str, bool], list[Measures]] = {(entry.name, entry.gated): [] for entry in entries}
+    report("Riding", 0, len(tasks))
+    for done, (ridden, task_scales) in enumerate(spread(partial(_ride, course=course), tasks, jobs, cluster)):
+        for entry, measures in zip(tasks[done].entries, ridden, strict=True):
+            parts[entry.name, entry.gated].append(measures)
+        scales += task_scales
+        report("Riding", done + 1, len(tasks))
 
     joined = {
-        (entry.name, entry.gated): {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
-        for entry, *parts in zip(entries, *done, strict=True)
+        who: {key: np.concatenate([part[key] for part in own]) for key in own[0]}
+        for who, own in parts.items()
     }
     results = [
         Result(name, gated, measures, joined["lqr", False]) for (name, gated), measures in joined.items()
     ]
     road = scaled_name(scale_in(first.name)[0], min(scales), max(scales))
-    return Evaluation(course, road, seeds, results, notes + _cautions(results), rig and rig.lower())
+    notes = list(dict.fromkeys(notes + _cautions(results)))
+    evaluation = Evaluation(course, road, seeds, results, notes, rig and rig.lower())
+    if sweep is None:
+        return evaluation
+    return replace(
+        evaluation, tradeoff=_tradeoff(evaluation, name_of(varied), dict(zip(named, swept, strict=True)))
+    )
 
 
 def share_interval(happened: Any) -> Interval:
@@ -229,42 +281,50 @@ def _baselines(
     return [_Entry(name, gated, policy) for name, policy in policies.items() if name in names]
 
 
-def _spread(
-    course: Course, entries: list[_Entry], batches: list[range], jobs: int | None, cluster: str | None
-) -> Iterator[tuple[list[Measures], list[float]]]:
-    """Each batch's measures, in order."""
-    if cluster is None:
-        from joblib import Parallel, cpu_count, delayed
-
-        parallel = Parallel(min(jobs or cpu_count(), len(batches)), return_as="generator")
-        yield from parallel(delayed(_ride)(seeds, course, entries) for seeds in batches)
-        return
-    try:
-        from distributed import Client
-        from distributed.comm import get_address_host_port
-    except ImportError:
-        raise InputError("a cluster needs Dask: pip install 'jounce[cluster]'") from None
-    try:
-        get_address_host_port(cluster, strict=False)  # a Client is slow to give up on a malformed one
-        client = Client(cluster, timeout=CONNECT_S, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot reach a Dask scheduler at {cluster}: {error}") from None
-    with client:
-        if not client.nthreads():
-            raise InputError(f"the Dask scheduler at {cluster} has no workers")
-        for future in client.map(partial(_ride, course=course, entries=entries), batches, pure=False):
-            yield future.result()
+def _tasks(entries: list[_Entry], seeds: range, ticks: int) -> list[_Task]:
+    """Batches of episodes. One that has room takes several values of a sweep, and the rest get their own."""
+    size, tasks = int(np.clip(BATCH_TICKS // ticks, 1, BATCH_EPISODES)), []
+    for batch in (seeds[start : start + size] for start in range(0, len(seeds), size)):
+        others, swept = ([each for each in entries if each.swept == wanted] for wanted in (False, True))
+        at_once = size // len(batch)
+        tasks.append(_Task(batch, others + swept[:at_once]))
+        tasks += [
+            _Task(batch, swept[start : start + at_once]) for start in range(at_once, len(swept), at_once)
+        ]
+    return tasks
 
 
-def _ride(seeds: range, course: Course, entries: list[_Entry]) -> tuple[list[Measures], list[float]]:
-    """A batch's measures and its roads' scales, on a worker. What a policy prints is kept apart."""
-    roads = course.roads(seeds)
-    episodes, measures = course.episodes(seeds, roads), []
+def _ride(task: _Task, course: Course) -> tuple[list[Measures], list[float]]:
+    """A task's measures and its roads' scales, on a worker. What a policy prints is kept apart."""
+    roads = course.roads(task.seeds)
+    episodes, measures = course.episodes(task.seeds, roads), []
     with tempfile.TemporaryDirectory() as scratch, redirect_stdout(sys.stderr):
-        for _, gated, policy, output in entries:
-            fresh = policy.source(Path(scratch)) if isinstance(policy, _File) else copy.deepcopy(policy)
-            measures.append(course.ride(fresh, episodes, gated, output))
+
+        def fresh(policy: Any) -> Any:
+            return policy.source(Path(scratch)) if isinstance(policy, _File) else copy.deepcopy(policy)
+
+        for (swept, gated, output), alike in groupby(task.entries, attrgetter("swept", "gated", "output")):
+            sources = (fresh(entry.policy) for entry in alike)
+            if swept:
+                measures += ride_together(course, sources, episodes, gated, output)
+            else:
+                measures += [course.ride(source, episodes, gated, output) for source in sources]
     return measures, [scale_in(road.name)[1] for road in roads]
+
+
+def _tradeoff(evaluation: Evaluation, policy: str, swept: Mapping[str, Variant]) -> Tradeoff:
+    gates = {result.gated for result in evaluation.results if result.name in swept}
+    points = []
+    for result in sorted(evaluation.results, key=lambda result: result.name not in swept):
+        variant = swept.get(result.name)
+        label = variant.label(result.name) if variant else BASELINE_TITLES[result.name]
+        if result.name == "lqr" and result.gated:
+            label = "Gated LQR"
+        elif result.name not in ("lqr", "passive") and len(gates) > 1 and not result.gated:
+            label += ", no gate"
+        points.append(result.point(label, variant.arguments if variant else {}))
+    caption = evaluation.caption + ("" if True in gates else " No gate.")
+    return Tradeoff(policy, caption, points, evaluation.notes)
 
 
 def _cautions(results: list[Result]) -> list[str]:

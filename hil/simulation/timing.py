@@ -17,12 +17,14 @@ DRAWN_AT_ONCE = 256
 class Timing:
     """On a tick in `missed` nothing is read or decided, and both motors keep their commands.
 
-    Each write's delay is the rig's own, give or take up to `jitter_ticks`, and never below zero.
+    Each write's delay is the rig's own, give or take up to `jitter_ticks`, and never below zero. A batch
+    that holds `copies` of the same episodes gives each copy the same delays.
     """
 
     missed: Container[int] = frozenset()
     jitter_ticks: float = 0.0
     seed: int = 0
+    copies: int = 1
 
     def __post_init__(self) -> None:
         if not 0 <= self.jitter_ticks <= MOST_JITTER_TICKS:
@@ -35,7 +37,8 @@ class Timing:
             yield from repeat(np.zeros(rigs))
         random = np.random.default_rng(self.seed)
         while True:
-            yield from random.uniform(-most_ticks, most_ticks, (DRAWN_AT_ONCE, rigs))
+            shares = np.tile(random.random((DRAWN_AT_ONCE, rigs // self.copies)), self.copies)
+            yield from 2 * most_ticks * shares - most_ticks
 
 
 PUNCTUAL = Timing()

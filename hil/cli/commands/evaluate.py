@@ -2,13 +2,15 @@
 
 import math
 import sys
-from contextlib import redirect_stdout
+from contextlib import nullcontext, redirect_stdout
 from enum import StrEnum
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from controller.errors import InputError
+from controller.sweeps import parse_sweep
 from hil.cli import options, terminal
 from hil.roads import RoadOptions
 
@@ -34,11 +36,17 @@ def command(
         ),
     ] = None,
     baselines: Annotated[
-        str,
+        str | None,
         typer.Option(
-            metavar="A,B,...", help="What else to ride. Plain `lqr` is always there, as the measure."
+            metavar="A,B,...",
+            help="What else to ride. Plain `lqr` is always there, as the measure. "
+            "Default: `passive,lqr,retuned,mpc`, and in a sweep the first two.",
         ),
-    ] = "passive,lqr,retuned,mpc",
+    ] = None,
+    sweep: options.Sweep = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="For a sweep's table and plot. Default: under `runs`.")
+    ] = None,
     road: options.Road = None,
     episodes: Annotated[int, typer.Option(metavar="N", help="Each has the next seed.")] = 100,
     gate: Annotated[
@@ -76,21 +84,26 @@ def command(
     from controller.config import load_config
     from controller.policies.loading import FROM_CONFIG
     from hil.learning.evaluation import evaluate
+    from hil.runs.folder import owning_new
 
     if total_force and not policies:
         raise InputError("--total-force describes your own policy; name it with --policy")
     if rig and friction_n is not None:
         raise InputError("a reference rig has its own friction; give --rig or --friction, not both")
+    if out and not sweep:
+        raise InputError("--out is for the files of a --sweep; keep any other result with --json")
     changes = {
         "simulation": {} if friction_n is None else {"friction_n": friction_n},
         "gate": {"withdraw_on_model_error": False} if no_monitor else {},
         "budget": {} if budget_n is None else {"force_rms_n": budget_n},
     }
-    with terminal.progress() as progress, redirect_stdout(sys.stderr):
+    room = owning_new(out, "sweep") if sweep else nullcontext(Path())
+    with room as folder, terminal.progress() as progress, redirect_stdout(sys.stderr):
         evaluation = evaluate(
             load_config(config, **changes),
             policies or [FROM_CONFIG],
-            baselines=baselines.lower().replace(",", " ").split(),
+            sweep=parse_sweep(sweep) if sweep else None,
+            baselines=None if baselines is None else baselines.lower().replace(",", " ").split(),
             gates={Gate.ON: [True], Gate.OFF: [False], Gate.BOTH: [True, False]}[gate],
             road=road,
             episodes=episodes,
@@ -105,7 +118,13 @@ def command(
             cluster=cluster,
             progress=progress,
         )
-    if as_json:
+        if evaluation.tradeoff:
+            evaluation.tradeoff.save(folder)
+    if evaluation.tradeoff:
+        from hil.cli.closing import show_sweep
+
+        show_sweep(evaluation.tradeoff, folder, evaluation.facts() if as_json else None)
+    elif as_json:
         terminal.print_json(evaluation.facts())
     else:
         _show(evaluation)
@@ -114,7 +133,7 @@ def command(
 def _show(evaluation: "Evaluation") -> None:
     from hil.views.charts import digits
 
-    course, seeds = evaluation.course, evaluation.seeds
+    course = evaluation.course
     discomfort = "Cost, Σ|accel|" if course.discomfort == "cost" else "RMS accel, m/s²"
     ride = terminal.table("Controller", "Gate", discomfort, "Against plain LQR", "Force rate, N/s")
     safety = terminal.table(
@@ -144,10 +163,7 @@ def _show(evaluation: "Evaluation") -> None:
             _breaches(result),
         )
     terminal.out.print(ride, "", safety, "")
-    span = f"{len(seeds):,} episodes from seed {seeds.start}, with 95 % confidence intervals"
-    cars = ", with scattered cars" if course.scatter else ""
-    rig = f" with the {evaluation.rig} rig" if evaluation.rig else ""
-    terminal.say(f"Simulated{rig} on {evaluation.road}{cars}: {span if len(seeds) > 1 else 'one episode'}.")
+    terminal.say(evaluation.caption)
     for note in evaluation.notes:
         terminal.note(note)
 
