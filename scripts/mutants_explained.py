@@ -1,0 +1,1 @@
+EXPLAINED = __import__("collections").defaultdict(dict)
