@@ -1,6 +1,6 @@
-"""Time `Supervisor.step` beside the plain stack on DAQP and on OSQP, and `evaluate` and `design`.
+"""Time the supervisor beside the plain stack, under both gates, and `evaluate` and `design`.
 
-Every contender is fed the same recorded states, in turns of a few hundred ticks, so that they share the
+Every contender is fed the same recorded inputs, in turns of a few hundred ticks, so that they share the
 machine's moods. Roads and seeds come from --seed.
 """
 
@@ -19,11 +19,11 @@ import highspy
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
-from plain_stack import PlainStack
+from plain_stack import PlainKnownRoad, PlainStack
 
 import controller
 from controller.config import PRESETS, load_config, shipped
-from controller.design import Design
+from controller.design import Design, design_of, under_envelope
 from controller.signals import SUPERVISOR, Verdict
 from hil.learning.evaluation import evaluate
 from hil.roads.generate import GENERATORS, paper_road
@@ -34,6 +34,7 @@ from hil.station.settings import load_station
 TURN_TICKS = 250
 TURN_NS = 100_000_000
 WIDTH = 64
+SAME_FORCE_N = 0.01
 
 
 def write_network(path, weights, force_n):
@@ -89,13 +90,13 @@ def record(config, policy, ticks, seed):
     return np.array(rows)
 
 
-def race(contenders, inputs):
+def race(contenders, inputs, turn_ns=TURN_NS):
     """Microseconds per call for each contender. A slow one leaves its turn once its time is up."""
     times = {name: [] for name in contenders}
     gc.disable()
     for first in range(0, len(inputs), TURN_TICKS):
         for name, call in contenders.items():
-            turn_ends = time.perf_counter_ns() + TURN_NS
+            turn_ends = time.perf_counter_ns() + turn_ns
             for item in inputs[first : first + TURN_TICKS]:
                 started = time.perf_counter_ns()
                 call(item)
@@ -115,9 +116,37 @@ def show(title, times):
         print(f"  {name:24} median {median:8.1f} µs   99th {tail:8.1f} µs{ratios}")
 
 
+def time_ticks(folder, ticks, seed):
+    """From the encoders to the force, on a known road. No tick may be skipped, so OSQP cannot take part."""
+    config = load_config("bench")
+    plate_m = road_m(config, ticks, seed)
+    for mood, policy in networks(folder, config).items():
+        supervisor = controller.load(config, policy, known_road=True)
+        rollout, inputs, forces_n = Rollout(supervisor, plate_m), [], [0.0]
+        readings_m = rollout.plants.sensed(supervisor.measures)[0]
+        for _ in range(rollout.ticks):
+            inputs.append((tuple(readings_m.tolist()), forces_n[-1]))
+            rollout.step()
+            forces_n.append(supervisor["force_n"].item())
+
+        supervisor.reset()
+        supervisor.ride(plate_m)
+        plain = PlainKnownRoad(supervisor.design, policy, plate_m)
+        contenders = {
+            "Jounce": lambda given, tick=supervisor.tick: tick(*given),
+            "plain stack": lambda given, tick=plain.tick: tick(*given),
+        }
+        show(f"tick, bench, known road, {mood} policy", race(contenders, inputs, np.inf))
+        assert supervisor["force_n"] == forces_n[-1], "the supervisor did not repeat its own ride"
+        plain = PlainKnownRoad(supervisor.design, policy, plate_m)
+        apart_n = np.abs([plain.tick(*given) for given in inputs] - np.array(forces_n[1:]))
+        print(f"  the forces are within {SAME_FORCE_N:g} N on {np.mean(apart_n < SAME_FORCE_N):.2%} of ticks")
+
+
 def time_steps(folder, ticks, seed):
+    """From a given state to the force, under the envelope."""
     for preset in PRESETS:
-        config = load_config(preset)
+        config = under_envelope(load_config(preset))
         for mood, policy in networks(folder, config).items():
             states = list(record(config, policy, ticks, seed)[:, :4].copy())
             supervisor = controller.load(config, policy)
@@ -126,7 +155,7 @@ def time_steps(folder, ticks, seed):
                 "plain stack": PlainStack(supervisor.design.sets, policy).step,
                 "plain stack on OSQP": PlainStack(supervisor.design.sets, policy, "osqp").step,
             }
-            show(f"step, {preset}, {mood} policy", race(contenders, states))
+            show(f"step, {preset}, envelope, {mood} policy", race(contenders, states))
 
 
 def time_gate(folder, ticks, seed, with_peers):
@@ -181,20 +210,31 @@ def time_evaluate(ticks, seed):
 
 
 def plain_episode(config, policy, road_m):
-    """The plain stack, with our own compiled plant and estimator around it. Returns its ticks."""
-    supervisor, stack = _stacks(config, policy)
-    rollout, state, force_n = Rollout(supervisor, road_m), supervisor.state[0], supervisor["force_n"]
+    """The plain stack, with our own compiled plant around it. Returns its ticks."""
+    design, supervisor, path = design_of(config), _ungated(config), shipped("models", config.policy)
+    rollout, force_n = Rollout(supervisor, road_m), supervisor["force_n"]
+    sensed = rollout.plants.sensed(supervisor.measures)[0]
+    stack = PlainKnownRoad(design, path, road_m) if design.knows_road and policy else _stack(config, path)
     for _ in range(rollout.ticks):
-        rollout.observe()
-        force_n[0] = stack.step(state) if policy else -stack.sets.gain @ state
+        if not policy:  # plain LQR, which has no gate
+            rollout.observe()
+            force_n[0] = -design.lqr_gain @ supervisor.state[0]
+        else:
+            force_n[0] = (
+                stack.tick(sensed.tolist(), force_n.item()) if design.knows_road else stack.step(sensed)
+            )
         rollout.advance()
     return rollout.ticks
 
 
 @cache
-def _stacks(config, policy):
-    supervisor = controller.load(config, None)
-    return supervisor, PlainStack(supervisor.design.sets, policy or shipped("models", config.policy))
+def _ungated(config):
+    return controller.load(config, None, gated=False)
+
+
+@cache
+def _stack(config, policy):
+    return PlainStack(design_of(config).sets, policy)
 
 
 def needed_by_highs(rows, bounds):
@@ -221,13 +261,19 @@ def needed_by_highs(rows, bounds):
 
 def time_design(seed):
     spring = 900 * np.random.default_rng(seed).uniform(1, 1.05)  # no margins are remembered for this plant
-    config, taken = load_config("bench", plant={"spring_n_per_m": spring}), []
-    for needed in (None, needed_by_highs):
+    config = load_config("bench", plant={"spring_n_per_m": spring})
+    builds = {
+        "known road": Design(config).build_sets,
+        "envelope": Design(under_envelope(config)).build_sets,
+        "envelope, HiGHS a row": partial(Design(under_envelope(config)).build_sets, needed=needed_by_highs),
+    }
+    taken = []
+    for name, build in builds.items():
         started = time.perf_counter()
-        rows = len(Design(config).build_sets(needed=needed).bounds)
+        rows = len(build().bounds)
         taken.append(time.perf_counter() - started)
-        print(f"design, bench, {'HiGHS a row' if needed else 'Jounce':12} {taken[-1]:6.2f} s, {rows} rows")
-    print(f"  {taken[1] / taken[0]:.1f} times ours")
+        print(f"design, bench, {name:22} {taken[-1]:6.2f} s, {rows} rows")
+    print(f"  {taken[2] / taken[1]:.1f} times ours")
 
 
 def main():
@@ -235,9 +281,11 @@ def main():
     parser.add_argument("--ticks", type=int, default=24_000)
     parser.add_argument("--seed", type=int, default=2027)
     parser.add_argument("--peers", action="store_true", help="needs `pip install cbfpy ampyc`")
-    parser.add_argument("--only", choices=["step", "gate", "evaluate", "design"])
+    parser.add_argument("--only", choices=["tick", "step", "gate", "evaluate", "design"])
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
+        if options.only in (None, "tick"):
+            time_ticks(folder, options.ticks, options.seed)
         if options.only in (None, "step"):
             time_steps(folder, options.ticks, options.seed)
         if options.only in (None, "gate"):

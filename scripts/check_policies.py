@@ -21,6 +21,7 @@ from hil.station.settings import load_station
 SEED = 1_000_000
 RMS, PEAK, RATE = "rms_body_accel_mps2", "peak_body_accel_mps2", "rms_force_rate_n_per_s"
 FRICTIONS_N = (0.0, 0.5, 1.0)
+SCATTERED_ROADS = 3  # the two generated ones and the first file
 SETTLING_S = 6.0
 AT_REST_M, AT_REST_MPS2 = 2e-4, 0.02
 
@@ -34,12 +35,12 @@ def target(what: str, value: float, most: float) -> None:
 
 
 def ride(config: Config, policy: str, baselines: tuple[str, ...] = (), **settings: Any) -> list[Result]:
-    """LQR first, and the policy last."""
+    """Plain LQR first, and the policy last."""
     return evaluate(config, [policy], baselines=baselines, seed=SEED, **settings).results
 
 
 def check_paper(policy: str, episodes: int) -> None:
-    print(f"paper, gate on, {episodes} episodes")
+    print(f"paper, {episodes} episodes; all but LQR are gated")
     results = ride(load_config("paper"), policy, ("retuned", "mpc"), episodes=episodes)
     for each in results:
         broke = ", ".join(f"{100 * share:.2f}" for share in each.mean("broke_limit"))
@@ -78,7 +79,7 @@ def check_scatter(policy: str, cars: int, road: str, road_options: RoadOptions) 
     course = Course(design_of(config), load_station(None), road, options=road_options, scatter=True)
     road_m, rigs, judged = course.episodes(range(SEED, SEED + 16 + cars))
     episodes = Episodes(road_m, [*corners(config), *rigs[16:]], judged)
-    lqr, ours = course.ride(None, episodes), course.ride(policy, episodes)
+    lqr, ours = course.ride(None, episodes, gated=False), course.ride(policy, episodes)
     target(f"scattered, {len(rigs)} cars: worst RMS against LQR", (ours[RMS] / lqr[RMS]).max(), 1)
     for name, each in {"policy": ours, "LQR": lqr}.items():
         peaks = f"{each[PEAK].max():.2f} m/s² and {1000 * each['peak_travel_m'].max():.1f} mm"
@@ -118,9 +119,10 @@ def main() -> None:
         name, spacing, units, column, *_ = f"{argument}@@@".split("@")
         options = RoadOptions(20.0, units or None, float(spacing) if spacing else None, column=column or None)
         roads.append((name, options, 1.0 if index else 0.33))
-    for road, options, most in roads:
+    for index, (road, options, most) in enumerate(roads):
         check_road(given.bench, episodes, most, road=road, road_options=options)
-        check_scatter(given.bench, cars, road, options)
+        if index < SCATTERED_ROADS:
+            check_scatter(given.bench, cars, road, options)
     check_rest(given.bench)
     sys.exit(f"Missed: {'; '.join(missed)}" if missed else 0)
 

@@ -26,6 +26,14 @@ from mutants_explained import EXPLAINED
 ROOT = Path(__file__).parents[1]
 PACKAGES = ("controller", "hil")
 ENDLESS_S, ENDLESS_TIMES = 5, 5  # a test that takes so much longer than it did is in a loop
+OPTIONS = [
+    "-x",
+    "--tb=no",
+    "--assert=plain",
+    "--noconftest",
+    "--disable-plugin-autoload",
+    "-pno:cacheprovider",
+]
 GATE_TESTS, KNOWN_TESTS = "control/test_gate.py", "control/test_known_gate.py"
 TARGETS = {
     "controller.gate.check": [GATE_TESTS],
@@ -123,7 +131,7 @@ class Target:
         self.line = None  # that is broken
 
     def passes(self, tree, line=None):
-        self.line, options = line, "-x --tb=no --assert=plain --noconftest --disable-plugin-autoload".split()
+        self.line = line
         names = {key: value for key, value in self.original.items() if key.startswith("__")}
         try:
             exec(compile(tree, self.module.__name__, "exec"), names)
@@ -132,7 +140,7 @@ class Target:
             return False
         files = [str(ROOT / "tests" / name) for name in self.files]
         with contextlib.redirect_stdout(io.StringIO()):
-            passed = pytest.main([*options, "-p", "no:cacheprovider", *files], plugins=[self]) == 0
+            passed = pytest.main([*OPTIONS, *files], plugins=[self]) == 0
         self._install(self.original)
         return passed
 
@@ -191,7 +199,9 @@ def unexplained_survivors(name, lines):
     for _ in range(2):  # the first time, other modules are compiled
         assert target.passes(target.tree), f"the tests of {name} fail with no mutation"
     gc.freeze()  # pytest collects garbage several times in each run
-    results = [(line, change, target.passes(tree, line)) for line, change, tree in mutants(target.tree, lines)]
+    results = [
+        (line, change, target.passes(tree, line)) for line, change, tree in mutants(target.tree, lines)
+    ]
     survivors = [(line, change) for line, change, survived in results if survived]
     assert target.passes(target.tree, -1), f"a mutant of {name} spoiled the tests for those after it"
     print(f"{name}: {len(results)} mutants, {len(survivors)} survived")

@@ -11,8 +11,11 @@ from pathlib import Path
 import command
 import pytest
 import typer
+import yaml
 
+from controller.config import load_config
 from hil.cli.app import build_app
+from hil.learning.evaluation import evaluate
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -47,6 +50,23 @@ def test_examples_work(page, tmp_path, monkeypatch, capfd):
             for program, *arguments in commands(block):
                 status, _, errors = command.call(capfd, *arguments)
                 assert (program, status) == ("jounce", 0), errors
+
+
+def test_the_student_labs_questions_on_the_gate_have_their_answers():
+    def ride(weights):
+        plain, gated = evaluate(load_config(**weights), ["lqr"], baselines=[], duration_s=3, jobs=1).results
+        return plain.measures, gated.measures
+
+    page = (ROOT / "docs/student-lab.md").read_text(encoding="utf-8")
+    mine, still = (
+        {"lqr": yaml.safe_load(text)["lqr"]} for text in re.findall(r"(?s)```yaml\n(.*?)```", page)
+    )
+    for weights in ({}, mine):
+        plain, gated = ride(weights)
+        assert (gated["overridden"], gated["rms_body_accel_mps2"]) == (0, plain["rms_body_accel_mps2"])
+    plain, gated = ride(still)
+    assert gated["peak_travel_m"] < 0.017 < 0.019 < plain["peak_travel_m"]
+    assert plain["peak_body_accel_mps2"] > 4 * gated["peak_body_accel_mps2"]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

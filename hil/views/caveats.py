@@ -24,9 +24,10 @@ def why_withdrawn(run: Run) -> str | None:
     if not run.trial.policy.output:
         return None
     for piece in run.pieces():
-        for name, cause in MONITORS.items():
-            if name in run and (fired := piece[name] > 0).any():  # an earlier release had fewer monitors
-                return f"At {piece['time_s'][fired][0]:.2f} s {cause}."
+        # An earlier release had fewer monitors.
+        if fired := [(piece[name].argmax(), name) for name in MONITORS if name in run and piece[name].any()]:
+            row, name = min(fired)
+            return f"At {piece['time_s'][row]:.2f} s {MONITORS[name]}."
     return None
 
 

@@ -15,7 +15,7 @@ either_way = pytest.mark.parametrize("side", [-1, 1])
 def watch(
     travel_m=0.0, road_m=0.0, tyre_m=0.0, *, body_m=None, ahead_m=0.0, current_a=0.0, force_n=0.0, step=1
 ):
-    """The first fault's time in ms and its words, or None. Each signal is a number, or one for each sample."""
+    """The first fault's time in ms and its words, or None. A signal is a number, or one for each sample."""
     body_m = road_m + tyre_m + travel_m if body_m is None else body_m
     signals = np.broadcast_arrays(travel_m, road_m, body_m, road_m + ahead_m, current_a, force_n)
     monitors = Monitors(CONFIG, STATION)

@@ -262,3 +262,13 @@ def test_bad_input_is_refused_and_nothing_lost(jounce, lqr_run, tmp_path, argume
 def test_the_docs_name_every_metric():
     manual = (Path(__file__).parents[2] / "docs/reports.md").read_text(encoding="utf-8")
     assert [name for name in METRICS if f"`{name}`" not in manual] == []
+
+
+def test_a_plate_that_strays_is_named_and_drawn(jounce):
+    Path("strict.yaml").write_text("extends: bench\ngate: {tracking_error_m: 2.0e-5}")
+    said = jounce("dry-run", "--config", "strict.yaml", "--rig", "worn", "--duration", "2", "--out", "run")
+    run, report = load_run("run"), Path("run", "report.html")
+    first_s = run["time_s"][run["tracking_failed"] > 0][0]
+    for text in (said, report.read_text(encoding="utf-8")):
+        assert f"At {first_s:.2f} s the road plate strayed from its forecast" in " ".join(text.split())
+    assert charts_in(report)["tracking"]["limits"] == [pytest.approx(0.02)]
