@@ -17,21 +17,19 @@ from scipy.stats import binom
 import controller
 from controller.arrays import Floats
 from controller.config import Config, load_config
-from controller.design import design_of
 from controller.model import OUTPUTS, output_bounds
 from controller.policies.hostile import HOSTILE
-from controller.signals import as_matrix
+from controller.signals import BOUNDED, as_matrix
 from hil.identification import identify, read_logs, run_experiment, save
 from hil.identification.fit import CONFIDENCE
 from hil.identification.parameters import Parameters
 from hil.simulation.rollout import Rollout
-from hil.station.kinds import station_kind
 from hil.station.prepare import prepare_road
 from hil.station.settings import load_station
 
 SCATTER = 0.3
 FRICTION_N = (0.1, 0.6)
-DELAY_TICKS = (0, 2.5)  # the vendor's road servo is unstable with much more
+DELAY_TICKS = (0, 2.25)  # the vendor's road servo oscillates with much more
 ROADS = ("square", "iso-e")
 TOLERANCES = {
     "wheel_mass_kg": 0.03,
@@ -50,7 +48,6 @@ class Trial(NamedTuple):
     delay_is_allowed_for: bool
     fit_percent: float
     fit_s: float
-    jump_mps: float
     limit_shares: Floats  # the most of each limit that a hostile policy reached
     model_error: float
 
@@ -66,17 +63,17 @@ def scattered(seed: int) -> Config:
 
 def attack(config: Config, rig: Config, duration_s: float, seed: int) -> tuple[Floats, float]:
     """Every hostile policy on every road, with the monitor watching but never withdrawing them."""
-    station, roads_m = load_station(), []
-    for name in ROADS:
-        road = prepare_road(name, config, station, duration_s=duration_s, seed=seed)
-        plate_m = station_kind(rig, station).follow(road.height_m)
-        roads_m += [plate_m / design_of(config).envelope_ratio(plate_m)] * len(
-            HOSTILE
-        )  # on the envelope's very edge
+    station = load_station()
+    roads = [prepare_road(name, config, station, duration_s=duration_s, seed=seed) for name in ROADS]
+    roads_m = np.repeat([road.height_m for road in roads], len(HOSTILE), axis=0)
     policies = [create(config, seed) for _ in ROADS for create in HOSTILE.values()]
-    watching = load_config(config, gate={"withdraw_on_model_error": False})
-    supervisor = controller.load(watching, policy=None, episodes=len(policies))
-    rollout = Rollout(supervisor, np.array(roads_m), [rig] * len(policies))
+    watching, count = load_config(config, gate={"withdraw_on_model_error": False}), len(policies)
+    supervisor = controller.load(watching, policy=None, episodes=count, known_road=True)
+    # The encoders are zeroed as far off balance as friction can hold the plates, either way in turn.
+    stuck_m = rig.simulation.friction_n / rig.simulated_plant.spring_n_per_m * (-1) ** np.arange(count)
+    rollout = Rollout(
+        supervisor, roads_m, [rig] * count, plates=[station.road_plate] * count, stuck_m=stuck_m
+    )
     outputs, model_error = [], 0.0
     for _ in range(rollout.ticks):
         rollout.observe()
@@ -85,8 +82,12 @@ def attack(config: Config, rig: Config, duration_s: float, seed: int) -> tuple[F
         )
         model_error = max(model_error, supervisor["model_error"].max())
         outputs.append(as_matrix(rollout.advance()).copy())
+    lowest, highest = np.min(outputs, axis=(0, 1)), np.max(outputs, axis=(0, 1))
+    for name in BOUNDED.names:  # between the ticks too
+        lowest[OUTPUTS.index(name)] = rollout.plants.extremes[f"lowest_{name}"].min()
+        highest[OUTPUTS.index(name)] = rollout.plants.extremes[f"highest_{name}"].max()
     low, high = output_bounds(config.limits)
-    return np.maximum(np.min(outputs, axis=(0, 1)) / low, np.max(outputs, axis=(0, 1)) / high), model_error
+    return np.maximum(lowest / low, highest / high), model_error
 
 
 def trial(seed: int, experiment_s: float, attack_s: float) -> Trial:
@@ -111,13 +112,12 @@ def trial(seed: int, experiment_s: float, attack_s: float) -> Trial:
         abs(delay_ticks - sensing.delay_ticks) <= sensing.delay_error_ticks + 0.005,  # it is rounded
         min(result.fit.fit_percent.values()),
         fit_s,
-        config.envelope.jump_mps,
         *attack(config, rig, attack_s, seed),
     )
 
 
 def report(trials: list[Trial]) -> bool:
-    truth, estimate, error, allowed, fit_percent, fit_s, jump_mps, shares, model_error = map(
+    truth, estimate, error, allowed, fit_percent, fit_s, shares, model_error = map(
         np.array, zip(*trials, strict=True)
     )
     covered = np.abs(estimate - truth) <= error
@@ -135,7 +135,6 @@ def report(trials: list[Trial]) -> bool:
     print(f"{CONFIDENCE:.0%} intervals covered {covered.mean():.1%}; lowest fit {fit_percent.min():.1f} %")
     print(f"Delays within the config's bound: {allowed.sum()}")
     print(f"Processor time of a fit: median {np.median(fit_s):.1f} s, longest {fit_s.max():.1f} s")
-    print(f"Envelopes: {jump_mps.min():g} to {jump_mps.max():g} m/s, median {np.median(jump_mps):g}")
     reached = ", ".join(
         f"{name} {share:.1%}" for name, share in zip(OUTPUTS, shares.max(axis=0), strict=True)
     )
@@ -156,7 +155,9 @@ def main() -> None:
     trials = []
     for seed in range(arguments.seed, arguments.seed + arguments.rigs):
         trials.append(last := trial(seed, arguments.experiment, arguments.attack))
-        print(f"rig {seed}: fit {last.fit_percent:.1f} %, envelope {last.jump_mps:g} m/s", flush=True)
+        print(
+            f"rig {seed}: fit {last.fit_percent:.1f} %, {last.limit_shares.max():.1%} of a limit", flush=True
+        )
     sys.exit(not report(trials))
 
 

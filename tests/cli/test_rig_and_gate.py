@@ -149,3 +149,17 @@ def test_a_gain_rides_as_the_weights_that_give_it(tmp_path):
     assert np.ptp(first["force_n"]) > 1
     np.testing.assert_array_equal(first["force_n"], second["force_n"])
     assert verify(hil.load_run(first.folder)).ok and verify(hil.load_run(second.folder)).ok
+
+
+def test_an_unstable_lqr_is_named_and_the_gate_holds_it(jounce):
+    Path("own.yaml").write_text("extends: bench\nlqr: {gain: [0, -60, 0, 0]}\n")
+    asked = "--config", "own.yaml", "--policy", "lqr", "--duration", 2, "--json"
+    status, answer, err = jounce("dry-run", *asked, "--out", "run")
+    assert status == 0 and "LQR is unstable" in err and answer["verdicts"]["corrected"]
+    assert answer["ride"]["lqr"]["peak_travel_m"] > 0.017 > answer["ride"]["this"]["peak_travel_m"]
+    json.dumps(answer, allow_nan=False)
+    assert "LQR is unstable" in Path("run/report.html").read_text(encoding="utf-8")
+    assert verify(hil.load_run("run")).ok
+
+    status, answer, _ = jounce("evaluate", *asked, "--baselines", "passive")
+    assert status == 0 and "LQR is unstable" in answer["notes"][0]
