@@ -106,7 +106,8 @@ class Design:
 
     @cached_property
     def margins(self) -> Margins:
-        return margins.find_margins(self.closed_loop, self.config.envelope, self.model.tick_s)
+        offset = margins.zero_offset(self.model.continuous, self.config.uncertainty.off_balance_n)
+        return margins.find_margins(self.closed_loop, self.config.envelope, self.model.tick_s, offset)
 
     @cached_property
     def key(self) -> str:

@@ -15,6 +15,7 @@ each term:
     road       w̄ Σ |h(j)| over the worst stretch as long as a jump,  +  Φ⁻¹(β) σ √Σ h(j)²  for its noise
     coming     Σ_j |H(j)| v̄
     inherited  Σ_i |C A^k E A^i B| v̄, since e = E s, and s is the sum of all past inputs' responses
+    offset     what the outputs already were when the encoders were zeroed
 """
 
 from statistics import NormalDist
@@ -26,7 +27,7 @@ from controller.arrays import Floats
 from controller.config import Envelope, Uncertainty, ticks_covering
 from controller.errors import InputError
 from controller.kalman import Filter
-from controller.model import BETWEEN_PLATES, OUTPUTS, OutputBounds
+from controller.model import BETWEEN_PLATES, OUTPUTS, Model, OutputBounds
 
 SETTLED = 1e-12  # responses are followed until they have shrunk by this much, far below the sets' back-off
 MAX_SETTLING_TICKS = 2**17
@@ -121,7 +122,7 @@ def decay(a: Floats) -> Floats:
     return powers[: np.flatnonzero(np.abs(powers).max(axis=(1, 2)) > SETTLED)[-1] + 2]
 
 
-def find_margins(loop: ClosedLoop, envelope: Envelope, tick_s: float) -> Margins:
+def find_margins(loop: ClosedLoop, envelope: Envelope, tick_s: float, offset: Floats) -> Margins:
     powers = decay(loop.a)
     free = loop.c @ powers  # C A^k, [look-ahead, output, s]
     h = np.concatenate([np.zeros((1, len(loop.c))), free @ loop.b_road])
@@ -138,9 +139,14 @@ def find_margins(loop: ClosedLoop, envelope: Envelope, tick_s: float) -> Margins
         noise=NormalDist().inv_cdf(envelope.confidence)
         * envelope.noise_std_mps
         * np.sqrt(np.cumsum(h**2, axis=0)),
-        other=coming + np.reshape(inherited, coming.shape),
+        other=coming + np.reshape(inherited, coming.shape) + offset,
         jump_mps=envelope.jump_mps,
     )
+
+
+def zero_offset(plant: Model, off_balance_n: float) -> Floats:
+    """|C A⁻¹ Bp p|: how far the outputs were from zero when the encoders were zeroed, held there by p."""
+    return np.abs(plant.c @ np.linalg.solve(plant.a, plant.b_push @ BETWEEN_PLATES)) * off_balance_n
 
 
 def _past_errors(loop: ClosedLoop, powers: Floats) -> Floats:

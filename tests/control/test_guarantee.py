@@ -107,3 +107,15 @@ def test_a_policy_that_scribbles_on_its_inputs_cannot_fool_the_gate():
     rides = [simulate(controller.load(config, policy), road_m) for policy in (Scribbler(), lambda _: 30.0)]
     assert not rides[0].broke_limit.any()
     assert np.array_equal(rides[0].outputs, rides[1].outputs)
+
+
+@pytest.mark.parametrize("side", [1, -1])
+def test_the_envelope_allows_for_a_zero_that_was_taken_off_balance(side):
+    config = load_config(
+        uncertainty={"friction_n": 1.0, "off_balance_n": 1.0},
+        envelope={"jump_mps": 0.05},
+        simulation={"friction_n": 1.0},
+    )
+    supervisor = controller.load(config, lambda _: 60.0 * side)
+    traces = simulate(supervisor, np.zeros(1200), stuck_m=side * 0.99 / 900)
+    assert 0.015 < np.abs(traces.outputs["travel_m"]).max() <= 0.017
