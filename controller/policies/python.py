@@ -55,7 +55,9 @@ class PythonPolicy(Policy):
         for episode, function in enumerate(self._functions):
             try:
                 value = function(inputs[episode], **self._keywords)
-                self._force_n[episode] = value if type(value) is float else float(np.asarray(value).item())
+                self._force_n[episode] = (
+                    value if isinstance(value, float) else float(np.asarray(value).item())
+                )
             except (Exception, SystemExit) as error:
                 self._force_n[episode], self.last_error = np.nan, with_place(error)
         return self._force_n

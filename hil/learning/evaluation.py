@@ -250,7 +250,7 @@ def _load(
 ) -> dict[str, Any]:
     """Each policy by a name of its own, tried once here so that a bad one is refused before any work."""
     named: dict[str, Any] = {}
-    tried = [course.supervisor(copy.deepcopy(source), 1) for source in sources]
+    tried = [course.supervisor(copy.deepcopy(source), 1, gated=False) for source in sources]
     require_one_total([supervisor.policy for supervisor in tried], output)
     for source, supervisor in zip(sources, tried, strict=True):
         with redirect_stdout(sys.stderr):

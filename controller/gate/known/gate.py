@@ -216,7 +216,8 @@ def _bound(
     signs, per_step, unless_gentle = rules.by_row[0], rules.by_row[1], rules.by_row[2]
     for row in range(len(bounds)):
         place = start + rules.places[row]
-        reference = flat[place if place < len(flat) else place - len(flat)]
+        # Unsigned, or each index is first tested for counting from the end.
+        reference = flat[np.uintp(place if place < len(flat) else place - len(flat))]
         limit = min(fixed[row] - per_step[row] * step_n, gentle + unless_gentle[row])
         bounds[row] = limit - signs[row] * reference
     if step_n > rules.largest_step_n + SAME_ACTION_N:  # past what the margins were found for: admit nothing
