@@ -1,7 +1,8 @@
 """Estimator → policy → fade and budget → gate, for one episode or a batch of them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numba import njit
@@ -14,11 +15,16 @@ from controller.errors import InputError
 from controller.estimator import Estimator
 from controller.gate.gate import Gate
 from controller.model import STATES
-from controller.policies.base import PolicyOutput, checked_output, signals_for, with_place
+from controller.policies.base import PolicyOutput, checked_output
+from controller.policies.inputs import Inputs
 from controller.policies.loading import FROM_CONFIG, PolicySource, is_passive, load_policy
+from controller.policies.naming import ACCELEROMETER, parse_inputs
+from controller.policies.parameters import Change, Tuning
+from controller.policies.schedule import Schedule
 from controller.sets import Progress
 from controller.signals import (
     DECISION,
+    POLICY_INPUTS,
     PROPOSAL,
     SUPERVISOR,
     TRACKING,
@@ -68,12 +74,18 @@ class Supervisor:
         self._use(self._sensors)
         self._adjustment_n, self._force_n = self["proposed_n"], self["force_n"]
         self._output_n, self._lqr_n, self._total_n, self._nothing = np.zeros((4, episodes))
+        self.accel_mps2 = np.zeros(episodes)
         self._gain = design.lqr_gain * (not self.passive)
         self._gives_total = self.policy is not None and self.policy_output == "total"
         self._withdraw_on_model_error = config.gate.withdraw_on_model_error
-        seen = signals_for(self.policy.inputs, self.policy.name) if self.policy else []
-        self._policy_columns = np.array([SUPERVISOR.names.index(name) for name in seen], dtype=np.intp)
-        if self.policy and "budget_n" in seen and config.budget.force_rms_n is None:
+        name, ranges = (self.policy.name, self.policy.parameters) if self.policy else ("LQR alone", {})
+        self._tuning = Tuning(design, name, ranges, self.passive)
+        self.show(self.policy.inputs if self.policy else STATES, name)
+        schedule = Schedule(self.policy, config.rate_hz, episodes) if self.policy else None
+        self._schedule = schedule if schedule and schedule.is_slow else None
+        answered = self._schedule or self.policy
+        self.own = answered.own if answered else np.zeros((episodes, 0))  # the policy's own signals
+        if self.policy and "budget_n" in self._shown and config.budget.force_rms_n is None:
             raise InputError(
                 f"{self.policy.name} rides to a budget; give one with --budget or budget.force_rms_n"
             )
@@ -117,9 +129,50 @@ class Supervisor:
     def reset(self, episodes: Selection = slice(None)) -> None:
         """To rest, and on a known road to a flat one."""
         self._proposals[episodes] = self._decisions[episodes] = 0
-        for stage in self._sensors, self._given, self._store, self._road_gate, self._gate, self.policy:
+        self.accel_mps2[episodes] = np.nan
+        gates, slow = (self._road_gate, self._gate), (self._inputs, self._schedule)
+        for stage in self._sensors, self._given, self._store, *gates, *slow, self.policy:
             if stage:
                 stage.reset(episodes)
+
+    def close(self) -> None:
+        """After a trial."""
+        if self.policy:
+            self.policy.close()
+
+    def show(self, inputs: Sequence[str], asker: str) -> None:
+        """Choose what `inputs()` gives. Only what is not among the signals costs anything on each tick."""
+        wanted = parse_inputs(inputs, asker)
+        self._shown, self._sees_state = {each.name for each in wanted}, tuple(inputs) == STATES
+        now = [POLICY_INPUTS[name] for name, ahead_s in wanted if name in POLICY_INPUTS and not ahead_s]
+        self._columns = np.array([SUPERVISOR.names.index(name) for name in now], dtype=np.intp)
+        self._inputs = Inputs(wanted, self.config.rate_hz, self.episodes) if len(now) < len(wanted) else None
+
+    @property
+    def reads_accelerometer(self) -> bool:
+        """If so, fill in `accel_mps2` [episodes] before each `tick` or `observe`."""
+        return ACCELEROMETER in self._shown
+
+    def command(self, road_m: Floats) -> None:
+        """Tell a policy that looks ahead of the commanded road, [ticks] or [episodes, ticks]."""
+        if self._inputs:
+            self._inputs.command(road_m)
+
+    def inputs(self) -> Floats:
+        """A copy of what the policy asked to see, [episodes, inputs]."""
+        if self._sees_state:  # as most do, and it is the quickest to copy
+            return self._estimator.state.copy()
+        return self._inputs.values.copy() if self._inputs else self.signals().take(self._columns, axis=1)
+
+    def set(self, /, lqr: Mapping[str, Any] | None = None, **values: float) -> None:
+        """Change the policy's parameters, or keys of the config's `lqr`, from the next tick on."""
+        self.apply(self._tuning.checked(values, lqr))
+
+    def apply(self, change: Change) -> None:
+        if self.policy:
+            self.policy.change(change.values)
+        if change.lqr_gain:
+            self._gain[:] = change.lqr_gain
 
     def ride(self, plate_m: Stream, episode: int = 0) -> None:
         """After `reset`, tell a gate that knows the road of the plate's forecast height on each tick."""
@@ -137,6 +190,8 @@ class Supervisor:
         """
         if self._road_gate:
             raise InputError("`step` is not told of the road; load the supervisor without `known_road`")
+        if self._inputs and self.reads_accelerometer and np.isnan(self.accel_mps2).any():
+            raise InputError("the policy reads the accelerometer; set `accel_mps2[:]` before each `step`")
         try:
             given = np.array([state if isinstance(state, np.ndarray) else [*state]], dtype=float)
         except (TypeError, ValueError):
@@ -163,17 +218,13 @@ class Supervisor:
         """The policy's output for each episode: NaN where it failed, and zero without a policy."""
         if self.policy is None:
             return self._nothing
-        sees_state = self.policy.inputs == STATES  # as most do, and it is the quickest to copy
-        inputs = self.state.copy() if sees_state else self.signals().take(self._policy_columns, axis=1)
-        try:
-            self._output_n[:] = self.policy.propose(inputs)
-        except (Exception, SystemExit) as error:
-            self._output_n[:], self.policy.last_error = np.nan, with_place(error)
-        return self._output_n
+        if self._schedule:
+            return self._schedule.propose(self.inputs)
+        return self.policy.propose_into(self._output_n, self.inputs())
 
     def require_working_policy(self) -> None:
         """Refuse a policy that fails on its first call, at rest. That uses it up, so try a copy."""
-        if self.policy and not np.isfinite(self.propose()).all():
+        if self.policy and not np.isfinite(self.policy.propose_into(self._output_n, self.inputs())).all():
             cause = self.policy.last_error or NOT_FINITE
             raise InputError(f"the policy {self.policy.name} fails on its first call: {cause}")
 
@@ -198,6 +249,11 @@ class Supervisor:
         if estimator is not self._estimator:
             self._use(estimator)
         self._store.charge(self._force_n, elapsed_ticks)
+        if self._inputs:
+            estimated = estimator.state, estimator.observed, self._store.records
+            self._inputs.update(*estimated, measured, self.accel_mps2, written_n, elapsed_ticks)
+        if self._schedule:
+            self._schedule.tick += elapsed_ticks
 
     def _decide(self, authority: float, elapsed_ticks: int) -> Decision:
         decisions = self.act(self.propose() if authority else self._nothing, authority, elapsed_ticks)

@@ -80,6 +80,47 @@ def tick(size):
             print(f"{name} policy, {pace}: {spread(tick_us)}; the 99th percentile fills {fills_hz:.0f} Hz")
 
 
+class Busy:
+    """A policy with 20 inputs of every kind, and 8 signals of its own."""
+
+    now = ("body_velocity_mps", "measured_travel_m", "measured_body_m", "body_accel_mps2", "applied_force_n")
+    inputs = (*now, *(f"{name}@{ago_s}" for name in now for ago_s in (-0.01, -0.1)), "time_s")
+    inputs += tuple(f"road_m@{ahead_s}" for ahead_s in (0.05, 0.1, 0.2, 0.4))
+    signals = tuple("abcdefgh")
+
+    def __call__(self, inputs):
+        self.a, self.b, self.c, self.d, self.e, self.f, self.g, self.h = inputs[:8].tolist()
+        return -20 * self.a
+
+
+def inputs(size):
+    """A paced tick with 20 inputs and 8 own signals, beside the same law alone. Target: 99 % under 100 µs."""
+    for name, policy in {"the state": lambda state: -20 * state[1], "20 inputs, 8 signals": Busy}.items():
+        run = hil.run(driver=Stopwatch, policy=policy, duration_s=30 * size, realtime=True, report=False)
+        print(f"{name}: {spread(run['late_us'][1:])}; {run.outcome.policy_error or 'never withdrawn'}")
+
+
+def beside(size):
+    """A policy beside the loop that oversleeps. Target: no more ticks missed than with no sleep."""
+
+    class Sleeper:
+        inputs, rate_hz, latency_s = ("time_s",), 100, 0.01
+
+        def __init__(self, sleep_s):
+            self.sleep_s = sleep_s
+
+        def __call__(self, inputs):
+            time.sleep(self.sleep_s * (inputs[0] >= 0.5))
+            return 0.0
+
+    for sleep_s in (0, 0.03, 1e6):
+        run = hil.run(policy=Sleeper(sleep_s), duration_s=1 + 10 * size, realtime=True, report=False)
+        missed = run.outcome.timing.missed_ticks
+        print(
+            f"sleeping {sleep_s:g} s: {missed} ticks missed; {run.outcome.policy_error or 'never withdrawn'}"
+        )
+
+
 def rates(size):
     """Paced runs under a hostile policy, each faster than the last. The simulated station shares the tick."""
     for rate_hz in (1000, 2000, 4000, 5000, 6000, 8000, 10_000):
@@ -214,7 +255,7 @@ def soak(size):
 if __name__ == "__main__":
     parts = {
         part.__name__.replace("_", "-"): part
-        for part in (tick, rates, lateness, dry_run, start_up, session, soak)
+        for part in (tick, inputs, beside, rates, lateness, dry_run, start_up, session, soak)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), metavar="|".join(parts))

@@ -77,7 +77,7 @@ def check_scatter(policy: str, cars: int, road: str, road_options: RoadOptions) 
     """The 16 corners, and cars drawn inside them, each against LQR on the same car."""
     config = load_config(gate={"withdraw_on_model_error": False})
     course = Course(design_of(config), load_station(None), road, options=road_options, scatter=True)
-    road_m, rigs, judged = course.episodes(range(SEED, SEED + 16 + cars))
+    road_m, rigs, judged, _ = course.episodes(range(SEED, SEED + 16 + cars))
     episodes = Episodes(road_m, [*corners(config), *rigs[16:]], judged)
     lqr, ours = course.ride(None, episodes, gated=False), course.ride(policy, episodes)
     target(f"scattered, {len(rigs)} cars: worst RMS against LQR", (ours[RMS] / lqr[RMS]).max(), 1)

@@ -3,17 +3,20 @@
 import os
 from pathlib import Path
 
-from controller.config import Config, shipped
+from controller.config import Config, Lqr, shipped
+from controller.design import design_of
 from controller.errors import InputError, did_you_mean
 from controller.policies.base import Policy
-from controller.policies.python import Function, PythonPolicy, load_python_policy
-from controller.specs import TOTAL, PolicyName, WithArguments, parse_spec
+from controller.policies.parameters import retuned
+from controller.policies.python import Function, PythonPolicy, defined_in
+from controller.policies.systems import Linear, LinearPolicy, is_system, read_system, with_settings
+from controller.specs import TOTAL, PolicyName, Spec, WithArguments, parse_spec, split_arguments
 
 FROM_CONFIG = "<the config's>"
 NO_POLICY = ("none", "lqr")
 PASSIVE = "passive"
 
-PolicySource = str | Path | Function | WithArguments | Policy | None
+PolicySource = str | Path | Function | WithArguments | Linear | Policy | None
 
 
 def is_passive(source: PolicySource) -> bool:
@@ -29,23 +32,61 @@ def load_policy(source: PolicySource, config: Config, episodes: int = 1) -> Poli
         if policy := load_policy(source[len(TOTAL) :], config, episodes):
             policy.output = "total"
         return policy
-    if source is None or str(source).lower() in (*NO_POLICY, PASSIVE):
+    if source is None or (isinstance(source, str | Path) and str(source).lower() in (*NO_POLICY, PASSIVE)):
         return None
     if isinstance(source, Policy):
         return source
     if isinstance(source, WithArguments):
         return PythonPolicy(source.function, episodes, str(source), None, source.arguments)
+    if isinstance(source, Linear) or is_system(source):
+        return LinearPolicy(source, config.rate_hz, episodes, "linear system", None)
     if not isinstance(source, str | Path):
         return PythonPolicy(source, episodes)
     _, file, call = PolicyName.of(str(source))
     if call is not None:
-        return load_python_policy(Path(file), parse_spec(call), episodes)
-    for path in (Path(source), shipped("models", str(source))):
-        if os.path.isfile(path):  # noqa: PTH113 (never raises)
+        return _from_python(Path(file), parse_spec(call), config, episodes)
+    spec = Spec(file) if _is_file(file) else _with_arguments(file)
+    if spec.name.endswith(".py"):
+        raise InputError(f"no policy {file!r}: arguments follow a Python name, as in file.py:Name(gain=40)")
+    if spec.name.lower() == "lqr":
+        return _other_lqr(spec, config, episodes)
+    for path in (Path(spec.name), shipped("models", spec.name)):
+        if _is_file(path) and path.suffix.lower() == ".mat":
+            system = with_settings(read_system(path), path.name, spec.arguments)
+            return LinearPolicy(system, config.rate_hz, episodes, str(Spec(path.name, spec.arguments)), path)
+        if _is_file(path):
             from controller.policies.onnx import OnnxPolicy  # onnxruntime loads only when it is needed
 
-            return OnnxPolicy(path, config, episodes)
-    if file.endswith(")"):
-        raise InputError(f"no policy {file!r}: arguments follow a Python name, as in file.py:Name(gain=40)")
-    hint = did_you_mean(Path(source), ".onnx")
-    raise InputError(f"no policy {str(source)!r}: give an ONNX file, file.py:Name, lqr or passive{hint}")
+            return OnnxPolicy(path, config, episodes, spec.arguments)
+    hint = did_you_mean(Path(spec.name), ".onnx")
+    raise InputError(f"no policy {spec.name!r}: give an ONNX or MAT file, file.py:Name, lqr or passive{hint}")
+
+
+def _is_file(path: str | Path) -> bool:
+    return os.path.isfile(path)  # noqa: PTH113 (never raises)
+
+
+def _with_arguments(text: str) -> Spec:
+    name, arguments = split_arguments(text)
+    return Spec(name, parse_spec(Path(name).suffix + arguments).arguments if arguments else {})
+
+
+def _from_python(path: Path, spec: Spec, config: Config, episodes: int) -> Policy:
+    example = shipped("models", "").parent / path  # the two folders are installed side by side
+    if path.parent == Path("examples") and not _is_file(path) and _is_file(example):
+        path = example
+    thing, name = defined_in(path, spec.name), f"{path.name}:{spec}"
+    if is_system(thing):
+        return LinearPolicy(
+            with_settings(thing, spec.name, spec.arguments), config.rate_hz, episodes, name, path
+        )
+    return PythonPolicy(thing, episodes, name, path, spec.arguments)
+
+
+def _other_lqr(spec: Spec, config: Config, episodes: int) -> Policy:
+    """`lqr(force_weight=0.02)`: a policy like any other, so the config's LQR stays the baseline."""
+    spec.require_among(Lqr.model_fields)
+    _, gain = retuned(design_of(config), config.lqr, spec.arguments)
+    return LinearPolicy(
+        Linear(([], [], [], -gain), output="total"), config.rate_hz, episodes, str(spec), None
+    )

@@ -1,29 +1,29 @@
-"""A policy in one ONNX file: float32 [batch, inputs] in and [batch, 1] out, in SI units."""
+"""A policy in one ONNX file, and what its metadata says."""
 
 import json
 import math
-import os
+from collections.abc import Mapping
 from pathlib import Path
+from types import MappingProxyType
+from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
-from controller.arrays import Floats
+from controller.arrays import Floats, Selection
 from controller.config import Config
 from controller.errors import InputError
 from controller.model import STATES
-from controller.policies.base import Policy, checked_output
-from controller.policies.onnx_file import read_model
-
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, at import
-import onnxruntime
-
-onnxruntime.disable_telemetry_events()  # Windows ignores the variable
+from controller.policies.base import Policy, checked_number, checked_output
+from controller.policies.naming import MOST_INPUTS, listed, with_history
+from controller.policies.onnx_file import read_model, with_metadata
+from controller.policies.onnx_graph import Graph, open_session
+from controller.policies.schedule import period_ticks
+from controller.specs import Spec
 
 FORMAT = 1
 ADJUSTMENT = "adjustment_n"  # a graph whose output has this name says that it adds to LQR
-WARM_UP_RUNS = 20
 SAME_PLANT = 0.02  # relative
+SETTINGS = ("inputs", "history", "output", "scale_n", "rate_hz", "latency_s")
 
 
 def policy_metadata(config: Config, inputs: tuple[str, ...], made_by: str) -> dict[str, str]:
@@ -38,51 +38,64 @@ def policy_metadata(config: Config, inputs: tuple[str, ...], made_by: str) -> di
 
 
 class OnnxPolicy(Policy):
-    def __init__(self, path: Path, config: Config, episodes: int) -> None:
-        self.name, self.path = path.name, path
-        self._session = _open_session(path)
-        self.metadata = dict(self._session.get_modelmeta().custom_metadata_map)
-        names = self.metadata.get("inputs", ",".join(STATES))
-        self.inputs = tuple(name.strip() for name in names.split(","))
-        self._check_metadata(config)
-        self._input = np.zeros((episodes, len(self.inputs)), dtype=np.float32)
-        self._force_n = np.zeros(episodes, dtype=np.float32)
-        batch = self._check_shapes() or episodes
+    """`settings` take the place of the file's metadata of those names."""
+
+    kind = "onnx"
+
+    def __init__(
+        self, path: Path, config: Config, episodes: int, settings: Mapping[str, Any] = MappingProxyType({})
+    ) -> None:
+        Spec(path.name, settings).require_among(SETTINGS)
+        self.name, self.path, self._file = str(Spec(path.name, settings)), path, read_model(path)
+        session = open_session(self._file, str(path))
+        self._changes = {key: _as_text(key, value) for key, value in settings.items()}
+        self.metadata = {**session.get_modelmeta().custom_metadata_map, **self._changes}
+        if "rate_hz" in settings:
+            self.metadata["any_loop"] = self._changes["any_loop"] = "1"
+        self._read_metadata(config)
+        self._graph = Graph(session, len(self.inputs), episodes, path.name)
         if "output" in self.metadata:
             self.output = checked_output(self.metadata["output"])
-        elif self._session.get_outputs()[0].name == ADJUSTMENT:
+        elif session.get_outputs()[0].name == ADJUSTMENT:
             self.output = "adjustment"
-        self._bindings = [self._bind(slice(first, first + batch)) for first in range(0, episodes, batch)]
-        try:
-            for _ in range(WARM_UP_RUNS):
-                self._session.run_with_iobinding(self._bindings[0])
-        except Exception as error:
-            raise InputError(
-                f"{path} does not map [batch, {len(self.inputs)}] to [batch, 1]: {error}"
-            ) from None
+        if not self.metadata.keys() & SETTINGS:
+            self.notes += (
+                f"{self.name} has no metadata, so it is given the state and its output is read as newtons. "
+                f'If that runs from -1 to 1, scale it, as in --policy "{self.name}(scale_n=10)".',
+            )
 
-    def propose(self, inputs: Floats) -> NDArray[np.float32]:
-        self._input[:] = inputs
-        for binding in self._bindings:
-            self._session.run_with_iobinding(binding)
-        return self._force_n
+    def propose(self, inputs: Floats) -> NDArray[Any]:
+        action = self._graph(inputs)
+        return action if self._scale_n == 1 else self._scale_n * action.astype(float)
 
-    def _check_metadata(self, config: Config) -> None:
+    def reset(self, episodes: Selection) -> None:
+        self._graph.reset(episodes)
+
+    def stored(self) -> bytes:
+        return with_metadata(self._file, self._changes)
+
+    def _read_metadata(self, config: Config) -> None:
+        said = self.metadata
         try:
-            version = int(self.metadata.get("format", FORMAT))
-            rate_hz = float(self.metadata.get("rate_hz", config.rate_hz))
-            trained_on = {
-                key: float(value) for key, value in json.loads(self.metadata.get("plant", "{}")).items()
-            }
+            version, frames = int(said.get("format", FORMAT)), int(said.get("history", 1))
+            rate_hz, scale_n = float(said.get("rate_hz", config.rate_hz)), float(said.get("scale_n", 1))
+            self.latency_s = float(said.get("latency_s", 0))
+            trained_on = {key: float(value) for key, value in json.loads(said.get("plant", "{}")).items()}
         except (ValueError, TypeError, AttributeError) as error:
-            raise InputError(f"{self.path} has unreadable metadata: {error}") from None
+            raise InputError(f"{self.name} has unreadable metadata: {error}") from None
         if version > FORMAT:
             raise InputError(f"{self.path} has format {version}, from a later Jounce; upgrade to run it")
-        if not math.isclose(rate_hz, config.rate_hz):
+        step_s = period_ticks(rate_hz, config.rate_hz, self.name) * config.tick_s
+        # What was trained in one loop has learned that loop's LQR, delay and limits too.
+        if trained_on and not math.isclose(rate_hz, config.rate_hz) and "any_loop" not in said:
             raise InputError(
                 f"{self.name} was made for {rate_hz:g} Hz and this config runs at {config.rate_hz:g} Hz; "
-                "train one for it with `jounce train`, or use `--policy none`"
+                "train one for it with `jounce train`, or use `--policy none`. To hold its force between "
+                f'calls all the same, give "{self.path and self.path.name}(rate_hz={rate_hz:g})"'
             )
+        checked_number(frames, f"history of {self.name}", 1, MOST_INPUTS)
+        self.rate_hz, self._scale_n = rate_hz, checked_number(scale_n, f"scale_n of {self.name}")
+        self.inputs = with_history(listed(said.get("inputs", STATES), "inputs"), frames, step_s, self.name)
         differences = [
             f"{key} {trained_on[key]:g}, here {value:g}"
             for key, value in config.plant
@@ -94,42 +107,6 @@ class OnnxPolicy(Policy):
                 "The gate still holds; `jounce train` adapts it.",
             )
 
-    def _check_shapes(self) -> int | None:
-        """Returns 1 for a graph that takes one state at a time."""
-        sides = (
-            (self._session.get_inputs(), len(self.inputs), "input"),
-            (self._session.get_outputs(), 1, "output"),
-        )
-        for tensors, width, side in sides:
-            shape = [size if isinstance(size, int) else None for size in tensors[0].shape] if tensors else []
-            fits = len(shape) == 2 and shape[0] in (None, 1) and shape[1] in (None, width)
-            if len(tensors) != 1 or tensors[0].type != "tensor(float)" or not fits:
-                found = ", ".join(f"{tensor.type} {tensor.shape}" for tensor in tensors) or "none"
-                raise InputError(
-                    f"{self.path} must have one float32 {side} of shape [batch, {width}]; it has {found}"
-                )
-        return 1 if self._session.get_inputs()[0].shape[0] == 1 else None
 
-    def _bind(self, episodes: slice) -> onnxruntime.IOBinding:
-        binding, given, taken = (
-            self._session.io_binding(),
-            self._input[episodes],
-            self._force_n[episodes, None],
-        )
-        (source,), (result,) = self._session.get_inputs(), self._session.get_outputs()
-        binding.bind_input(source.name, "cpu", 0, np.float32, given.shape, given.ctypes.data)
-        binding.bind_output(result.name, "cpu", 0, np.float32, taken.shape, taken.ctypes.data)
-        return binding
-
-
-def _open_session(path: Path) -> onnxruntime.InferenceSession:
-    graph = read_model(path)
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    options.enable_cpu_mem_arena = options.enable_mem_pattern = False  # they cost more than they save here
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    options.log_severity_level = 4  # errors reach us as exceptions, and the loop must not write to a terminal
-    try:
-        return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
-    except Exception as error:
-        raise InputError(f"cannot load {path} as an ONNX model: {error}") from None
+def _as_text(key: str, value: Any) -> str:
+    return ",".join(listed(value, key)) if key == "inputs" else str(value)

@@ -1,6 +1,6 @@
 """Reading an ONNX file so that its bytes alone decide what it answers, wherever and whenever it runs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -48,6 +48,16 @@ def read_model(path: Path) -> bytes:
             "could be verified; export the deterministic action, in evaluation mode"
         )
     return model.SerializeToString() if outside else contents
+
+
+def with_metadata(contents: bytes, changes: Mapping[str, str]) -> bytes:
+    if not changes:
+        return contents
+    import onnx
+
+    model = onnx.load_model_from_string(contents)
+    onnx.helper.set_model_props(model, {**{each.key: each.value for each in model.metadata_props}, **changes})
+    return bytes(model.SerializeToString())
 
 
 def _take_in(tensor: "onnx.TensorProto", path: Path, bytes_so_far: int) -> int:

@@ -10,6 +10,7 @@ from cobs import cobs
 VERSION = 1
 MAX_FRAME_BYTES = 128
 MAX_LAG_TICKS = 0xFFFF
+IN_LOCK_STEP = b"\0lock-step"  # after an emulator's name: its clock waits for the host
 
 
 class Amplifiers(IntEnum):

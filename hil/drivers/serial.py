@@ -74,7 +74,8 @@ class SerialDriver(Driver):
                         f"the bridge speaks protocol version {version} and we speak {protocol.VERSION}"
                     )
                 case Welcome(hello.session, refused, text):
-                    self.device = text.rstrip(b"\0").decode(errors="replace")
+                    self.device = text.partition(b"\0")[0].decode(errors="replace")
+                    self.lock_step = protocol.IN_LOCK_STEP in text
                     if refused:
                         raise DriverError(f"the bridge refuses: {self.device}")
                     return True

@@ -8,8 +8,8 @@ NAME = "Jounce emulator"
 
 
 class Bridge:
-    def __init__(self, rig: SimulatedStation, tick_s: float) -> None:
-        self._rig = rig
+    def __init__(self, rig: SimulatedStation, tick_s: float, lock_step: bool = False) -> None:
+        self._rig, self._name = rig, NAME.encode() + protocol.IN_LOCK_STEP * lock_step
         self._tick_ns = round(tick_s * 1e9)
         self._first_tick = 0
         self.session: Hello | None = None
@@ -52,7 +52,7 @@ class Bridge:
             return Welcome(hello.session, True, b"no such channel")
         self._rig.zero_encoders()
         self.session, self._first_tick, self._rig.fed_tick = hello, self._rig.tick + 1, self._rig.tick
-        return Welcome(hello.session, False, NAME.encode())
+        return Welcome(hello.session, False, self._name)
 
     def _end_session(self) -> None:
         self._rig.disable()

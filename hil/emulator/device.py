@@ -55,7 +55,7 @@ class Emulator:
         self.plugged_in = True
         self._station = station
         self._tick_s, self._lock_step_s = config.tick_s, lock_step_s
-        self._bridge = Bridge(self.rig, config.tick_s)
+        self._bridge = Bridge(self.rig, config.tick_s, lock_step=lock_step_s is not None)
         self._readings, self._commands = Wire(), Wire()
         self._from_host, self._to_host, self._to_bridge = (protocol.Parser() for _ in range(3))
         self._active: list[Fault] = []

@@ -92,7 +92,8 @@ def _names(config: Config, policies: Sequence[Any], output: PolicyOutput, operat
         if supervisor.policy is None:
             names.append("passive" if supervisor.passive else "none")
         else:
-            names.append(str(policy) if isinstance(policy, str | Path) else supervisor.policy.name)
+            name = str(policy) if isinstance(policy, str | Path) else supervisor.policy.name
+            names.append(supervisor.policy.titled(name))
     require_one_total(loaded, output)
     if twice := [name for name in names if names.count(name) > 1]:
         raise InputError(f"{twice[0]} is to be compared twice; name each policy once, and use --repeat")

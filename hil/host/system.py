@@ -20,7 +20,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 PRIORITY = 45  # under the kernel's interrupt threads at 50, which deliver our USB samples
 SPIN_NS = 700_000 if sys.platform == "win32" else 250_000  # how late a sleep may wake
@@ -46,6 +46,8 @@ if sys.platform == "win32":
                     return
 
 else:
+    import resource
+
     _HANG_UP = signal.SIGHUP
 
 
@@ -113,6 +115,19 @@ def give_back_realtime() -> None:
         ctypes.CDLL(None).prctl(_PR_SET_TIMERSLACK, 0, 0, 0, 0)  # 0: the default
 
 
+class ThreadUsage(NamedTuple):
+    processor_s: float
+    preemptions: int  # how often the processor was taken from it, where the system tells
+
+
+def thread_usage() -> ThreadUsage:
+    """The calling thread's, so far."""
+    if sys.platform == "linux":
+        usage = resource.getrusage(resource.RUSAGE_THREAD)
+        return ThreadUsage(usage.ru_utime + usage.ru_stime, usage.ru_nivcsw)
+    return ThreadUsage(time.thread_time(), 0)
+
+
 @contextmanager
 def no_garbage_collection() -> Iterator[None]:
     """A collection can take many ticks. Reference counting still frees everything but cycles."""
@@ -161,9 +176,8 @@ def fate(pid: int) -> Literal["suspended", "killed"] | None:
 def largest_file_bytes() -> float:
     """The user's quota for one file, which also binds shared memory."""
     if sys.platform != "win32":
-        import resource
-
-        if (limit := resource.getrlimit(resource.RLIMIT_FSIZE)[0]) != resource.RLIM_INFINITY:
+        limit = resource.getrlimit(resource.RLIMIT_FSIZE)[0]
+        if limit != resource.RLIM_INFINITY:
             return limit
     return math.inf
 

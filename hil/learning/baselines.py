@@ -26,7 +26,7 @@ def retuned_gain(course: Course, gated: bool = True) -> Floats:
     )
     ticks = len(course.prepared(TUNING_SEED).height_m)
     count = max(TUNING_CARS if course.scatter else 1, TUNING_TICKS // ticks) if course.varies else 1
-    road_m, rigs, judged = course.episodes(range(TUNING_SEED, TUNING_SEED + count))
+    road_m, rigs, judged, _ = course.episodes(range(TUNING_SEED, TUNING_SEED + count))
     ticks = min(ticks, TUNING_TICKS)
     judged = slice(judged.start, min(judged.stop, ticks))
     together = Episodes(np.tile(road_m[:, :ticks], (len(gains), 1)), [*rigs] * len(gains), judged)

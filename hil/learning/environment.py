@@ -14,7 +14,6 @@ import controller
 from controller.arrays import Floats
 from controller.config import Config, load_config
 from controller.model import STATES, output_bounds
-from controller.policies.base import signals_for
 from controller.signals import OVERRIDES, SUPERVISOR, Records, as_matrix
 from hil.learning.episodes import TRAINING_SEED
 from hil.learning.hit_and_run import hit_and_run
@@ -22,6 +21,7 @@ from hil.roads import Road
 from hil.roads.naming import is_generated
 from hil.simulation.plant import OUTPUT
 from hil.simulation.rollout import Rollout
+from hil.simulation.timing import Timing
 from hil.station.fit import coverage
 from hil.station.kinds import station_kind
 from hil.station.prepare import prepare_road
@@ -61,12 +61,12 @@ class SuspensionEnv(gymnasium.Env[Observation, Observation]):
         step_s: float = STEP_S,
         station: str | Path | Station | None = None,
     ) -> None:
-        self._columns = [*map(SUPERVISOR.names.index, signals_for(inputs, "the environment"))]
         self.config, self.station = load_config(config), load_station(station)
         self.inputs, self.step_ticks = tuple(inputs), self.config.ticks(step_s)
         self.action_n = action_n or ACTION_SHARE * force_limit_n(self.config)
         self.supervisor = controller.load(self.config, None, gated=gated, known_road=True)
         self.supervisor.enforce_budget = False
+        self.supervisor.show(inputs, "the environment")
 
         flags = np.array([name == "jump" for name in inputs])
         low, high = np.where(flags, [[0], [1]], [[-UNBOUNDED], [UNBOUNDED]]).astype(np.float32)
@@ -93,7 +93,13 @@ class SuspensionEnv(gymnasium.Env[Observation, Observation]):
         if self._explore:
             self.supervisor.gate.explore = partial(hit_and_run, random=self.np_random)
         plate_m = station_kind(self.config, self.station).follow(road.height_m)
-        self._rollout = Rollout(self.supervisor, plate_m, station=self.station)
+        self._rollout = Rollout(
+            self.supervisor,
+            plate_m,
+            station=self.station,
+            timing=Timing(seed=road_seed),
+            command_m=road.height_m,
+        )
         self._true_outputs = as_matrix(self._rollout.plants.outputs)
         self._rollout.observe()
         return self._observation(), {"inside_envelope": coverage(road, self.config, self.station).inside}
@@ -123,7 +129,7 @@ class SuspensionEnv(gymnasium.Env[Observation, Observation]):
         return self._observation(), reward, False, rollout.tick + self.step_ticks > rollout.ticks, info
 
     def _observation(self) -> Observation:
-        return self.supervisor.signals().take(self._columns).astype(np.float32)
+        return self.supervisor.inputs()[0].astype(np.float32)
 
 
 def force_limit_n(config: Config) -> float:

@@ -1,6 +1,7 @@
 """Numbered episodes, each a road and a car, and how a controller rides them."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -40,6 +41,7 @@ class Episodes(NamedTuple):
     road_m: Floats  # [episodes, ticks]: the plate's motion
     rigs: Sequence[Config]
     judged: slice  # the ticks between the road's fades
+    command_m: Floats | None = None  # what the plate was told, which a policy may see ahead
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,10 @@ class Course:
         if ticks - 2 * fade < 2:
             raise InputError(f"{self.name} is over too soon to judge a ride; give a longer --duration")
         rigs = [self._rig(seed) for seed in seeds]
-        return Episodes(np.broadcast_to(road_m, (len(seeds), ticks)), rigs, slice(fade, ticks - fade))
+        command_m = np.array([road.height_m for road in roads])
+        return Episodes(
+            np.broadcast_to(road_m, (len(seeds), ticks)), rigs, slice(fade, ticks - fade), command_m
+        )
 
     def supervisor(
         self,
@@ -98,9 +103,15 @@ class Course:
     ) -> Measures:
         """Limits are judged on every tick, and all else between the fades."""
         supervisor = self.supervisor(policy, len(episodes.rigs), gated, policy_output)
-        traces = simulate(
-            supervisor, episodes.road_m, rigs=episodes.rigs, station=self.station, timing=timing
-        )
+        with closing(supervisor):
+            traces = simulate(
+                supervisor,
+                episodes.road_m,
+                rigs=episodes.rigs,
+                station=self.station,
+                timing=timing,
+                command_m=episodes.command_m,
+            )
         outputs, verdicts = traces.outputs[:, episodes.judged], traces.verdicts[:, episodes.judged]
         sizes = Sizes(self.config.rate_hz).add(outputs).metrics()
         tyres_n_per_m = np.array([rig.simulated_plant.tyre_spring_n_per_m for rig in episodes.rigs])

@@ -5,7 +5,7 @@ import math
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
-from contextlib import redirect_stdout
+from contextlib import closing, redirect_stdout
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
@@ -253,17 +253,18 @@ def _load(
     tried = [course.supervisor(copy.deepcopy(source), 1, gated=False) for source in sources]
     require_one_total([supervisor.policy for supervisor in tried], output)
     for source, supervisor in zip(sources, tried, strict=True):
-        with redirect_stdout(sys.stderr):
+        with redirect_stdout(sys.stderr), closing(supervisor):
             supervisor.require_working_policy()
         if policy := supervisor.policy:  # the others are baselines
             notes += policy.notes
             name = str(source) if isinstance(source, str | Path) and source != FROM_CONFIG else policy.name
+            name = policy.titled(name)
             if name in (*named, *BASELINES):
                 raise InputError(f"{name} is to be compared twice; give each policy once, by its own name")
             named[name] = source
             if path := policy.path:
                 suffix, total = policy.name.removeprefix(path.name), policy.output == "total"
-                contents = path.read_bytes() if path.suffix.lower() == ".py" else read_model(path)
+                contents = read_model(path) if policy.kind == "onnx" else path.read_bytes()
                 named[name] = _File(str(path.absolute()), path.name, suffix, contents, total)
     return named
 

@@ -12,7 +12,7 @@ from controller.policies.loading import PolicySource, load_policy
 from hil.learning.episodes import Course, Episodes, Measures
 from hil.simulation.timing import Timing
 
-SHARED = ("inputs", "output")  # what a supervisor reads once for its whole batch
+SHARED = ("inputs", "output", "rate_hz", "latency_s")  # what a supervisor reads once for its whole batch
 
 
 class SideBySide(Policy):
@@ -39,6 +39,10 @@ class SideBySide(Policy):
         chosen[episodes] = True
         for policy, own in zip(self._policies, chosen.reshape(self._force_n.shape), strict=True):
             policy.reset(own)
+
+    def close(self) -> None:
+        for policy in self._policies:
+            policy.close()
 
 
 def ride_together(

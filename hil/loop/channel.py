@@ -1,7 +1,7 @@
 """The memory that a run's processes share: commands go in, and a ring of records comes out."""
 
 import ctypes
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Self
 
@@ -9,11 +9,12 @@ import numpy as np
 
 from controller.signals import Records
 from hil.host import system
-from hil.loop.columns import ROW, Row
+from hil.loop.columns import ROW, Row, row_schema
 from hil.loop.lifecycle import PHASES, Phase
 
 CAPACITY = 16_384
 TEXT_BYTES = 2048
+LONG_TEXT_BYTES = 8192  # holds the names of all signals, or a change of all parameters
 
 
 class Block(ctypes.Structure):
@@ -25,7 +26,9 @@ class Block(ctypes.Structure):
         # From the parent.
         ("abort", ctypes.c_int64),  # at once: cut the motors
         ("heartbeat_ns", ctypes.c_int64),
+        ("changes_sent", ctypes.c_int64),  # the next only once the last has been taken
         # From the loop.
+        ("changes_taken", ctypes.c_int64),
         ("phase", ctypes.c_int64),
         ("powered", ctypes.c_int64),  # the amplifiers have been on, so the plate may have left home
         ("deciding", ctypes.c_int64),  # inside the supervisor, where only the policy can hang
@@ -36,6 +39,8 @@ class Block(ctypes.Structure):
         ("abort_text", ctypes.c_char * TEXT_BYTES),
         ("fault_text", ctypes.c_char * TEXT_BYTES),
         ("policy_error_text", ctypes.c_char * TEXT_BYTES),
+        ("own_signals_text", ctypes.c_char * LONG_TEXT_BYTES),
+        ("change_text", ctypes.c_char * LONG_TEXT_BYTES),
     )
 
 
@@ -43,14 +48,16 @@ RING_OFFSET = ctypes.sizeof(Block)
 
 
 class Channel:
-    """Send it to a child that was started with `share=[channel.memory]`, and both see the same."""
+    """Send it to a child that was started with `share=[channel.memory]`, and both see the same.
+
+    Each trial lays the ring out anew, by its `schema`, so send it again after `reset`.
+    """
 
     def __init__(self, memory: system.SharedMemory) -> None:
         self.memory = memory
         self._map = memory.map()
         self.block = Block.from_buffer(self._map)
-        self._ring = np.frombuffer(self._map, offset=RING_OFFSET).reshape(-1, len(ROW))
-        self.capacity = len(self._ring)
+        self._lay_out()
 
     @classmethod
     @contextmanager
@@ -66,10 +73,17 @@ class Channel:
     def __reduce__(self) -> tuple[Any, ...]:
         return Channel, (self.memory,)
 
-    def reset(self) -> None:
+    def reset(self, own_signals: Sequence[str] = ()) -> None:
         """As before a trial: disarmed, with an empty ring. No helper may be at work."""
         ctypes.memset(ctypes.byref(self.block), 0, ctypes.sizeof(Block))
-        self.block.policy_on = 1
+        self.block.policy_on, self.block.own_signals_text = 1, " ".join(own_signals).encode()
+        self._lay_out()
+
+    def _lay_out(self) -> None:
+        self.schema = row_schema(self.block.own_signals_text.decode().split())
+        numbers, width = np.frombuffer(self._map, offset=RING_OFFSET), len(self.schema)
+        self.capacity = len(numbers) // width
+        self._ring = numbers[: self.capacity * width].reshape(-1, width)
 
     def touch(self) -> None:
         """Take the ring's page faults now, before the first tick."""
@@ -83,7 +97,7 @@ class Channel:
 
     def rows(self, first: int, last: int) -> Records:
         """A copy of rows `first` up to `last`, counted from the start of the run."""
-        return ROW.records(self._ring[np.arange(first, last) % self.capacity])
+        return self.schema.records(self._ring[np.arange(first, last) % self.capacity])
 
     @property
     def phase(self) -> Phase:

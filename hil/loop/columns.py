@@ -1,6 +1,8 @@
 """What is recorded on every tick. docs/runs.md explains each column."""
 
 import ctypes
+from collections.abc import Iterable
+from typing import Self
 
 import numpy as np
 
@@ -37,8 +39,16 @@ LOOP = schema(
     Signal("offered_authority"),
     Signal("applied_force_n", "N"),
     Signal("compute_us", "µs"),
+    Signal("policy_late", whole=True),  # latched: it failed by the clock, which nothing can recompute
+    Signal("changes", whole=True),  # of parameters, so far
 )
 ROW = READ + WRITTEN + TRUE + LOOP + SUPERVISOR
+OWN = "own_"  # before the name of a policy's own signal
+
+
+def row_schema(own: Iterable[str]) -> Schema:
+    """A trial's: ROW, and then its policy's own signals."""
+    return ROW + schema(*map(Signal, own)).prefixed(OWN)
 
 
 class Row(ctypes.Structure):
@@ -50,6 +60,14 @@ class Row(ctypes.Structure):
     def __init__(self, **values: float) -> None:
         super().__init__(**values)
         self.numbers = np.frombuffer(memoryview(self))
+
+    @classmethod
+    def of(cls, whole: Schema) -> Self:
+        """With room at the end of `numbers` for the own signals of a `row_schema`."""
+        numbers = np.zeros(len(whole))
+        row = cls.from_buffer(numbers.data)
+        row.numbers = numbers
+        return row
 
     def part(self, signals: Schema) -> Floats:
         """A view of one of the schemas that ROW joins."""

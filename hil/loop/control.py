@@ -1,30 +1,30 @@
 """The loop: read, check, decide, write, record."""
 
+import json
 import math
-import statistics
 import time
-import timeit
 import traceback
 from time import perf_counter_ns
 
-import controller
+from controller.design import design_of
 from controller.errors import InputError
+from controller.policies.parameters import Change
 from controller.signals import SUPERVISOR
 from controller.supervisor import Supervisor
 from hil.drivers.base import DriverError
 from hil.host import system
+from hil.loop.beside import Beside
 from hil.loop.channel import Channel
-from hil.loop.columns import Row
+from hil.loop.columns import ROW, Row
 from hil.loop.lifecycle import FADE_S, FINAL, POWERED, Event, Phase, advance, next_authority
 from hil.loop.links import LINKS, Truth
+from hil.loop.overrun import ADVICE, TimedSupervisor
 from hil.loop.trial import ReadyTrial
 from hil.station.kinds import station_kind
 from hil.station.monitors import Fault
 from hil.station.records import require_checked
 
 POLL_S = 0.002
-POLICY_SHARE = 0.5  # of a tick
-TIMED_CALLS = 15
 LATE_HEARTBEAT_NS = 5_000_000
 LOST_HEARTBEAT_NS = 2_000_000_000
 
@@ -36,18 +36,10 @@ class Loop:
         config = trial.config
         self._trial, self._channel, self._parent_pid = trial, channel, parent_pid
         self._driver = trial.driver_type(trial.setup)
-        self._row = Row()
+        self._row = Row.of(channel.schema)
         self._link = LINKS[type(station_kind(config, trial.station))](self._driver, trial, self._row)
-        self._supervisor = controller.load(
-            config,
-            trial.policy_source,
-            policy_output=trial.policy.output or "adjustment",
-            gated=trial.gated or self._driver.hardware,
-            known_road=True,
-        )
-        self._supervisor.tick((0.0,) * len(self._supervisor.measures), 0.0, authority=0.0)
-        if self._trial.realtime:
-            _require_speed(self._supervisor)
+        self._supervisor = self._load_supervisor()
+        self._supervisor.command(trial.road_m)
         self._supervisor.reset()
         self._supervisor.ride(self._link.course.forecast_m())
         self._channel.touch()
@@ -74,15 +66,35 @@ class Loop:
         if self._trial.realtime:
             system.give_back_realtime()
         self._channel.phase = self._phase
+        self._supervisor.close()
 
     @property
     def late_ticks(self) -> int:
         return self._driver.late_ticks
 
+    def _load_supervisor(self) -> Supervisor:
+        def on_late() -> None:
+            self._row.policy_late = 1
+
+        trial, policy = self._trial, self._trial.policy
+        timed = trial.realtime and policy.output and not policy.latency_s
+        supervisor = (TimedSupervisor if timed else Supervisor)(
+            design_of(trial.config),
+            Beside(trial, self._driver, on_late) if policy.latency_s else trial.policy_source,
+            policy_output=policy.output or "adjustment",
+            gated=trial.gated or self._driver.hardware,
+        )
+        supervisor.accel_mps2[:] = 0
+        supervisor.tick((0.0,) * len(supervisor.measures), 0.0, authority=0.0)
+        if isinstance(supervisor, TimedSupervisor):
+            supervisor.start_timing(on_late)
+        return supervisor
+
     def _await_arming(self) -> None:
         while self._phase is Phase.DISARMED:
             time.sleep(POLL_S)
             self._obey()
+            self._take_change()
             if self._channel.block.arm:
                 self._on(Event.ARM)
 
@@ -107,6 +119,9 @@ class Loop:
         truth, decided = Truth(driver, row), row.part(SUPERVISOR)
         faults, road_ticks = supervisor["policy_faults"], len(trial.road_m)
         off_course = supervisor["tracking_failed"]
+        own, own_columns = supervisor.own[0], row.numbers[len(ROW) :]
+        accel_mps2 = supervisor.accel_mps2 if supervisor.reads_accelerometer else None
+        timed = supervisor if isinstance(supervisor, TimedSupervisor) else None
         fade_step = trial.config.tick_s / FADE_S if link.fades else 1.0
         late_heartbeat_ns = LATE_HEARTBEAT_NS if driver.hardware else math.inf
         first_tick, tick, running = None, -1, Phase.RUNNING
@@ -137,6 +152,8 @@ class Loop:
                 self._on(Event.AT_HOME)
                 break
 
+            if accel_mps2 is not None:
+                accel_mps2[0] = row.body_accel_mps2
             block.deciding = 1
             force_n = supervisor.tick(measured, force_n, elapsed, authority).force
             block.deciding = 0
@@ -151,9 +168,15 @@ class Loop:
             row.tick, row.elapsed_ticks, row.phase = tick, elapsed, block.phase
             row.offered_authority, row.applied_force_n = authority, force_n
             row.compute_us, decided[:] = self._compute_ns / 1000, supervisor.signals()
+            if len(own):
+                own_columns[:] = own
             channel.append(row)
             if not on_road:
                 link.course.head_home(tick, supervisor.change_road)
+            if block.changes_sent != block.changes_taken:
+                self._take_change()
+            if timed:
+                timed.mark()
             if faults[0] != policy_faults:
                 policy_faults, authority, block.policy_on = faults[0], 0.0, 0
                 channel.policy_error = channel.policy_error or supervisor.last_policy_error or ""
@@ -172,6 +195,13 @@ class Loop:
         if block.stop:
             self._on(Event.STOP)
 
+    def _take_change(self) -> None:
+        """Between two ticks. The next row is the first that counts it."""
+        block = self._channel.block
+        if block.changes_sent != block.changes_taken:
+            self._supervisor.apply(Change(**json.loads(block.change_text)))
+            self._row.changes = block.changes_taken = block.changes_taken + 1
+
     def _await_recorder(self) -> None:
         """Only a simulation that runs flat out can afford to."""
         block, capacity = self._channel.block, self._channel.capacity
@@ -189,20 +219,11 @@ class Loop:
     def _fail(self, error: BaseException) -> None:
         self._on(Event.FAULT)
         if self._driver.hardware and self._compute_ns > self._trial.setup.watchdog_s * 1e9:
-            self._channel.report_fault(f"the controller took {self._compute_ns / 1e6:.0f} ms over one tick")
+            took = f"the controller took {self._compute_ns / 1e6:.0f} ms over one tick"
+            self._channel.report_fault(f"{took} ({ADVICE})" if self._row.policy_late else took)
         if isinstance(error, InputError):
             self.refusal = error
         self._channel.report_fault(cause(error))
-
-
-def _require_speed(supervisor: Supervisor) -> None:
-    """Refuse a policy that would leave too little of the tick. The median sees past a busy machine."""
-    median_s = statistics.median(timeit.repeat(supervisor.propose, number=1, repeat=TIMED_CALLS))
-    if supervisor.policy and median_s > POLICY_SHARE * supervisor.config.tick_s:
-        raise InputError(
-            f"{supervisor.policy.name} is too slow to be paced: it takes {median_s * 1e3:.2g} ms of a "
-            f"{supervisor.config.tick_s * 1e3:g} ms tick. Make it smaller, or dry-run it flat out"
-        )
 
 
 def cause(error: BaseException) -> str:

@@ -47,14 +47,15 @@ class Recorder(ExitStack):
         super().__init__()
         self._channel, self._tick_s = channel, tick_s
         self._journal = self.enter_context(journal.open("ab"))
-        channel.block.saved = self._journal.tell() // ROW.dtype.itemsize
-        self._journal.truncate(channel.block.saved * ROW.dtype.itemsize)
+        row_bytes = channel.schema.dtype.itemsize
+        channel.block.saved = self._journal.tell() // row_bytes
+        self._journal.truncate(channel.block.saved * row_bytes)
         lines = self.enter_context(events.open("a+", encoding="utf-8"))
         if lines.tell() and not events.read_bytes().endswith(b"\n"):
             lines.write("\n")
         self.log = event_log(lines)
         self._logged: Counter[str] = Counter()
-        self._last = ROW.zeros(1)
+        self._last = channel.schema.zeros(1)
 
     def drain(self) -> None:
         block = self._channel.block
@@ -103,6 +104,7 @@ class Recorder(ExitStack):
             (self.log.info, "homing", became("phase", "homing")),
             (self.log.info, "policy_on", became("offered_authority", 1)),
             (self.log.info, "policy_off", became("offered_authority", 0)),
+            (self.log.info, "changed", rows["changes"] > before["changes"]),
             (self.log.info, "over_budget", became("over_budget", 1)),
             (self.log.warning, "missed_ticks", (rows["elapsed_ticks"] > 1) | stalled),
             (self.log.warning, "backup", became("verdict", "backup")),

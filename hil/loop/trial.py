@@ -21,13 +21,28 @@ class Facts(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
 
+class Parameter(Facts):
+    value: float  # at the start
+    lowest: float
+    highest: float
+
+
 class PolicyFacts(Facts):
     name: str
-    kind: Literal["onnx", "python", "none", "passive"]
+    kind: Literal["onnx", "python", "linear", "none", "passive"]
     file: str | None = None  # its copy in the run's folder; a callable has none
     sha256: str | None = None
     output: PolicyOutput | None = None  # None for LQR alone and for the passive car
     metadata: Mapping[str, str] = {}
+    inputs: tuple[str, ...] = ()
+    rate_hz: float | None = None
+    latency_s: float = 0.0
+    signals: tuple[str, ...] = ()
+    parameters: Mapping[str, Parameter] = {}
+
+    @property
+    def ranges(self) -> dict[str, tuple[float, float]]:
+        return {name: (each.lowest, each.highest) for name, each in self.parameters.items()}
 
 
 class RoadFacts(Facts):

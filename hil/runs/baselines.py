@@ -11,7 +11,7 @@ import numpy as np
 
 from controller.arrays import Floats
 from controller.design import Design
-from controller.signals import as_matrix
+from controller.signals import Schema, as_matrix
 from hil.host.saving import replacing
 from hil.loop.columns import ROW
 from hil.runs import folder as files
@@ -65,13 +65,13 @@ class Baselines:
         self._design, self._station, self._spool = design, station, spool or BytesIO()
         self._restart()
 
-    def follow(self, journal: Path) -> bool:
+    def follow(self, journal: Path, row: Schema = ROW) -> bool:
         """Simulate the next ticks that a simulated run has recorded. Is there more?"""
-        offset = self._ticks_known * ROW.dtype.itemsize
-        count = min((journal.stat().st_size - offset) // ROW.dtype.itemsize, TICKS_AT_ONCE)
+        offset = self._ticks_known * row.dtype.itemsize
+        count = min((journal.stat().st_size - offset) // row.dtype.itemsize, TICKS_AT_ONCE)
         if count < 1:
             return False
-        rows = np.fromfile(journal, ROW.dtype, count, offset=offset)
+        rows = np.fromfile(journal, row.dtype, count, offset=offset)
         plate_m = rows["true_road_m"]
         if (rows["elapsed_ticks"] != 1).any() or np.isnan(plate_m).any():
             return False

@@ -19,15 +19,16 @@ FORMAT = 2
 INFO = "run.json"
 TABLE = "run.parquet"
 EVENTS = "events.jsonl"
+CHANGES = "changes.jsonl"
 REPORT = "report.html"
 SETS = "sets.npz"
 ROAD = "road.npy"
 BASELINES = "baselines.npy"
 BASELINE_NAMES = ("lqr", "passive")  # along that file's second axis
-POLICY = {"onnx": "policy.onnx", "python": "policy.py"}
+POLICY = {"onnx": "policy.onnx", "python": "policy.py", "linear": "policy.mat"}
 JOURNAL = "run.journal"  # bare rows of float64, until they become the table
 OWNER_LOCK, RECORDER_LOCK = "run.lock", "recorder.lock"
-BEFORE_FIRST_TICK = (INFO, EVENTS, SETS, ROAD, JOURNAL, *POLICY.values())
+BEFORE_FIRST_TICK = (INFO, EVENTS, CHANGES, SETS, ROAD, JOURNAL, *POLICY.values())
 
 
 def require_unused(folder: str | Path | None) -> None:

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from controller.design import Design
     from controller.sets import SafetySets
     from hil.runs.baselines import Baselines
+    from hil.runs.changes import Changed
     from hil.runs.outcome import Outcome
     from hil.runs.record import Record
 
@@ -64,6 +65,13 @@ class Run(Rows):
     @cached_property
     def events(self) -> list[dict[str, Any]]:
         return files.read_events(self.folder)
+
+    @cached_property
+    def changes(self) -> list["Changed"]:
+        """Each change of parameters that took effect, and when."""
+        from hil.runs.changes import read_changes
+
+        return read_changes(self)
 
     @property
     def last_word(self) -> dict[str, Any] | None:

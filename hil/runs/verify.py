@@ -13,6 +13,7 @@ from controller.signals import ESTIMATE, SUPERVISOR
 from controller.supervisor import Supervisor
 from hil.runs import folder as files
 from hil.runs.journal import ROWS_AT_ONCE
+from hil.runs.replayed import Replayed
 from hil.runs.run import Run
 from hil.runs.summary import safety_figures
 from hil.runs.versions import versions
@@ -62,13 +63,13 @@ def verify(run: Run, policy: Any = None, progress: Progress | None = None) -> Ve
         return result
 
     if rerun:
-        own = run.folder / files.POLICY["onnx"] if stored.kind == "onnx" else stored.kind
-        source = policy or own
+        own = run.folder / files.POLICY[stored.kind] if stored.kind in files.POLICY else stored.kind
+        source = own if policy is None else policy
         if stored.output and (loaded := load_policy(source, run.config)):
             source, loaded.output = loaded, stored.output
-        supervisor = Supervisor(run.design, source, gated=run.trial.gated)
+        supervisor = Replayed(run, source, rerun)
     else:
-        supervisor = Supervisor(run.design, _Recorded(run["proposed_n"]), gated=run.trial.gated)
+        supervisor = Replayed(run, _Recorded(run["proposed_n"]), rerun)
     recomputed = _recompute(
         run, supervisor, run["offered_authority"] if rerun else np.ones(len(run)), progress
     )
@@ -85,6 +86,8 @@ def verify(run: Run, policy: Any = None, progress: Progress | None = None) -> Ve
             row = int(differs.argmax())
             (where,) = _problem(run, differs, f"{name} differs")
             earliest.append((row, f"{where}: recorded {recorded[row]}, recomputed {again[row]}"))
+    for name, differs in supervisor.own_differences().items():
+        earliest += [(int(differs.argmax()), where) for where in _problem(run, differs, f"{name} differs")]
     result.exact = not earliest
     if result.same_build:
         result.problems += [problem for _, problem in sorted(earliest)]

@@ -21,6 +21,7 @@ from hil.runs.run import Run
 from hil.session.helpers import Helpers
 from hil.session.operator import Operator
 from hil.session.start import new_run_folder
+from hil.session.tuner import Tuner
 from hil.session.watch import Watch
 from hil.station.records import OwnedRig
 from hil.views.live import Page
@@ -34,6 +35,7 @@ def drive(
     helpers: Helpers,
     operator: Operator,
     *,
+    tuner: Tuner,
     rig: OwnedRig | None,
     page: Page | None,
     out: str | Path | None,
@@ -48,10 +50,11 @@ def drive(
         baselines = Baselines(design_of(trial.config), trial.station, spool)
 
         def spare_time() -> bool:  # a paced run must have the machine to itself
-            return not trial.realtime and baselines.follow(folder / files.JOURNAL)
+            return not trial.realtime and baselines.follow(folder / files.JOURNAL, channel.schema)
 
         try:
             helpers.load(trial, folder)
+            stack.enter_context(tuner.serving(trial, folder))
             if rig:
                 rig.confirm_home(operator.confirm)
                 _get_consent(trial, operator, ask=not (yes or page))

@@ -32,7 +32,7 @@ class Helpers(ExitStack):
 
     def load(self, trial: "ReadyTrial", folder: Path) -> None:
         """Return once both are ready, with the loop disarmed."""
-        self.channel.reset()
+        self.channel.reset(trial.policy.signals)
         self.loop.send((trial, self.channel, os.getpid()))
         paths = folder / files.RECORDER_LOCK, folder / files.JOURNAL, folder / files.EVENTS
         self.recorder.send((*paths, self.channel, trial.config.tick_s))

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from contextlib import closing
 from datetime import datetime
 from numbers import Integral
 from pathlib import Path
@@ -13,13 +14,12 @@ from controller.design import lqr_warnings
 from controller.errors import InputError
 from controller.policies.base import PolicyOutput, checked_output
 from controller.policies.loading import FROM_CONFIG
-from controller.policies.onnx_file import read_model
 from controller.supervisor import Supervisor
 from hil.drivers import Driver, Setup, create_driver
 from hil.drivers.sim import SimDriver
 from hil.host.processes import copy_as_sent
-from hil.loop.columns import ROW, TRUE
-from hil.loop.trial import JournalLayout, PolicyFacts, ReadyTrial, RoadFacts, SetsFacts
+from hil.loop.columns import ROW, TRUE, row_schema
+from hil.loop.trial import JournalLayout, Parameter, PolicyFacts, ReadyTrial, RoadFacts, SetsFacts
 from hil.roads import Road, RoadOptions
 from hil.runs import folder as files
 from hil.runs.versions import versions
@@ -109,7 +109,7 @@ def preflight(
         config=config,
         station=station,
         wiring=wiring_hash(station),
-        journal=_journal_layout(device),
+        journal=_journal_layout(device, policy_facts),
         address=device.address,
         driver_type=type(device),
         policy_source=policy,
@@ -126,7 +126,8 @@ def try_policy(
         supervisor = controller.load(
             config, copy_as_sent(policy), policy_output=output, known_road=True, progress=progress
         )
-    supervisor.require_working_policy()
+    with closing(supervisor):
+        supervisor.require_working_policy()
     return supervisor
 
 
@@ -176,24 +177,30 @@ def _describe_policy(supervisor: Supervisor) -> tuple[PolicyFacts, dict[str, byt
         if supervisor.passive:
             return PolicyFacts(name="passive", kind="passive"), {}
         return PolicyFacts(name="none", kind="none"), {}
-    is_python = policy.path is None or policy.path.suffix.lower() == ".py"
+    values, content = policy.values(), policy.stored()
+    name = files.POLICY[policy.kind] if content else None
     facts = PolicyFacts(
-        name=policy.name,
-        kind="python" if is_python else "onnx",
+        name=policy.titled(policy.name),
+        kind=policy.kind,
+        file=name,
+        sha256=hashlib.sha256(content).hexdigest() if content else None,
         output=supervisor.policy_output,
         metadata=dict(policy.metadata),
+        inputs=policy.inputs,
+        rate_hz=policy.rate_hz,
+        latency_s=policy.latency_s,
+        signals=policy.signals,
+        parameters={
+            key: Parameter(value=values[key], lowest=lowest, highest=highest)
+            for key, (lowest, highest) in policy.parameters.items()
+        },
     )
-    if policy.path is None:
-        return facts, {}
-    name = files.POLICY[facts.kind]
-    content = policy.path.read_bytes() if is_python else read_model(policy.path)
-    facts = facts.model_copy(update={"file": name, "sha256": hashlib.sha256(content).hexdigest()})
-    return facts, {name: content}
+    return facts, {name: content} if name and content else {}
 
 
-def _journal_layout(driver: Driver) -> JournalLayout:
+def _journal_layout(driver: Driver, policy: PolicyFacts) -> JournalLayout:
     return JournalLayout(
-        columns=ROW.names,
+        columns=row_schema(policy.signals).names,
         whole=ROW.whole,
         labels=ROW.labels,
         unknown=() if hasattr(driver, "plants") else TRUE.names,

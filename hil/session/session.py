@@ -1,6 +1,7 @@
 """A session: trial after trial with the same helper processes, ring, claim on the rig, and live page."""
 
 import threading
+from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
@@ -13,6 +14,7 @@ from hil.runs import folder as files
 from hil.session.arguments import Arguments, TrialArguments, require_known
 from hil.session.helpers import Helpers
 from hil.session.operator import Operator
+from hil.session.tuner import Tuner
 from hil.station.records import OwnedRig, claim_rig
 from hil.station.settings import Station
 from hil.views.live import Address, Page
@@ -36,6 +38,7 @@ class Session:
         self._config, self._arguments = config, arguments
         self._held = ExitStack()
         self._helpers = self._held.enter_context(Helpers())
+        self._tuner = Tuner(self._helpers.channel)
         self._rigs: dict[str, OwnedRig] = {}
         self._page: Page | None = None
         self._trials = 0
@@ -49,9 +52,17 @@ class Session:
         if not self._busy.acquire(blocking=False):
             raise InputError("this session is already running a trial")
         try:
-            return self._run(self._config if config is None else config, **self._arguments | arguments)
+            with self._tuner.preparing():
+                return self._run(self._config if config is None else config, **self._arguments | arguments)
         finally:
             self._busy.release()
+
+    def set(self, /, lqr: Mapping[str, Any] | None = None, **values: float) -> None:
+        """From another thread, change the running policy's parameters, or keys of the config's `lqr`.
+
+        They take effect together, between two ticks, and last until the trial ends. The run records them.
+        """
+        self._tuner.set(values, lqr)
 
     def close(self) -> None:
         """End the helpers and the page, and then give up the rig."""
@@ -98,7 +109,17 @@ class Session:
         if out is None and self._out is not None:
             out = Path(self._out, f"trial-{self._trials:03}")
         page = self._page if live else None
-        return drive(trial, self._helpers, operator, rig=rig, page=page, out=out, yes=yes, report=report)
+        return drive(
+            trial,
+            self._helpers,
+            operator,
+            tuner=self._tuner,
+            rig=rig,
+            page=page,
+            out=out,
+            yes=yes,
+            report=report,
+        )
 
     def _claim(self, address: str) -> OwnedRig:
         if address not in self._rigs:

@@ -13,6 +13,7 @@ from controller.config import Config, Limits
 from controller.model import OUTPUTS, output_bounds
 from controller.signals import BOUNDED, Records, as_matrix
 from controller.supervisor import Supervisor
+from hil.simulation.accelerometer import Accelerometers
 from hil.simulation.plant import OUTPUT, Plants
 from hil.simulation.timing import PUNCTUAL, Timing
 from hil.station.course import Course
@@ -29,7 +30,8 @@ class Rollout:
     attribute `road_m`. With `plates`, `stop_ticks` says when Stop is pressed in which episodes.
 
     `rigs` gives each episode that config's `simulation`; by default the supervisor's own. Friction holds each
-    one's travel `stuck_m` off balance at the start.
+    one's travel `stuck_m` off balance at the start. `command_m` is the road that a policy sees ahead, where
+    `road_m` is not itself the command.
     """
 
     def __init__(
@@ -42,6 +44,7 @@ class Rollout:
         plates: Sequence[RoadPlate] | None = None,
         timing: Timing = PUNCTUAL,
         stuck_m: Floats | float = 0.0,
+        command_m: Floats | None = None,
         stop_ticks: Mapping[int, int] | None = None,
         between_ticks: bool | None = None,
     ) -> None:
@@ -59,6 +62,9 @@ class Rollout:
         self._missed, self._force_n = timing.missed, supervisor["force_n"]
         self._measured = plants.sensed(supervisor.measures)
         self.servos = Servos(station, config.tick_s, episodes) if plates else None
+        self._accelerometers = Accelerometers(plants, rigs or [config], timing.seed)
+        self._reads_accelerometer = supervisor.reads_accelerometer
+        supervisor.command(road_m if command_m is None else command_m)
         supervisor.reset()
         self.courses = [Course(each_m, config, station) for each_m in road_m] if plates else []
         self._stop_ticks = dict(stop_ticks or {})
@@ -74,6 +80,8 @@ class Rollout:
 
     def observe(self) -> None:
         """Bring the supervisor's estimate up to this tick."""
+        if self._reads_accelerometer:
+            self.supervisor.accel_mps2[:] = self._accelerometers.read_mps2()
         self.supervisor.observe(self._measured, self.elapsed_ticks)
 
     def advance(self) -> Records:

@@ -34,6 +34,7 @@ def why_withdrawn(run: Run) -> str | None:
 def title_of(run: Run) -> str:
     """The policy's name, which stands alone only if the whole ride was its own."""
     title = policy_title(run.trial.policy.name, run.trial.gated)
+    title = f"{title}, retuned during the run" if run.changes else title
     return f"{title} (acted for {_acted(run)})" if interferences(run) else title
 
 

@@ -67,9 +67,9 @@ def test_metadata_picks_and_orders_the_inputs(linear):
 @pytest.mark.parametrize(
     ("fault", "message"),
     [
-        ({"weights": np.ones((5, 1))}, r"input of shape \[batch, 4\]"),
-        ({"weights": np.ones((4, 2))}, r"output of shape \[batch, 1\]"),
-        ({"kind": np.float64}, "float32"),
+        ({"weights": np.ones((5, 1))}, "takes 5 inputs"),
+        ({"weights": np.ones((4, 2))}, "one force"),
+        ({"kind": np.int64}, "floating-point"),
         ({"batch": 8}, "shape"),
         ({"metadata": {"rate_hz": "1000"}}, "made for 1000 Hz"),
         ({"metadata": {"rate_hz": "fast"}}, "unreadable metadata"),

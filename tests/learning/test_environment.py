@@ -140,3 +140,12 @@ def test_each_episode_draws_its_budget():
     assert 0.5 <= min(budgets_n) < 0.6 and 1.7 < max(budgets_n) <= 2
     with pytest.raises(InputError, match="lowest budget"):
         Saute(env, (2, 1), 100)
+
+
+def test_it_gives_a_policys_inputs():
+    env = SuspensionEnv(road="bump", inputs=("time_s", "road_m@0.01", "road_m", "body_accel_mps2"))
+    observations = [env.reset(seed=0)[0], *(env.step([0.0])[0] for _ in range(150))]
+    time_s, ahead_m, now_m, accel_mps2 = np.transpose(observations)
+    assert time_s == pytest.approx(np.arange(151) * 0.01)
+    assert np.array_equal(ahead_m[:-1], now_m[1:])
+    assert (now_m.max() > 1e-3, accel_mps2.max() > 0.3) == (True, True)

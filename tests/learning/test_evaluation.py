@@ -220,3 +220,10 @@ def test_evaluating_needs_no_training_library():
         "from hil.learning.evaluation import evaluate; print(len(evaluate('paper', episodes=2).results))"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "5\n"
+
+
+def test_a_policy_sees_the_road_ahead_and_is_named_so():
+    policy = "examples/preview.py:Preview"
+    _, result = evaluate("bench", policies=[policy], baselines=[], episodes=1, duration_s=3, jobs=1).results
+    assert result.name == f"{policy} with 0.5 s of preview"
+    assert result.ratio("rms_body_accel_mps2")[0] < 0.5

@@ -98,7 +98,7 @@ class Curriculum:
         """A teacher's states and proposals, [ticks, 5]."""
         visited = []
         for lesson in self.lessons:
-            course, (road_m, rigs, _) = lesson.course, lesson.marking
+            course, (road_m, rigs, *_) = lesson.course, lesson.marking
             supervisor = course.supervisor(teacher, len(rigs))
             rollout = Rollout(supervisor, road_m, rigs, course.station)
             for _ in range(rollout.ticks):
@@ -140,7 +140,7 @@ class Curriculum:
             pool_m = course.episodes(
                 range(first, first + (POOL_TICKS // ticks if course.varies else 1))
             ).road_m
-            marking_m, _, judged = course.episodes(range(TUNING_SEED, TUNING_SEED + marks))
+            marking_m, _, judged, _ = course.episodes(range(TUNING_SEED, TUNING_SEED + marks))
         else:
             pool_m = _laps(course.episodes([0]).road_m[0], ticks)
             marking_m, judged = pool_m[np.arange(marks) * len(pool_m) // marks], slice(None)

@@ -87,7 +87,7 @@ class Feed:
             "allowed": self.allowed(),
         }
         if len(rows := channel.rows(max(rows_seen, written - self._window_rows, 0), written)):
-            state["news"] = self._news(ROW.records(np.nan_to_num(as_matrix(rows))), written)
+            state["news"] = self._news(channel.schema.records(np.nan_to_num(as_matrix(rows))), written)
         return state
 
     def allowed(self) -> list[str]:

@@ -72,7 +72,8 @@ def draw(chart: Chart) -> Figure:
             axis.set_major_formatter("{x:g}")
             axis.set_minor_formatter("")
     axes.set(
-        xlabel="Frequency [Hz]" if chart.spectral else "Time [s]", ylabel=f"{chart.title}\n[{chart.unit}]"
+        xlabel="Frequency [Hz]" if chart.spectral else "Time [s]",
+        ylabel=f"{chart.title}\n[{chart.unit}]" if chart.unit else chart.title,
     )
     axes.margins(x=0)
     if chart.spectral:  # the whole band, however little of it has values

@@ -9,6 +9,7 @@ import numpy as np
 
 from controller.arrays import Floats
 from controller.model import OUTPUTS
+from hil.loop.columns import OWN
 from hil.runs.response import SHORTEST_S, frequencies_hz
 from hil.runs.rows import Piece
 from hil.views.charts import (
@@ -37,7 +38,7 @@ def charts_of(rides: Sequence[Ride]) -> dict[str, list[Chart]]:
         return {}
     plots = _Plots(rides)
     return {
-        "traces": [*plots.traces(), *plots.budget(), *plots.tracking()],
+        "traces": [*plots.traces(), *plots.budget(), *plots.tracking(), *plots.own_signals()],
         "spectra": plots.spectra(),
         "timing": plots.timing(),
     }
@@ -82,6 +83,14 @@ class _Plots:
             if lines
             else []
         )
+
+    def own_signals(self) -> list[Chart]:
+        charts = []
+        for name in dict.fromkeys(name for ride in self._driven for name in ride.run.trial.policy.signals):
+            rides, column = [ride for ride in self._driven if OWN + name in ride.run], OWN + name
+            lines = [self._line(ride, partial(_finite, column), "its own") for ride in rides]
+            charts.append(Chart(column, name, "", lines))
+        return charts
 
     def timing(self) -> list[Chart]:
         charts, paced = [], [ride for ride in self._driven if ride.run.trial.realtime]
@@ -146,6 +155,12 @@ def _transmissibility(ride: Ride, label: str) -> Line:
     size = np.full(len(frequency_hz), np.nan)
     size[np.searchsorted(frequency_hz, supported_hz)] = np.abs(ratio)
     return Line(label if len(ratio) else f"{label}: no estimate", ride.colour, frequency_hz, size)
+
+
+def _finite(column: str, piece: Piece) -> Floats:
+    """With gaps for what a page's 32-bit numbers cannot hold."""
+    values = piece[column]
+    return np.where(np.abs(values) < np.finfo(np.float32).max, values, np.nan)
 
 
 def _source(ride: Ride, signal: str) -> str:

@@ -1,0 +1,1 @@
+"""Controllers to start your own from. docs/controllers.md leads through them."""

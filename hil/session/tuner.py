@@ -1,0 +1,72 @@
+"""Passing changes of parameters to the loop. Each is on the disk before it takes effect."""
+
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from controller.errors import InputError
+from hil.loop.channel import Channel
+from hil.loop.lifecycle import FINAL
+
+if TYPE_CHECKING:
+    from controller.policies.parameters import Tuning
+    from hil.loop.trial import Trial
+
+POLL_S = 0.001
+
+
+class Tuner:
+    """Serves one trial at a time, to any thread."""
+
+    def __init__(self, channel: Channel) -> None:
+        self._channel, self._turn = channel, threading.Lock()
+        self._served: tuple[Tuning, Path] | None = None
+        self._preparing = False
+
+    @contextmanager
+    def preparing(self) -> Iterator[None]:
+        """Around a whole trial. A change that comes before it is served waits for that."""
+        self._preparing = True
+        try:
+            yield
+        finally:
+            self._preparing = False
+
+    @contextmanager
+    def serving(self, trial: "Trial", folder: Path) -> Iterator[None]:
+        from controller.design import design_of
+        from controller.policies.parameters import Tuning
+
+        policy = trial.policy
+        name = policy.name if policy.output else "a run with no policy"
+        self._served = Tuning(design_of(trial.config), name, policy.ranges, policy.kind == "passive"), folder
+        self._preparing = False
+        try:
+            yield
+        finally:
+            self._served = None
+            with self._turn:  # no change may reach the next trial, or the finished folder
+                pass
+
+    def set(self, values: Mapping[str, Any], lqr: Mapping[str, Any] | None) -> None:
+        """Returns once the loop has taken the change."""
+        from hil.runs.changes import append_change, encoded
+
+        while self._preparing and not self._served:
+            time.sleep(POLL_S)
+        with self._turn:
+            channel, block, served = self._channel, self._channel.block, self._served
+            if not served or channel.phase in FINAL:
+                raise InputError("no trial is running; call `set` from another thread while `run` does")
+            tuning, folder = served
+            change = tuning.checked(values, lqr)
+            append_change(folder, change)
+            block.change_text = encoded(change)
+            block.changes_sent += 1
+            while self._served and channel.phase not in FINAL and block.changes_taken < block.changes_sent:
+                time.sleep(POLL_S)
+            if block.changes_taken < block.changes_sent:
+                raise InputError("the trial ended before the change could take effect")
