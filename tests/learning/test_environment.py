@@ -40,7 +40,9 @@ def test_an_episode_is_the_simulation_of_the_same_policy(name, road_name):
     )
     steps = ride.outputs[0].reshape(100, -1)
     assert rewards == pytest.approx(-np.abs(steps["body_accel_mps2"]).mean(axis=1))
-    acted_n = ride.outputs["force_n"][0, config.sensing.delay_ticks :][: 99 * env.step_ticks].reshape(99, -1)
+    acted_n = ride.outputs["force_n"][0, round(config.sensing.delay_ticks) :][: 99 * env.step_ticks].reshape(
+        99, -1
+    )
     assert [info["cost"] for info in infos[:99]] == pytest.approx(np.mean(acted_n**2, axis=1))
     assert [info["applied_n"] for info in infos] == pytest.approx([0.5] * 100)
 
