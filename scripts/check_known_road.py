@@ -279,8 +279,8 @@ def safe(config, roads, size):
     )
     waits = [wait for each in rides for wait in each.stop_waits]
     print(
-        f"  Safe: of {len(share)} episodes {(share > 1).sum()} broke a limit and {(~certified).sum()} lost the "
-        f"certificate; peaks {1e3 * travel_m.max():.2f} mm, {accel_mps2.max():.2f} m/s²; monitors up to "
+        f"  Safe: of {len(share)} episodes {(share > 1).sum()} broke a limit and {(~certified).sum()} lost "
+        f"the certificate; peaks {1e3 * travel_m.max():.2f} mm, {accel_mps2.max():.2f} m/s²; monitors up to "
         f"{monitors[0].max():.2f} (model), {monitors[1].max():.2f} (plate); the way home began "
         f"{np.median(waits):g} ticks after Stop, at most {max(waits)}"
     )

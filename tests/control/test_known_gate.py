@@ -74,7 +74,7 @@ def test_the_bounds_are_the_fixed_ones_less_the_road_ahead_and_the_recent_steps(
         trial.gate.decide(np.zeros((1, 4)), edge_m()[[tick]], np.array([float(proposal_n)]), elapsed_ticks)
         trial.force_n, step_n = proposal_n, max(step_n * ROAD.step_memory**elapsed_ticks, least_step_n)
         limits = SETS.bounds - reference.set_aside - ROAD.per_step * step_n
-        limits[ROAD.gentle] = np.minimum(limits[ROAD.gentle], 1.6 * 5 / 24.5)
+        limits[ROAD.gentle] = np.minimum(limits[ROAD.gentle], 1.5 * 5 / 24.5)
         expected = limits - ROAD.sign * table[tick + ROAD.look_ahead, ROAD.channel]
         window_n = np.array([max(proposal_n, last_n + 2), min(proposal_n, last_n - 2)])
         expected[:2] = (window_n - table[tick, FORCE]) * [1, -1] / 38.3
@@ -136,7 +136,7 @@ def test_corrections_are_little_harsher_than_the_backup_law_is_on_the_same_road(
     reference = Reference(ROAD, np.append(0, scale * edge_m()), np.zeros(4))
     reference.extend()
     reference.extend()
-    gentle_mps2 = 10 * np.abs(reference.table[:, 1]).max() + 2 * (1 - ROAD.room[0, 1])
+    gentle_mps2 = 10 * np.abs(reference.table[:, 1]).max() + 3.8 * (1 - ROAD.room[0, 1]) ** 2
     for _ in range(400):
         trial(-STEP.c[1] @ trial.state / STEP.d[1])  # no acceleration at all, so 20 mm of travel or more
         accels_mps2.append(abs(trial.accel_mps2))
@@ -146,7 +146,7 @@ def test_corrections_are_little_harsher_than_the_backup_law_is_on_the_same_road(
 
 
 @pytest.mark.parametrize(
-    ("force_n", "gentle"), [(0, 0.2), (4, 1.6 * 5.8 / 24.5), (10, 0.65), (15, 1.05 * 16.8 / 24.5)]
+    ("force_n", "gentle"), [(0, 0.2), (4, 1.5 * 5.8 / 24.5), (12, 0.65), (15, 1.05 * 16.8 / 24.5)]
 )
 @pytest.mark.parametrize("side", [-1, 1])
 def test_a_controller_may_be_as_harsh_as_it_likes_and_plans_then_may_too(side, force_n, gentle):

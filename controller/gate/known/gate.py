@@ -23,11 +23,13 @@ from controller.signals import TRACKING, Records, Signal, Verdict, schema
 
 BLOCKS_A_TICK = 3  # of a new road's reference, which take about 0.15 ms
 RETREAT_SLEWS = 4  # how far a correction may step from the last force, where the proposal does not
-# Plans keep to a gentle share of the limit on acceleration: the largest of a floor, the reference's peak plus
-# some of the margin that they must make up, and the controller's own peak. As that may still be rising, it
-# gets headroom, which is generous only until the ride is harsh anyway.
-LEAST_GENTLE, GENTLE_PER_MARGIN = 0.2, 0.2
-OWN_HEADROOM, MILD_HEADROOM, MILD = 1.05, 1.6, 0.65
+# Plans keep to a gentle share of the limit on acceleration. It is the largest of a floor; the reference's
+# peak, plus more where wide margins force plans to work harder; and the controller's own peak. That may
+# still be rising, so it gets headroom, which is generous until the ride is harsh anyway. The figures
+# were tuned with scripts/check_known_road.py: lower ones override harmless controllers; higher
+# ones brake harder.
+LEAST_GENTLE, GENTLE_PER_MARGIN_SQUARED = 0.2, 0.38
+OWN_HEADROOM, MILD_HEADROOM, MILD = 1.05, 1.5, 0.65
 
 _ACCEL, _FORCE = map(OUTPUTS.index, ("body_accel_mps2", "force_n"))
 _CORRECTED = Verdict.CORRECTED.code
@@ -157,7 +159,7 @@ class KnownRoadGate:
         reference, memory, road = self._references[episode], self._memory[episode], self._road
         self._fixed[episode] = self._sets.bounds - reference.set_aside
         memory["due_tick"] = reference.next_tick - road.horizon_ticks
-        needed = reference.peaks[_ACCEL] + GENTLE_PER_MARGIN * (1 - road.room[:, _ACCEL].min())
+        needed = reference.peaks[_ACCEL] + GENTLE_PER_MARGIN_SQUARED * (1 - road.room[:, _ACCEL].min()) ** 2
         memory["gentle"] = max(memory["gentle"], needed, LEAST_GENTLE)
 
 
