@@ -89,7 +89,7 @@ def _driven(
         comparison.trials[0].source,
         {key: mean_interval([trial.metrics[key] for trial in counted]) for key in KEPT},
         arguments,
-        gated=bool(own) and comparison.gated and policy != "passive",
+        gated=comparison.gated and policy != "passive",
         overridden=sum(map(overridden_ticks, own)) / max(sum(map(len, own)), 1),
         broke_limit=any(run.outcome.broke_limit for run in own) if own else None,
     )

@@ -76,7 +76,11 @@ class Tradeoff:
         rows = [["RMS", *(heading for heading, _ in HEADINGS.values()), "Overridden,\n% of ticks"]]
         for point in self.points:
             name = f"{point.label} ({point.remarks})" if point.remarks else point.label
-            figures = (point.metrics[key].text(factor) for key, (_, factor) in HEADINGS.items())
+            # Four intervals would not fit a terminal's line; the files and the plot have them all.
+            means = {key: point.metrics[key]._replace(high=math.nan) for key in COSTS}
+            figures = (
+                means.get(key, point.metrics[key]).text(factor) for key, (_, factor) in HEADINGS.items()
+            )
             rows.append([name, *figures, f"{100 * point.overridden:.2f}" if point.gated else "–"])
         return rows
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 MOST_KEYS = 10  # of the values; the colours between them run in order
 KEY_COLUMNS = 4
 LONGEST_KEY = 48
-OTHERS = (("*", 12), ("s", 7), ("D", 6), ("^", 8), ("v", 8), ("P", 8))  # markers, with their sizes
+OTHERS = (("*", 12), ("s", 7), ("D", 6), ("v", 8), ("P", 8))  # markers, with their sizes
 OVERLAY = {"linestyle": "", "markerfacecolor": "none", "color": "#d1242f", "markersize": 11, "zorder": 5}
 FLAGS: dict[str, dict[str, Any]] = {
     "The gate stepped in": OVERLAY | {"marker": "o", "markersize": 8, "color": "0.2", "markeredgewidth": 0.6},
@@ -31,10 +31,7 @@ FLAGS: dict[str, dict[str, Any]] = {
 
 def draw(tradeoff: "Tradeoff") -> Figure:
     swept, others = tradeoff.swept, [point for point in tradeoff.points if not point.arguments]
-    colours = matplotlib.colormaps["viridis"](np.linspace(0, 0.9, len(swept)))
-    styles: list[dict[str, Any]] = [
-        {"marker": "o", "markersize": 5, "color": each, "zorder": 4} for each in colours
-    ]
+    styles = _styles(swept)
     for _, (marker, size) in zip(others, cycle(OTHERS)):
         styles.append({"marker": marker, "markersize": size, "color": "#d9730d", "zorder": 3})
     points = [*swept, *others]
@@ -55,6 +52,24 @@ def draw(tradeoff: "Tradeoff") -> Figure:
         ]
         figure.legend(handles, labels, loc="outside lower center", ncols=KEY_COLUMNS)
     return figure
+
+
+def _styles(swept: list["Point"]) -> list[dict[str, Any]]:
+    """A colour for each value. Where it rode both with the gate and without, the latter is a triangle."""
+    gated = [point for point in swept if point.gated]
+    values = list(dict.fromkeys(str(point.arguments) for point in swept))
+    colours = dict(
+        zip(values, matplotlib.colormaps["viridis"](np.linspace(0, 0.9, len(values))), strict=True)
+    )
+    dot, triangle = (
+        {"marker": "o", "markersize": 5},
+        {"marker": "^", "markersize": 9, "markerfacecolor": "none"},
+    )
+    return [
+        (triangle if gated and not point.gated else dot)
+        | {"color": colours[str(point.arguments)], "zorder": 4}
+        for point in swept
+    ]
 
 
 def _panel(axes: Axes, cost: str, points: list["Point"], styles: list[dict[str, Any]]) -> None:

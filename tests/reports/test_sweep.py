@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 from pathlib import Path
 
 import numpy as np
@@ -159,3 +160,19 @@ def test_a_withdrawn_value_has_no_figures_and_a_baseline_may_be_driven():
     assert all(row[f"{COMFORT}_low"] < row[COMFORT] for row in rows.values())
     for axes, cost, factor in zip(result.tradeoff.figure().axes, COSTS, (1000, 1, 1), strict=True):
         assert {(factor * row[cost], row[COMFORT]) for row in rows.values()} <= marked(axes)
+
+
+def test_the_values_before_a_fault_are_kept():
+    class Fatal:
+        def __init__(self, calls):
+            self.calls = calls
+
+        def __call__(self, state):
+            self.calls -= 1
+            return 0.0 if self.calls else os._exit(1)
+
+    result = run_sweep("paper", policy=Fatal, sweep={"calls": [-1, 20, -2]}, duration_s=1)
+    rows = json.loads((result.folder / "sweep.json").read_text(encoding="utf-8"))["points"]
+    assert [row[COMFORT] is not None for row in rows] == [True, False, False, True, True]
+    assert not result.ok
+    assert "ended early, at trial 2" in result.tradeoff.notes[0]
