@@ -176,3 +176,32 @@ def test_the_values_before_a_fault_are_kept():
     assert [row[COMFORT] is not None for row in rows] == [True, False, False, True, True]
     assert not result.ok
     assert "ended early, at trial 2" in result.tradeoff.notes[0]
+
+
+def test_slow_values_and_those_that_see_ahead_ride_as_they_do_alone():
+    class Ahead:
+        inputs = ("road_m@0.1", "body_accel_mps2", "applied_force_n@-0.01")
+
+        def __init__(self, gain, rate_hz):
+            self.gain, self.rate_hz = gain, rate_hz
+
+        def __call__(self, inputs):
+            return self.gain * inputs[0] - 0.1 * inputs[1] + 0.1 * inputs[2]
+
+    sweep, settings = (
+        {"rate_hz": [100, 1000], "gain": [50, 100]},
+        {"road": "iso-c", "duration_s": 0.4, "episodes": 2},
+    )
+    alone = evaluate(
+        "bench", [each.policy for each in variants(Ahead, sweep)], baselines=["passive"], **settings
+    )
+    swept = evaluate("bench", [Ahead], sweep=sweep, **settings)
+    assert measures(swept.results) == measures(alone.results)
+    assert swept.tradeoff.points[0].label == "rate_hz=100, gain=50 with 0.1 s of preview"
+
+
+def test_a_dearer_force_makes_lqr_use_less():
+    tradeoff = evaluate("bench", ["lqr"], sweep={"force_weight": [0.005, 0.01, 0.1]}, duration_s=1).tradeoff
+    cheap, usual, dear, _, lqr = (row["rms_force_n"] for row in tradeoff.rows())
+    assert cheap > usual > dear
+    assert usual == pytest.approx(lqr)
