@@ -76,6 +76,9 @@ class Supervisor:
         self._output_n, self._lqr_n, self._total_n, self._nothing = np.zeros((4, episodes))
         self.accel_mps2 = np.zeros(episodes)
         self._gain = design.lqr_gain * (not self.passive)
+        # What is proposed without a policy must calm the car, so an unstable LQR gives way to the gate's law.
+        gives_way = self._road_gate and not design.lqr_is_stable
+        self._calm_gain = np.array(design.sets.gain if gives_way else self._gain)
         self._gives_total = self.policy is not None and self.policy_output == "total"
         self._withdraw_on_model_error = config.gate.withdraw_on_model_error
         name, ranges = (self.policy.name, self.policy.parameters) if self.policy else ("LQR alone", {})
@@ -172,7 +175,11 @@ class Supervisor:
         if self.policy:
             self.policy.change(change.values)
         if change.lqr_gain:
-            self._gain[:] = change.lqr_gain
+            self._gain[:] = self._calm_gain[:] = change.lqr_gain
+
+    def wind_down(self) -> None:
+        """From Stop on. The gate ends with the run, so the car must be at rest by then."""
+        self._gain[:] = self._calm_gain
 
     def ride(self, plate_m: Stream, episode: int = 0) -> None:
         """After `reset`, tell a gate that knows the road of the plate's forecast height on each tick."""
@@ -231,7 +238,8 @@ class Supervisor:
     def act(self, output_n: Floats, authority: float = 1.0, elapsed_ticks: int = 1) -> Records:
         """From the policy's output to each episode's force, verdict and effort, as DECISION lays them out."""
         estimator, state, total_n = self._estimator, self._estimator.state, self._total_n
-        rules = self._gain, self._gives_total, self._withdraw_on_model_error, float(authority)
+        gains = self._gain, self._calm_gain
+        rules = *gains, self._gives_total, self._withdraw_on_model_error, float(authority)
         _fade(
             self._proposals, self._lqr_n, total_n, state, estimator.observed, self._tracking, output_n, *rules
         )
@@ -278,6 +286,7 @@ def _fade(
     tracking: Records,
     output_n: Floats,
     gain: Floats,
+    calm_gain: Floats,
     gives_total: bool,
     withdraw_on_model_error: bool,
     authority: float,
@@ -286,11 +295,12 @@ def _fade(
     for episode, now in enumerate(proposals):
         if withdraw_on_model_error and observed[episode]["model_error"] > 1:
             now["model_failed"] = 1
-        now["authority"] = 0.0 if now["model_failed"] or tracking[episode]["tracking_failed"] else authority
+        failed = now["model_failed"] or tracking[episode]["tracking_failed"]
+        now["authority"] = 0.0 if failed else authority
         now["policy_faults"] += not np.isfinite(output_n[episode])
         lqr_n[episode] = 0.0
         for index in range(len(gain)):
-            lqr_n[episode] -= gain[index] * states[episode, index]
+            lqr_n[episode] -= (calm_gain[index] if failed else gain[index]) * states[episode, index]
         adjustment_n = output_n[episode] - (lqr_n[episode] if gives_total else 0.0)
         now["proposed_n"] = now["authority"] * adjustment_n if np.isfinite(adjustment_n) else 0.0
         total_n[episode] = lqr_n[episode] + now["proposed_n"]

@@ -172,6 +172,7 @@ class Loop:
                 own_columns[:] = own
             channel.append(row)
             if not on_road:
+                supervisor.wind_down()
                 link.course.head_home(tick, supervisor.change_road)
             if block.changes_sent != block.changes_taken:
                 self._take_change()

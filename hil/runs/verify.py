@@ -151,6 +151,7 @@ def _recompute(run: Run, supervisor: Supervisor, authority: Floats, progress: Pr
             supervisor.tick(*arguments)
             recomputed[row] = supervisor.signals()
             if homing[row]:
+                supervisor.wind_down()
                 course.head_home(int(ticks[row]), supervisor.change_road)
     return recomputed
 

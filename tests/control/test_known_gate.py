@@ -296,3 +296,17 @@ def test_a_supervisor_knows_the_road_only_if_its_caller_will_tell_it():
     assert supervisor.tick([0, 0, 0], 0).proposed == 2
     supervisor.tick([0, 5e-4, 0], 2)
     assert (supervisor.tick([0, 0, 0], 0).proposed, supervisor["tracking_failed"]) == (0, 1)
+
+
+@pytest.mark.parametrize("cause", [None, "stop", "model_failed", "tracking_failed"])
+@pytest.mark.parametrize("sky_ns_per_m", [40, -40])
+def test_only_an_unstable_lqr_gives_way_to_the_backup_law(sky_ns_per_m, cause):
+    gain = np.array([0, sky_ns_per_m, 0, 0])
+    supervisor = controller.load(load_config(BENCH, lqr={"gain": gain.tolist()}), None, known_road=True)
+    if cause == "stop":
+        supervisor.wind_down()
+    elif cause:
+        supervisor[cause][:] = 1
+    supervisor.state[:] = state = np.array([0.001, 0.01, 0, 0])
+    expected_n = -(SETS.gain if cause and sky_ns_per_m < 0 else gain) @ state
+    assert supervisor.act(np.zeros(1))["force_n"] == pytest.approx([expected_n])

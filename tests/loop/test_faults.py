@@ -345,6 +345,13 @@ def test_a_gentle_stop_in_mid_edge():
     assert np.ptp(run["body_m"][-250:]) < 1e-4
 
 
+def test_an_unstable_lqr_gives_way_so_that_the_rig_comes_to_rest():
+    unstable = load_config(lqr={"gain": [0, -40, 0, 0]})
+    run = InProcess(stand_in_driver(), config=unstable)
+    assert (run.channel.phase, run.fault) == ("done", "")
+    assert np.ptp(run["travel_m"][1000:1500]) > 0.02 and np.ptp(run["travel_m"][-250:]) < 1e-4
+
+
 def test_every_row_of_the_table_has_its_test():
     here = Path(__file__).parent
     page = (here.parents[1] / "docs/faults.md").read_text(encoding="utf-8")
