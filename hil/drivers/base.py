@@ -49,7 +49,7 @@ class Driver(ABC):
     hardware = True  # false only where nothing real can move
     device = ""  # once open, what the far end calls itself; a check on one device vouches for no other
     lock_step = False  # once open: an emulator whose clock waits for the host, and so keeps no real time
-    late_ticks = 0  # on which a command was overdue at the motors, by the config's `sensing.delay_ticks`
+    late_ticks = 0  # on which a command was overdue at the motors
 
     def __init__(self, setup: Setup) -> None:
         self.setup = setup

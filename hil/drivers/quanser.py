@@ -51,7 +51,7 @@ class QuanserDriver(Driver):
         self._outputs = _channels(*dict.fromkeys(motors + board.spare_outputs))
         self._enables = _channels(*wiring.enables.channels)
         self._ceilings_v = setup.station.ceilings_v
-        self._allowed_s = max(setup.config.sensing.delay_ticks, 1) * setup.config.tick_s
+        self._allowed_s = setup.config.tick_s  # whatever the delay, the rest of which comes after the write
         self._buffer_ticks = setup.config.ticks(BUFFER_S)
         self._accel_v, self._counts = array("d", [0]), array("i", [0, 0, 0])
         self._volts = array("d", [0] * self._outputs[1])

@@ -3,7 +3,7 @@
 import math
 import secrets
 import time
-from collections import Counter
+from collections import Counter, deque
 from contextlib import closing, suppress
 
 from controller.errors import InputError
@@ -49,6 +49,7 @@ class SerialDriver(Driver):
         self._expiry: WatchdogExpired | None = None
         self._mishaps: Counter[str] = Counter()  # since the bridge last took a prompt command
         self._slow_ticks = 0
+        self._on_the_way: deque[int] = deque()  # the ticks of commands that the bridge has yet to take
 
     @property
     def address(self) -> str:
@@ -116,7 +117,11 @@ class SerialDriver(Driver):
         was_enabled = (
             self._enabled_tick is not None and reading.tick - reading.lag_ticks >= self._enabled_tick
         )
-        self.late_ticks += was_enabled and reading.lag_ticks > self._allowed_ticks
+        # The lag also grows in a gap, when no command is sent. That is a missed tick, and not a late one.
+        while self._on_the_way and self._on_the_way[0] <= reading.tick - reading.lag_ticks:
+            self._on_the_way.popleft()
+        if was_enabled and self._on_the_way:
+            self.late_ticks += reading.tick - self._on_the_way[0] >= self._allowed_ticks
         if was_enabled and reading.amplifiers != Amplifiers.ON and self._expiry is None:
             self._expiry = WatchdogExpired(
                 f"the bridge's watchdog expired after {self.setup.watchdog_s * 1000:g} ms: {self._cause()}"
@@ -154,6 +159,7 @@ class SerialDriver(Driver):
         suspension_uv = int(capped(suspension_v, self._ceilings_v[0]) * 1e6)
         road_uv = int(capped(road_v, self._ceilings_v[1]) * 1e6)
         self._open_line().send(Command(max(self._tick, 0), True, suspension_uv, road_uv))
+        self._on_the_way.append(self._tick)
 
     def disable(self) -> None:
         self._enabled_tick = self._expiry = None

@@ -2,10 +2,11 @@
 
 import sys
 from array import array
+from contextlib import closing
 
 import numpy as np
 import pytest
-from benches import STATION, WATCHDOG_TICKS, bench, drive, edge_m, setup_for
+from benches import CONFIG, STATION, WATCHDOG_TICKS, bench, drive, edge_m, setup_for
 from quanser_sdk import Board, stand_in_driver
 
 from controller.settings import changed
@@ -130,8 +131,11 @@ def test_closing_after_an_expiry_leaves_the_board_safe_and_unlatched(refuses):
     assert not driver.board.expired and not rig.enabled and not any(driver.board._analog)
 
 
-def test_a_write_after_the_configs_delay_is_counted():
-    with bench("quanser") as (driver, _):
+@pytest.mark.parametrize("delay_ticks", [1, 2.5])  # the rest of a long delay comes after the write
+def test_a_write_over_a_tick_after_its_sample_is_counted(delay_ticks):
+    setup = setup_for(config=changed(CONFIG, sensing={"delay_ticks": delay_ticks}))
+    with closing(stand_in_driver()(setup)) as driver:
+        driver.open()
         driver.enable()
         drive(driver, np.zeros(20))
         assert driver.late_ticks == 0

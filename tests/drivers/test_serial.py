@@ -14,6 +14,7 @@ from emulated import emulated
 from controller.errors import InputError
 from controller.settings import changed
 from hil.drivers import DriverError, create_driver
+from hil.drivers.protocol import Amplifiers, Reading
 from hil.emulator.faults import parse_fault
 
 
@@ -43,6 +44,7 @@ def test_a_few_bad_frames_are_only_missed_ticks(kind):
         driver.enable()
         steps = np.diff(drive(driver, edge_m(150))[:, 0])
         assert steps[steps != 1].tolist() == [4] and rig.enabled
+        assert driver.late_ticks == 0  # the guarantee covers such a gap, and every command was prompt
 
 
 def address_of(monkeypatch, url, device, serial_number):
@@ -74,6 +76,19 @@ def test_after_a_stall_only_the_newest_reading_is_handed_over():
         first_tick, rig_tick = driver.read().tick, rig.tick
         driver.emulated.wait_until(lambda row: row.tick > rig_tick + 50)
         assert driver.read().tick >= first_tick + 50
+
+
+@pytest.mark.parametrize("in_mid_tick", [False, True])
+def test_a_stall_makes_a_command_late_only_between_a_read_and_its_write(in_mid_tick):
+    with bench("serial") as (driver, _):
+        driver.enable()
+        tick, late_ticks = int(drive(driver, np.zeros(5))[-1, 0]) + in_mid_tick, driver.late_ticks
+        if in_mid_tick:
+            driver.read()
+            driver.write(0.0, 0.0)
+        for lag_ticks in range(1 + in_mid_tick, 5):
+            driver._take(Reading(tick + lag_ticks - in_mid_tick, lag_ticks, Amplifiers.ON, 0, 0, 0, 0), True)
+        assert driver.late_ticks - late_ticks == 3 * in_mid_tick
 
 
 def test_what_cannot_work_is_refused_with_the_fix():
