@@ -94,6 +94,8 @@ class Beside(Policy):
             self._changed[[*self.parameters].index(name)] = value
 
     def close(self) -> None:
+        if self._given_up and self._desk.answered[0] < self._asked:  # it may be too stuck to end by itself
+            self._child.kill()
         self._held.close()
 
     def _collect(self, number: int, asked_s: float) -> Answer:

@@ -24,16 +24,16 @@ class Tuner:
     def __init__(self, channel: Channel) -> None:
         self._channel, self._turn = channel, threading.Lock()
         self._served: tuple[Tuning, Path] | None = None
-        self._preparing = False
+        self._preparer: threading.Thread | None = None
 
     @contextmanager
     def preparing(self) -> Iterator[None]:
         """Around a whole trial. A change that comes before it is served waits for that."""
-        self._preparing = True
+        self._preparer = threading.current_thread()
         try:
             yield
         finally:
-            self._preparing = False
+            self._preparer = None
 
     @contextmanager
     def serving(self, trial: "Trial", folder: Path) -> Iterator[None]:
@@ -43,7 +43,7 @@ class Tuner:
         policy = trial.policy
         name = policy.name if policy.output else "a run with no policy"
         self._served = Tuning(design_of(trial.config), name, policy.ranges, policy.kind == "passive"), folder
-        self._preparing = False
+        self._preparer = None
         try:
             yield
         finally:
@@ -55,7 +55,7 @@ class Tuner:
         """Returns once the loop has taken the change."""
         from hil.runs.changes import append_change, encoded
 
-        while self._preparing and not self._served:
+        while self._preparer not in (None, threading.current_thread()):
             time.sleep(POLL_S)
         with self._turn:
             channel, block, served = self._channel, self._channel.block, self._served
