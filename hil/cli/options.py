@@ -36,7 +36,7 @@ Policy = Annotated[
     option(
         "--policy",
         "FILE|lqr|passive",
-        "An ONNX file, `file.py:Name` or `file.py:Name(gain=40)`, `lqr` (or `none`) for LQR alone, or "
+        "An ONNX or MAT file, `file.py:Name`, `file.py:Name(gain=40)`, `lqr` (or `none`) for LQR alone, or "
         "`passive`. Default: the config's.",
     ),
 ]

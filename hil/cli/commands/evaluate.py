@@ -32,7 +32,9 @@ def command(
     policies: Annotated[
         list[str] | None,
         typer.Option(
-            "--policy", metavar="FILE", help="ONNX or `file.py:Name`; repeat for more. Default: the config's."
+            "--policy",
+            metavar="FILE",
+            help="ONNX, MAT or `file.py:Name`; repeat for more. Default: the config's.",
         ),
     ] = None,
     baselines: Annotated[
