@@ -227,3 +227,10 @@ def test_a_policy_sees_the_road_ahead_and_is_named_so():
     _, result = evaluate("bench", policies=[policy], baselines=[], episodes=1, duration_s=3, jobs=1).results
     assert result.name == f"{policy} with 0.5 s of preview"
     assert result.ratio("rms_body_accel_mps2")[0] < 0.5
+
+
+def test_a_sweep_keeps_a_policys_rate_and_latency():
+    policy, setting = "examples/mpc.py:Mpc", {"baselines": [], "episodes": 1, "duration_s": 1, "jobs": 1}
+    swept = evaluate("bench", policies=[policy], sweep={"most_n": [2, 15]}, **setting).results[-1]
+    alone = evaluate("bench", policies=[policy], **setting).results[-1]
+    assert swept.measures["cost"] == pytest.approx(alone.measures["cost"])
