@@ -122,12 +122,13 @@ def time_ticks(folder, ticks, seed):
     plate_m = road_m(config, ticks, seed)
     for mood, policy in networks(folder, config).items():
         supervisor = controller.load(config, policy, known_road=True)
-        rollout, inputs, forces_n = Rollout(supervisor, plate_m), [], [0.0]
+        rollout, inputs, forces_n, solved = Rollout(supervisor, plate_m), [], [0.0], []
         readings_m = rollout.plants.sensed(supervisor.measures)[0]
         for _ in range(rollout.ticks):
             inputs.append((tuple(readings_m.tolist()), forces_n[-1]))
             rollout.step()
             forces_n.append(supervisor["force_n"].item())
+            solved.append(supervisor["verdict"].item() != Verdict.PASS.code)
 
         supervisor.reset()
         supervisor.ride(plate_m)
@@ -136,7 +137,11 @@ def time_ticks(folder, ticks, seed):
             "Jounce": lambda given, tick=supervisor.tick: tick(*given),
             "plain stack": lambda given, tick=plain.tick: tick(*given),
         }
-        show(f"tick, bench, known road, {mood} policy", race(contenders, inputs, np.inf))
+        times = race(contenders, inputs, np.inf)
+        show(f"tick, bench, known road, {mood} policy", times)
+        if any(solved):
+            title = f"  of these, the {np.mean(solved):.0%} that did not simply pass"
+            show(title, {name: taken[solved] for name, taken in times.items()})
         assert supervisor["force_n"] == forces_n[-1], "the supervisor did not repeat its own ride"
         plain = PlainKnownRoad(supervisor.design, policy, plate_m)
         apart_n = np.abs([plain.tick(*given) for given in inputs] - np.array(forces_n[1:]))

@@ -32,7 +32,7 @@ FIRST_SEED = 10_000
 def ride(policy: str | Path | None, budget_n: float, batch: Episodes) -> np.ndarray:
     """For each episode: RMS acceleration, RMS force, the least budget left, and whether it was enforced."""
     config = load_config("bench", budget={"force_rms_n": budget_n})
-    supervisor = controller.load(config, policy, episodes=len(batch.rigs))
+    supervisor = controller.load(config, policy, episodes=len(batch.rigs), known_road=True)
     rollout = Rollout(supervisor, batch.road_m)
     squares, least, enforced = 0.0, 1.0, 0.0
     for _ in range(rollout.ticks):

@@ -1,6 +1,6 @@
 """Break what keeps a run safe in one small way at a time, and list the breaks that no test notices.
 
-Only the broken module runs uncompiled, and it meets only the tests that reach the broken line.
+Only the broken code runs uncompiled, and the tests that caught a break nearby go first.
 """
 
 import _thread
@@ -13,6 +13,7 @@ import io
 import os
 import pickle
 import re
+import signal
 import sys
 import threading
 import time
@@ -25,7 +26,7 @@ from mutants_explained import EXPLAINED
 
 ROOT = Path(__file__).parents[1]
 PACKAGES = ("controller", "hil")
-ENDLESS_S, ENDLESS_TIMES = 5, 5  # a test that takes so much longer than it did is in a loop
+ENDLESS_S, ENDLESS_TIMES = 1, 3  # a test that takes so much longer than with no mutation is in a loop
 OPTIONS = [
     "-x",
     "--tb=no",
@@ -39,7 +40,7 @@ TARGETS = {
     "controller.gate.check": [GATE_TESTS],
     "controller.gate.gate": [GATE_TESTS, KNOWN_TESTS],
     "controller.gate.known.gate": [KNOWN_TESTS],
-    "controller.gate.known.reference": ["control/test_reference.py", KNOWN_TESTS],
+    "controller.gate.known.reference": ["control/test_reference.py"],
     "hil.loop.lifecycle": ["loop/test_lifecycle.py"],
     "hil.station.monitors": ["loop/test_monitors.py"],
     "hil.station.servo": ["loop/test_road_servo.py"],
@@ -111,12 +112,23 @@ def mutants(original, lines):
             yield line, " ".join(change.split()), ast.fix_missing_locations(tree)
 
 
+def names_in(statement):
+    return {node.id for node in ast.walk(statement) if isinstance(node, ast.Name)}
+
+
+def defined_by(statement):
+    if isinstance(statement, ast.Assign):
+        return set().union(*map(names_in, statement.targets))
+    return {statement.name} if isinstance(statement, ast.FunctionDef | ast.ClassDef) else set()
+
+
 class Target:
     """A module and its tests, and the plugin that has pytest run the likeliest of them first."""
 
     def __init__(self, name):
-        self.module, self.files = import_module(name), TARGETS[name]
+        self.module, self.files = import_module(name), [str(ROOT / "tests" / each) for each in TARGETS[name]]
         source = Path(self.module.__file__).read_text(encoding="utf-8")
+        self.lines = source.splitlines()
         # Neither compiler options nor zip's check are logic.
         self.tree = ast.parse(re.sub(r"(?m)^@njit.*|, strict=\w+", "", source))
         self.original = dict(vars(self.module))
@@ -127,66 +139,64 @@ class Target:
             for key, value in vars(module).items()
             if key in self.original and value is self.original[key] and not key.startswith("__")
         ]
-        self.reaching, self.took_s, self.kills = defaultdict(set), {}, defaultdict(Counter)
-        self.line = None  # that is broken
+        self.took_s, self.kills, self.line = Counter(), defaultdict(Counter), 0
+        self.mutated, self.endless = False, 0
 
-    def passes(self, tree, line=None):
-        self.line = line
-        names = {key: value for key, value in self.original.items() if key.startswith("__")}
+    def passes(self, tree, line=0):
+        """With `tree`'s version of that line, and of all that depends on it."""
+        self.line, namespace, (places, names) = line, vars(self.module), self.affected(line)
+        self.mutated = tree is not self.tree
+        stems = tuple(Path(each).stem for each in self.files)
+        for name in [name for name in sys.modules if name.endswith(stems)]:  # to import the mutant's names
+            del sys.modules[name]
         try:
-            exec(compile(tree, self.module.__name__, "exec"), names)
-            self._install(names)
+            for name in names:
+                del namespace[name]
+            exec(compile(ast.Module([tree.body[each] for each in places], []), "mutant", "exec"), namespace)
+            self._install(namespace)
+            with contextlib.redirect_stdout(io.StringIO()):
+                return pytest.main([*OPTIONS, *self.files], plugins=[self]) == 0
         except Exception:
             return False
-        files = [str(ROOT / "tests" / name) for name in self.files]
-        with contextlib.redirect_stdout(io.StringIO()):
-            passed = pytest.main([*OPTIONS, *files], plugins=[self]) == 0
-        self._install(self.original)
-        return passed
+        finally:
+            self._install(self.original)
 
     def pytest_collection_modifyitems(self, items):
-        for item in items:  # so that the next mutant's names are imported afresh
-            sys.modules.pop(item.module.__name__, None)
-        if line := self.line:
-            reaching = self.reaching[line] or self.took_s  # a constant may matter to any test
-            nearby = sum((self.kills[each] for each in range(line - 2, line + 3)), Counter())
-            items[:] = sorted(
-                (item for item in items if item.nodeid in reaching),
-                key=lambda item: self.took_s[item.nodeid] / (0.05 + nearby[item.nodeid]),
-            )
+        nearby = sum((self.kills[each] for each in range(self.line - 5, self.line + 1)), Counter())
+        items.sort(key=lambda item: self.took_s[item.nodeid] / (0.02 + nearby[item.nodeid]))
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item):
-        with self._patience(item.nodeid) if self.line else self._tracing(item.nodeid):
+        """Patience is counted in processor time, so that a busy machine kills no mutant."""
+        done, started_s = threading.Event(), time.process_time()
+
+        def watch():
+            while self.mutated and not done.wait(0.1):
+                if time.process_time() > started_s + ENDLESS_S + ENDLESS_TIMES * self.took_s[item.nodeid]:
+                    self.endless += 1
+                    _thread.interrupt_main()
+                    done.set()
+
+        threading.Thread(target=watch).start()
+        try:
             return (yield)
+        finally:
+            done.set()
+            if not self.mutated:
+                self.took_s[item.nodeid] = time.process_time() - started_s
 
     def pytest_runtest_logreport(self, report):
         self.kills[self.line][report.nodeid] += report.failed
 
-    @contextlib.contextmanager
-    def _patience(self, test):
-        timer = threading.Timer(ENDLESS_S + ENDLESS_TIMES * self.took_s[test], _thread.interrupt_main)
-        timer.start()
-        try:
-            yield
-        finally:
-            timer.cancel()
-
-    @contextlib.contextmanager
-    def _tracing(self, test):
-        def trace(frame, event, _):
-            if frame.f_code.co_filename != self.module.__name__:
-                return None
-            self.reaching[frame.f_lineno].add(test)
-            return trace
-
-        started = time.perf_counter()
-        sys.settrace(trace)
-        try:
-            yield
-        finally:
-            sys.settrace(None)
-            self.took_s[test] = time.perf_counter() - started
+    def affected(self, line):
+        """The places of the statements that the line bears on, and the names that they define."""
+        statements, names, places = list(enumerate(self.tree.body)), set(), set()
+        found = {place for place, each in statements if each.lineno <= line <= each.end_lineno}
+        while found - places:
+            places |= found
+            names = names.union(*(defined_by(self.tree.body[place]) for place in places))
+            found = {place for place, each in statements if names & names_in(each)}
+        return sorted(places), names
 
     def _install(self, names):
         vars(self.module).update(names)
@@ -196,28 +206,34 @@ class Target:
 
 def unexplained_survivors(name, lines):
     target = Target(name)
-    for _ in range(2):  # the first time, other modules are compiled
+    for _ in range(2):  # the first time, code is compiled
         assert target.passes(target.tree), f"the tests of {name} fail with no mutation"
     gc.freeze()  # pytest collects garbage several times in each run
-    results = [
-        (line, change, target.passes(tree, line)) for line, change, tree in mutants(target.tree, lines)
-    ]
-    survivors = [(line, change) for line, change, survived in results if survived]
-    assert target.passes(target.tree, -1), f"a mutant of {name} spoiled the tests for those after it"
-    print(f"{name}: {len(results)} mutants, {len(survivors)} survived")
-    unexplained = 0
-    for line, change in survivors:
-        reason = next((why for pattern, why in EXPLAINED[name].items() if re.search(pattern, change)), None)
-        unexplained += reason is None
-        print(f"  line {line}: {change}: {reason or 'UNEXPLAINED'}", flush=True)
+    print(name, flush=True)
+    sound = []
+    tried = survived = unexplained = 0
+    for line, change, tree in mutants(target.tree, lines):
+        tried += 1
+        if (places := target.affected(line)[0]) != sound:  # or every mutant there would seem caught
+            assert target.passes(target.tree, line), f"the tests fail with line {line} uncompiled"
+            sound = places
+        if target.passes(tree, line):
+            where = f"{target.lines[line - 1].strip()} | {change}"
+            reasons = (why for pattern, why in EXPLAINED[name].items() if re.search(pattern, where))
+            reason = next(reasons, None)
+            survived, unexplained = survived + 1, unexplained + (reason is None)
+            print(f"  line {line}: {change}: {reason or 'UNEXPLAINED'}", flush=True)
+    assert target.passes(target.tree), f"a mutant of {name} spoiled the tests for those after it"
+    print(f"  {tried} mutants, of which {target.endless} did not end and {survived} survived", flush=True)
     return unexplained
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("modules", nargs="*", metavar="MODULE", help=f"any of {', '.join(TARGETS)}")
-    parser.add_argument("--lines", nargs="+", type=int, help="break only these")
+    parser.add_argument("--lines", nargs="+", type=int, metavar="N", help="break only these")
     given = parser.parse_args()
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # ends a loop; a background job ignores it
     # A mutant may hand compiled code a stray index, which must raise. Such code is cached apart.
     os.environ |= {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(ROOT / "build" / "bounds-checked")}
     for name in ("controller.supervisor", *TARGETS):  # all that must see a mutant

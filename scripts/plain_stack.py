@@ -73,11 +73,12 @@ class PlainKnownRoad(PlainStack):
         super().__init__(design.sets, policy_path)
         road, self.design, self.given = design.sets.road, design, design.assumptions
         reference, blocks, self.by_block = Reference(road, plate_m, np.zeros(4), first_tick=-1), [], []
+        margin = 1 - road.room[:, _ACCEL].min()
         while not reference.settled:
             ticks = reference.next_tick + np.arange(BLOCK_TICKS)
             reference.extend()
             blocks.append(reference.table.take(ticks, axis=0, mode="wrap"))
-            gentle = reference.peaks[_ACCEL] + known.GENTLE_PER_MARGIN * (1 - road.room[:, _ACCEL].min())
+            gentle = reference.peaks[_ACCEL] + known.GENTLE_PER_MARGIN_SQUARED * margin**2
             self.by_block.append((design.sets.bounds - reference.set_aside, float(gentle)))
         self.table = np.vstack(blocks)[1:]
         self.flat, self.places = self.table.ravel(), road.look_ahead * self.table.shape[1] + road.channel

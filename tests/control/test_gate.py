@@ -244,3 +244,8 @@ def test_admits_judges_a_total_force():
     gate, state = Trial().gate, np.array([2.0, 0, 0, 0])  # actions from -5 to 2, and LQR gives -1
     assert [gate.admits(state, force) for force in (-6.1, -6, 1, 1 + 5e-7, 1 + 1.5e-6)] == [0, 1, 1, 1, 0]
     assert not gate.admits(HOPELESS, 0)
+
+
+def test_a_new_gate_serves_one_episode_and_has_decided_nothing():
+    assert Gate(SETS, CONFIG.limits.force_n, CONFIG.gate).decisions.tolist() == [(0, 0, 0)]
+    assert not Trial(episodes=2).gate.has_plan(1)

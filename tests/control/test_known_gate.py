@@ -125,7 +125,7 @@ def test_a_proposal_past_the_force_limit_is_corrected_and_steps_no_further_than_
 
 def test_after_a_step_that_no_margin_was_found_for_the_stored_plan_is_followed():
     trial = Trial()
-    for step_n, verdict in ((48.9, "pass"), (49.1, "backup")):
+    for step_n, verdict in ((49, "pass"), (49.1, "backup")):
         trial.gate._memory["step_n"] = step_n / ROAD.step_memory
         assert trial(0) == (verdict, 0)
 
@@ -310,3 +310,37 @@ def test_only_an_unstable_lqr_gives_way_to_the_backup_law(sky_ns_per_m, cause):
     supervisor.state[:] = state = np.array([0.001, 0.01, 0, 0])
     expected_n = -(SETS.gain if cause and sky_ns_per_m < 0 else gain) @ state
     assert supervisor.act(np.zeros(1))["force_n"] == pytest.approx([expected_n])
+
+
+def test_a_new_gate_is_as_one_that_was_reset():
+    gate = DESIGN.known_road_gate()
+    fresh = gate._memory.copy()
+    gate.reset(0)
+    assert fresh == gate._memory
+
+
+def test_no_plan_outlives_its_ride():
+    trial = Trial()
+    trial(3)
+    trial.refuse_all_plans()
+    trial.gate.ride(FLAT)
+    assert not trial.gate.gate.has_plan(0)
+
+
+def test_the_reference_is_extended_on_the_first_tick_that_would_look_past_it():
+    gate = DESIGN.known_road_gate()
+    reference = gate._references[0]
+    end_tick = reference.next_tick
+    for elapsed_ticks, next_tick in (end_tick - ROAD.horizon_ticks, end_tick), (1, end_tick + BLOCK_TICKS):
+        gate.decide(np.zeros((1, 4)), np.zeros(1), np.zeros(1), elapsed_ticks)
+        assert reference.next_tick == next_tick
+
+
+@pytest.mark.parametrize(("row", "side"), [(0, 1), (1, -1)])
+def test_the_window_on_this_ticks_force_never_widens_its_limit(row, side):
+    trial = Trial(edge_m())
+    trial(side * 1e3, elapsed_ticks=170)
+    reference_n = trial.gate._memory["reference_n"][0]
+    limit = trial.gate._fixed[0, row] - ROAD.per_step[row] * 38.3
+    assert abs(reference_n) > 1
+    assert trial.bounds[row] == pytest.approx(limit - side * reference_n / 38.3, abs=0.005)

@@ -154,6 +154,17 @@ def test_a_gap_may_be_as_long_as_the_run_allows():
     assert first_late([12]) == (0, "the loop missed 11 ticks in a row, and the limit is 10")
 
 
+def test_long_gaps_count_by_their_square_and_one_is_forgiven_every_50_ms():
+    words = "the loop missed ticks in long gaps, too close together for the suspension to bear"
+    assert first_late([11, 11, 11]) == (2, words)
+    assert first_late([1] * 500 + [11, 11, 11]) == (502, words)  # good time is not saved up
+    assert first_late([11, *[1] * 39] * 20) is None
+    assert first_late([11, *[1] * 36] * 20)[0] == 17 * 37
+    assert first_late([6] * 20)[0] == 14  # each adds 1/4, and its own 6 ms take 0.12 off
+    assert first_late([5] * 12, most_missed=4)[0] == 2
+    assert first_late([4] * 12, most_missed=4) is None  # the guarantee covers these
+
+
 def test_the_loop_may_miss_half_of_its_ticks_over_a_second():
     assert first_late([2] * 3000) is None
     index, words = first_late([3] * 3000)
