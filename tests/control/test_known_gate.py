@@ -252,6 +252,7 @@ def test_with_nothing_certified_a_new_road_is_taken_with_no_plan_and_the_old_pla
     if cause == "no plan stands":
         trial.gate.gate.reset(0)
     assert list(trial.gate.change_road(edge_m(400)))[-1]
+    assert not trial.gate.gate.has_plan(0)
     assert trial(30)[0] == "recover"
 
 
@@ -344,3 +345,29 @@ def test_the_window_on_this_ticks_force_never_widens_its_limit(row, side):
     limit = trial.gate._fixed[0, row] - ROAD.per_step[row] * 38.3
     assert abs(reference_n) > 1
     assert trial.bounds[row] == pytest.approx(limit - side * reference_n / 38.3, abs=0.005)
+
+
+def test_a_new_road_is_traced_three_blocks_to_a_tick(monkeypatch):
+    trial, extended, extend = Trial(), [], Reference.extend
+    trial(0)
+    monkeypatch.setattr(Reference, "extend", lambda self: extended.append(extend(self)))
+    assert [len(extended) for _ in trial.gate.change_road(edge_m(400))] == [3, 6, 8]
+
+
+def test_a_plan_for_a_new_road_meets_that_roads_own_bounds_from_the_state_as_it_is():
+    trial, asked, state = Trial(), [], np.array([[0.001, 0.01, 0, 0]])
+    trial(0)
+    trial.gate.gate.replan = lambda *facts: asked.extend(np.copy(each) for each in facts)
+    reference = Reference(ROAD, edge_m(), np.zeros(4), ROAD.horizon_ticks - 3 * BLOCK_TICKS)
+    trial.gate._plan_for(reference, state, np.zeros(1), 0)
+    assert reference.next_tick == ROAD.horizon_ticks + BLOCK_TICKS  # it had ended one tick short
+    expected = SETS.bounds - reference.set_aside - ROAD.sign * reference.table[ROAD.look_ahead, ROAD.channel]
+    assert asked[0] == pytest.approx(state - reference.table[0, STATE:], abs=1e-12)
+    assert asked[2][0, 2:] == pytest.approx(expected[2:], abs=1e-12)
+
+
+@pytest.mark.parametrize("side", [-1, 1])
+def test_a_step_either_way_is_remembered(side):
+    trial = Trial()
+    trial(5 * side)
+    assert trial.gate._memory["step_n"] == 5

@@ -72,11 +72,14 @@ def test_a_roads_shares_are_from_rest_until_it_has_settled():
 
 
 def test_a_state_that_dies_away_becomes_zero_before_it_is_slow_to_compute_with():
-    reference = Reference(ROAD, np.zeros(1), START)
+    trace = np.zeros_like(ROAD.trace)
+    trace[-2:, :2] = np.diag([0.1, 1])
+    reference = Reference(SimpleNamespace(**vars(ROAD) | {"trace": trace}), np.zeros(1), START)
     reference.extend()
     assert reference.next_tick == BLOCK_TICKS
     states = np.abs(reference.table[:BLOCK_TICKS, -2:])
     assert 1e-100 < states[states > 0].min() < 1e-98
+    assert states[-1].tolist() == [0, 0.2]
 
 
 def test_with_no_road_the_plate_stands_at_home():
