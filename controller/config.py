@@ -19,6 +19,8 @@ MAX_HORIZON_TICKS = 2000
 MOST_JITTER_TICKS = 0.5  # with more, one write could overtake another
 MOST_LAG_TICKS = 5
 GAP_SPACING_S = 0.05  # from the start of one gap to that of the next, for the guarantee to hold
+# Friction and model error last far longer than a tick, so they count as white noise well above their size.
+PUSH_NOISE_N = 2.0
 USUAL_GAP_S = 0.003  # below 1 kHz, the usual three missed ticks would leave the safety sets empty
 
 
@@ -146,6 +148,7 @@ class GateSettings(Section):
     jitter_ticks: Annotated[float, Field(ge=0, le=MOST_JITTER_TICKS)] = 0.0
     tracking_error_m: Positive = 4e-4
     slew_n_per_tick: Positive = 0.5
+    push_noise_n: Annotated[float, Field(ge=0.2, le=100)] = PUSH_NOISE_N  # more makes the filter quicker
     # Under the envelope:
     later_moves_s: Annotated[tuple[Positive, ...], Field(min_length=1, max_length=40)]
     # Under both:

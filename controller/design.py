@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache, partial
 import numpy as np
 
 from controller.arrays import Floats, Stream, read_only
-from controller.config import Config
+from controller.config import PUSH_NOISE_N, Config
 from controller.errors import InputError
 from controller.estimator import Estimator, GivenState, Kalman, ResidualBounds
 from controller.gate import construction, margins, store
@@ -68,7 +68,10 @@ class Design:
     @cached_property
     def filter(self) -> Filter:
         sensing = self.config.sensing
-        return exact_filter(self.model) if sensing.kind == "exact" else encoder_filter(self.model, sensing)
+        if sensing.kind == "exact":
+            return exact_filter(self.model)
+        push_noise_n = self.config.gate.push_noise_n if self.knows_road else PUSH_NOISE_N
+        return encoder_filter(self.model, sensing, push_noise_n)
 
     @cached_property
     def assumptions(self) -> Assumptions:
@@ -117,6 +120,7 @@ class Design:
             own = config.gate.model_dump(
                 include={"missed_ticks", "jitter_ticks", "tracking_error_m", "slew_n_per_tick"}
             )
+            own |= config.gate.model_dump(include={"push_noise_n"}, exclude_defaults=True)
         else:
             own = config.model_dump(include={"lqr", "envelope"}) | {"move_ticks": config.move_ticks}
         values = [

@@ -14,8 +14,6 @@ from controller.model import BETWEEN_PLATES, DiscreteModel
 ENCODER_C = np.array([[1.0, 0, 0, 0], [1, 0, 1, 0]])
 # The same two, and then the road's height, from the readings (travel, road, body).
 FROM_READINGS = np.array([[1.0, 0, 0], [0, -1, 1], [0, 1, 0]])
-# Friction and model error last far longer than a tick, so they count as white noise well above their size.
-PUSH_NOISE_STD_N = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,10 +49,11 @@ class Filter:
         return self.prediction + np.pad(self.gain, ((0, self.model.queue_length), (0, 0))) @ self.residual
 
 
-def encoder_filter(model: DiscreteModel, sensing: Sensing) -> Filter:
+def encoder_filter(model: DiscreteModel, sensing: Sensing, push_noise_n: float) -> Filter:
+    """It takes friction and model error for white noise, of `push_noise_n` RMS between the plates."""
     step = model.prompt
     between = step.b_push @ BETWEEN_PLATES
-    process = PUSH_NOISE_STD_N**2 * (np.outer(between, between) + step.b_push @ step.b_push.T / 4)
+    process = push_noise_n**2 * (np.outer(between, between) + step.b_push @ step.b_push.T / 4)
     process += np.outer(step.b_road, step.b_road) * (sensing.road_error_m / model.tick_s) ** 2 / 12
     errors_m = np.array([sensing.travel_error_m, sensing.road_error_m, sensing.body_error_m])
     noise = np.diag(FROM_READINGS[:-1] ** 2 @ errors_m**2 / 12)

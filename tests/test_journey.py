@@ -1,4 +1,4 @@
-"""A lab's whole day, through the installed command, on an emulated rig that is unlike its data sheet.
+"""A lab's whole day, through the installed command, on the emulated `worn` rig.
 
 It imports nothing from the checkout, so that scripts/check_install.py can run it against a wheel.
 """
@@ -18,12 +18,6 @@ import pytest
 from scipy.io import loadmat
 
 JOUNCE = shutil.which("jounce", path=sysconfig.get_path("scripts"))
-RIG = """
-extends: bench
-simulation:
-  plant: {wheel_mass_kg: 1.15, spring_n_per_m: 1100, tyre_spring_n_per_m: 2100, force_gain: 0.9}
-  friction_n: 0.3
-"""
 
 
 @contextmanager
@@ -76,8 +70,7 @@ def test_a_labs_day(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("JOUNCE_HOME", str(tmp_path / "home"))
 
-    Path("truth.yaml").write_text(RIG)
-    with started("emulate --config truth.yaml --lock-step") as emulator:
+    with started("emulate --rig worn --lock-step") as emulator:
         rig = f"--driver serial --port {emulator.stdout.readline().strip()}"
         assert "jounce check" in jounce(f"run {rig} --yes", status=2)["error"]
         with started(f"check {rig} --yes --duration 0.3 --json") as checking:
@@ -86,7 +79,7 @@ def test_a_labs_day(tmp_path, monkeypatch):
             data_sheet_gain = jounce("design")["gain"]
             result_of(checking)
 
-        config = jounce(f"identify {rig} --yes --duration 6 --out rig")["config"]
+        config = jounce(f"identify {rig} --yes --body-mass 2.3 --duration 5 --out rig")["config"]
         assert jounce(f"design --config {config}")["gain"] != data_sheet_gain
 
         drive = f"run {rig} --config {config} --road iso-c --duration 3"

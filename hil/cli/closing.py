@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from hil.cli import terminal
 from hil.runs.folder import REPORT
 from hil.runs.metrics import METRICS
-from hil.views.caveats import not_its_own, title_of, unseen, why_withdrawn
+from hil.views.caveats import not_its_own, title_of, uncalibrated, unseen, why_withdrawn
 from hil.views.charts import SIGNALS, digits
 
 if TYPE_CHECKING:
@@ -99,10 +99,10 @@ def _show_facts(run: "Run") -> None:
         for key, name in LIMITS.items()
     )
     _fact("Margins", ", ".join(margins))
-    if caveat := unseen(run):
+    for caveat in filter(None, [unseen(run), uncalibrated(run)]):
         _fact("", caveat, "yellow")
-    if caveat := not_its_own(run):
-        _fact("Policy", caveat, "yellow")
+    if shared := not_its_own(run):
+        _fact("Policy", shared, "yellow")
     _fact("Verdicts", ", ".join(f"{name} {count}" for name, count in outcome.verdicts.items() if count))
     if budget_n := run.config.budget.force_rms_n:
         _fact("Budget", f"{budget_n:g} N RMS; the policy was held back on {outcome.over_budget_ticks} ticks")

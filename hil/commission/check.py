@@ -9,7 +9,7 @@ from controller.errors import InputError
 from hil.commission import host_check
 from hil.commission.finding import Finding, passed
 from hil.commission.probe import POWER_SHARE, Probe
-from hil.commission.rig_check import RULER_HOLD_S, RULER_M, check_by_ruler, check_rig
+from hil.commission.rig_check import RULER_HOLD_S, RULER_STEPS, check_by_ruler, check_rig
 from hil.commission.support_file import SupportFile
 from hil.drivers import DriverError, Setup, create_driver
 from hil.drivers.base import opened
@@ -92,9 +92,10 @@ def _get_consent(station: Station, ask: Ask, yes: bool) -> None:
 
 
 def _ruler(probe: Probe, ask: Ask, yes: bool) -> Finding:
+    rises = " and then ".join(f"{height_m * 1e3:g} mm" for height_m, _ in RULER_STEPS)
     question = (
-        f"Next the road plate should rise {RULER_M * 1e3:g} mm and stay for {RULER_HOLD_S:g} s. "
-        "Stand a ruler beside it, clear of the plates. Measure it?"
+        f"Next the road plate should rise {rises}, and stay for {RULER_HOLD_S:g} s each time. "
+        "Stand a ruler beside it, clear of the plates, and read it to half a millimetre. Measure it?"
     )
     if yes or not _agrees(ask, question):
         detail = "not measured: on a new rig, check once without --yes to see that up is up and a mm is a mm"

@@ -11,13 +11,15 @@ from hil.commission.finding import Changes, Finding, passed
 from hil.commission.probe import HOME_M, POWER_SHARE, REACH_M, ROAD, SUSPENSION, Probe, Runaway
 from hil.drivers.base import WatchdogExpired
 from hil.station.servo import RoadServo
-from hil.station.settings import FULL_SCALE_V, MOTORS
+from hil.station.settings import FULL_SCALE_V, MOTORS, RULER_TOLERANCE
 
 LARGEST_BIAS_V = FULL_SCALE_V / 2
 DROP_M, DROP_S = 0.001, 0.15  # how far the body falls once its force is cut, and by when
 SERVO_MOVE_S, SERVO_HOLD_S = 0.5, 0.3
 SERVO_ERROR_M, SERVO_BUZZ_M, SERVO_LOST_M = 2e-4, 5e-5, 0.001
-RULER_M, RULER_HOLD_S, RULER_TOLERANCE = 0.005, 6.0, 0.2
+RULER_HOLD_S = 6.0
+# Each rise, and how far off it may be. Only a plate that passed the first has room for the second.
+RULER_STEPS = (0.005, 0.2), (0.02, RULER_TOLERANCE)
 
 
 def check_rig(probe: Probe) -> Iterator[Finding]:
@@ -41,16 +43,18 @@ def check_rig(probe: Probe) -> Iterator[Finding]:
 
 def check_by_ruler(probe: Probe, ask_rise_m: Callable[[], float]) -> Finding:
     """Sensors that agree may still all be upside down, or all off by one factor. Only a person can tell."""
-    with probe.connected():
-        servo = _servo(probe, RULER_M, RULER_HOLD_S)
-    if servo.status == "failed":
-        return servo
-    rise_m = ask_rise_m()
-    seen = f"the road plate rose {rise_m * 1e3:g} mm when told to rise {RULER_M * 1e3:g}"
-    if abs(rise_m / RULER_M - 1) <= RULER_TOLERANCE + 1e-9:
-        return Finding("ruler", "ok", seen)
-    advice = "flip the sign of every sensor and motor" if rise_m < 0 else "scale every sensor by that ratio"
-    return Finding("ruler", "failed", f"{seen}: {advice}", {"wiring": None})
+    for wanted_m, tolerance in RULER_STEPS:
+        height_m = min(wanted_m, probe.station.road_plate.usable_m[1])
+        with probe.connected():
+            servo = _servo(probe, height_m, RULER_HOLD_S)
+        if servo.status == "failed":
+            return servo
+        rise_m = ask_rise_m()
+        seen = f"the road plate rose {rise_m * 1e3:g} mm when told to rise {height_m * 1e3:g}"
+        if abs(rise_m / height_m - 1) > tolerance + 1e-9:
+            flip, scale = "flip the sign of every sensor and motor", "scale every sensor by that ratio"
+            return Finding("ruler", "failed", f"{seen}: {flip if rise_m < 0 else scale}", {"wiring": None})
+    return Finding("ruler", "ok", seen)
 
 
 def _accelerometer_bias(probe: Probe) -> Finding:

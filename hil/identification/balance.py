@@ -65,4 +65,4 @@ def first_guess(logs: Sequence[Log], body_mass_kg: float, delay_s: float) -> Par
     between = np.any(matrix[:, 0], axis=0)
     values[between] = np.linalg.lstsq(matrix[:, 0, between], wanted[:, 0])[0]
     values[~between] = np.linalg.lstsq(matrix[:, 1, ~between], wanted[:, 1] - matrix[:, 1] @ values)[0]
-    return Parameters._make([*values, delay_s])
+    return Parameters._make([*values, delay_s, 0.0, 1.0, 1.0])

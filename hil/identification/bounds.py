@@ -7,7 +7,6 @@ import numpy as np
 
 from controller.arrays import Floats
 from controller.config import Config, Uncertainty
-from controller.model import BETWEEN_PLATES
 from hil.identification.balance import LINEAR, balance
 from hil.identification.fit import Fit
 from hil.identification.log import Log
@@ -15,43 +14,71 @@ from hil.identification.parameters import Parameters
 
 HEADROOM = 1.5  # a longer drive will pass the peak of a short experiment
 FRICTION_HEADROOM = 1.1
-TRAVEL, FORCE = (
-    Parameters._fields.index("spring_n_per_m"),
-    Parameters._fields.index("force_gain"),
-)  # what each multiplies
+NEAR_REST_M = 0.002  # plates that are let go stick within this travel
+NEAR_THE_LIMIT = 0.6  # from this share of the travel on, a log shows how the spring bends
+SLIDING_MPS = 0.005  # below this, friction may be anything up to its limit
+# What each of these parameters multiplies.
+TRAVEL, SPEED, FORCE = map(Parameters._fields.index, ("spring_n_per_m", "damper_ns_per_m", "force_gain"))
+
+
+def travel_share(fit: Fit, config: Config) -> float:
+    """How much of its limit the logged travel reached."""
+    reached_m = max(np.abs(np.diff(log.plates_m)).max() for log in fit.logs)
+    return float(reached_m / max(map(abs, config.limits.travel_m)))
 
 
 def measure_uncertainty(fit: Fit, config: Config) -> Uncertainty:
-    """For the model that has the fitted parameters and no friction."""
+    """For the model that has the fitted parameters and no friction.
+
+    What the body lacks, beyond its guides' friction, acts between the plates. Such a force cancels in the
+    sum over both plates, so what that sum lacks acts on the wheel alone.
+    """
+    found, noise = fit.parameters, fit.noise
     logs = map(_mended, fit.logs, fit.predicted_m)
-    balances = [balance(log, fit.body_mass_kg, fit.parameters.delay_s) for log in logs]
-    terms = np.abs(np.concatenate([each.terms for each in balances]))
+    balances = [balance(log, fit.body_mass_kg, found.delay_s) for log in logs]
+    on_body_n, on_wheel_n = np.concatenate([each.lacking_n(found) for each in balances]).T
+    terms = np.concatenate([each.terms for each in balances])
+    travel_m = terms[:, 0, TRAVEL]
 
-    friction_n = FRICTION_HEADROOM * (fit.parameters.friction_n + fit.error.friction_n)
-    unexplained_n = np.max(
-        [_unexplained_n(each.lacking_n(fit.parameters), friction_n) for each in balances], 0
-    )
+    sliding_n = FRICTION_HEADROOM * (found.friction_n + noise.friction_n)
+    guide_n = FRICTION_HEADROOM * (found.guide_friction_n + noise.guide_friction_n)
+    between_n = sliding_n + _beyond_n(on_body_n, sliding_n + guide_n)
+    at_rest_n = sliding_n + _beyond_n(on_body_n[np.abs(travel_m) < NEAR_REST_M], sliding_n + guide_n)
+    wheel_n = _beyond_n(on_body_n + on_wheel_n, 2 * guide_n)
 
-    # A parameter's error acts in proportion to the motion, so stretch the logged motion to the limits.
-    travel_m, force_n = (min(map(abs, limit)) for limit in (config.limits.travel_m, config.limits.force_n))
-    peaks = terms.max(axis=0)
-    peaks *= max(1, travel_m / peaks[0, TRAVEL])
-    peaks[:, FORCE] = force_n
-    body_n, wheel_n = HEADROOM * unexplained_n + peaks @ np.array(fit.error[LINEAR])
+    share = min(travel_share(fit, config), 1)
+    if share >= NEAR_THE_LIMIT:
+        between_n += _further_bend_n(travel_m, terms[:, 0, SPEED], on_body_n, config.limits.travel_m)
+    # Noise in a parameter acts in proportion to the motion, of which the logs showed only a share.
+    peaks = np.abs([terms[:, 0], terms.sum(axis=1)]).max(axis=1)
+    unseen = peaks * (1 / share - 1)
+    unseen[0, FORCE] = max(max(map(abs, config.limits.force_n)) - peaks[0, FORCE], 0)
+    unseen_between_n, unseen_wheel_n = np.linalg.norm(unseen * noise[LINEAR], axis=1)
+
+    # The guides too may have held both plates as the encoders were zeroed: the spring bears the body's
+    # share of that, and the tyre both.
     return Uncertainty(
-        friction_n=_rounded_up(friction_n),
-        body_force_n=_rounded_up(body_n),
-        wheel_force_n=_rounded_up(wheel_n),
-        off_balance_n=_rounded_up(friction_n),
+        friction_n=_rounded_up(between_n + unseen_between_n),
+        body_force_n=_rounded_up(guide_n),
+        wheel_force_n=_rounded_up(3 * guide_n + wheel_n + unseen_wheel_n),
+        off_balance_n=_rounded_up(at_rest_n + guide_n),
     )
 
 
-def _unexplained_n(lacking_n: Floats, friction_n: float) -> Floats:
-    """The most on each plate in one log, beyond friction and the steady force of a zero off balance."""
-    between_n = lacking_n @ BETWEEN_PLATES / 2
-    off_balance_n = np.clip((between_n.max() + between_n.min()) / 2, -friction_n, friction_n)
-    explained_n = np.clip(between_n, off_balance_n - friction_n, off_balance_n + friction_n)
-    return np.asarray(np.abs(lacking_n - np.outer(explained_n, BETWEEN_PLATES)).max(axis=0))
+def _beyond_n(forces_n: Floats, explained_n: float) -> float:
+    return HEADROOM * float(np.max(np.abs(forces_n) - explained_n, initial=0))
+
+
+def _further_bend_n(
+    travel_m: Floats, speed_mps: Floats, lacking_n: Floats, limits_m: tuple[float, float]
+) -> float:
+    """How much a cubic through what the spring lacks grows, from the ends of the log to the limits."""
+    sliding, unit_m = np.abs(speed_mps) > SLIDING_MPS, np.abs(travel_m).max()
+    causes = np.column_stack([np.vander(travel_m / unit_m, 4), np.sign(speed_mps), speed_mps])
+    cubic = np.linalg.lstsq(causes[sliding], lacking_n[sliding])[0][:4]
+    ends_m = np.clip([travel_m.min(), travel_m.max()], *limits_m)
+    at_limits_n, at_ends_n = np.abs(np.polyval(cubic, np.array([limits_m, ends_m]) / unit_m))
+    return float(np.max(at_limits_n - at_ends_n, initial=0))
 
 
 def _mended(log: Log, predicted_m: Floats) -> Log:

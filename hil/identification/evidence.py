@@ -12,6 +12,7 @@ from hil.identification.parameters import Parameters
 
 WINDOW_S, TOP_HZ = 2.0, 50.0
 TIED = 0.9  # with this share of the force explained by the road, the two are not independent
+UNBOUNDED = ("delay_s", "travel_gain", "body_gain")
 
 
 def undetermined(fit: Fit, config: Config) -> dict[str, str]:
@@ -28,10 +29,15 @@ def undetermined(fit: Fit, config: Config) -> dict[str, str]:
         force_gain=0.1 * abs(parameters.force_gain),
         friction_n=max(0.3 * parameters.friction_n, 0.1),
         delay_s=config.tick_s / 2,
+        guide_friction_n=max(0.3 * parameters.guide_friction_n, 0.1),
+        travel_gain=0.05,
+        body_gain=0.05,
     )
+    # The bounds measure the force that a misfit leaves. In the delay or a scale, nothing else would cover it.
+    errors = fit.noise._replace(**{name: getattr(fit.error, name) for name in UNBOUNDED})
     reasons = {}
     for name, value, error, most, lowest, highest in zip(
-        Parameters._fields, parameters, fit.error, widest, LOWEST, HIGHEST, strict=True
+        Parameters._fields, parameters, errors, widest, LOWEST, HIGHEST, strict=True
     ):
         if any(end and abs(value / end - 1) < 0.01 for end in (lowest, highest)):
             reasons[name] = "the fit ran to the end of the range"

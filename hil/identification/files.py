@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,11 +10,16 @@ import hil
 from controller.arrays import Floats
 from controller.errors import InputError
 from hil.identification.log import RUN_COLUMNS, Log, Signal, from_run, from_signals
-from hil.runs.folder import named_by
+from hil.runs.folder import INFO, named_by
 from hil.tables import UNITS, Column, find_column, list_columns, read_columns
 from hil.tables.column import TIME_WORDS
 
+if TYPE_CHECKING:
+    from hil.runs.run import Run
+
 MAX_SOURCES = 10
+SECOND_STAGE = "large"  # the folder of an experiment's second run, within that of its first
+SIGNALS = 4  # in a recording
 
 # The words by which other software's headers give each role away.
 WORDS = {
@@ -26,6 +32,8 @@ WORDS = {
 ROLES = (*WORDS, "time")
 NOT_A_HEIGHT = {"time", "command", "cmd", "desired", "reference", "velocity", "acceleration", "dot", "ddot"}
 
+Tables = Mapping[Path, Sequence[Column]]
+
 
 def read_logs(
     paths: Sequence[str | Path],
@@ -33,14 +41,16 @@ def read_logs(
     units: str | None = None,
     spacing: float | None = None,
 ) -> list[Log]:
-    """One log for each run, and one from all other files together.
+    """One log for each run, and one for each recording among the other files.
 
-    `signals` gives roles their columns, by name or by number counted on across the files. `units`, such as
-    "ms,mm", are those of time and height; `spacing` is the step in time, where no column holds it.
+    `signals` gives roles their columns, by name or by number counted on across a recording's files. `units`,
+    such as "ms,mm", are those of time and height; `spacing` is the step in time, where no column has it.
     """
     if len(paths) > MAX_SOURCES:
         raise InputError(f"give at most {MAX_SOURCES} runs and files")
     sources = [named_by(Path(path)) for path in paths]
+    stages = [path / SECOND_STAGE for path in sources if (path / SECOND_STAGE / INFO).is_file()]
+    sources += [path for path in stages if is_complete(hil.load_run(path))]
     if len({path.resolve() for path in sources}) < len(sources):
         raise InputError("a log is given twice, which would make the fit look surer than it is")
     if spacing is not None and not 1e-9 <= spacing <= 1e9:
@@ -52,23 +62,38 @@ def read_logs(
         else:
             files.append(path)
     if files:
-        logs.append(_Sheet(files, signals or {}, units, spacing).log())
+        recordings = _recordings({file: read_columns(file) for file in files}, signals or {})
+        logs += [_Sheet(tables, signals or {}, units, spacing).log() for tables in recordings]
     elif signals or units or spacing:
         raise InputError("--signal, --units and --spacing are for other software's files; a run needs none")
     return logs
+
+
+def is_complete(stage: "Run") -> bool:
+    return stage.ok and stage.outcome.ended == "completed"
+
+
+def _recordings(tables: Tables, signals: Mapping[str, str]) -> list[Tables]:
+    """A file whose headers repeat another's belongs to the next recording, if each has enough columns."""
+    alike: dict[tuple[str, ...], list[Path]] = {}
+    for file, columns in tables.items():
+        alike.setdefault(tuple(column.name for column in columns), []).append(file)
+    needed = max([SIGNALS, *(int(each) for each in map(str, signals.values()) if each.isdecimal())])
+    if len(set(map(len, alike.values()))) > 1 or sum(map(len, alike)) < needed:
+        return [tables]
+    return [{file: tables[file] for file in files} for files in zip(*alike.values(), strict=True)]
 
 
 class _Sheet:
     """The columns of several files, side by side."""
 
     def __init__(
-        self, files: Sequence[Path], signals: Mapping[str, str], units: str | None, spacing: float | None
+        self, tables: Tables, signals: Mapping[str, str], units: str | None, spacing: float | None
     ) -> None:
-        self.name, self.spacing = ", ".join(map(str, files)), spacing
+        self.name, self.spacing = ", ".join(map(str, tables)), spacing
         self.columns: list[Column] = []
         self.files: list[Path] = []
-        for file in files:
-            columns = read_columns(file)
+        for file, columns in tables.items():
             self.columns += columns
             self.files += [file] * len(columns)
         self.to_si = _factors(units)

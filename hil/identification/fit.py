@@ -17,7 +17,7 @@ from controller.arrays import Floats, Indices
 from controller.config import Config, Simulation
 from controller.errors import InputError
 from hil.identification.balance import first_guess
-from hil.identification.log import PLATES, Log, Mask
+from hil.identification.log import FOREIGN, PLATES, Log, Mask
 from hil.identification.parameters import Parameters
 from hil.simulation.plant import trajectory
 
@@ -29,14 +29,18 @@ MEMORY = 4  # how many earlier errors the weighting looks at
 SEARCH_STEPS, POLISH_STEPS = 12, 40
 STARTING_S = 0.012  # the plates' first speeds are read from this much of a log
 SMALLEST_ERROR_M = 1e-6  # no encoder is finer, so the weighting looks no deeper
+COUNTING_M = 5e-6  # RMS; an error up to this may be the encoders' steps, and the rest is misfit
 UNBEATABLE = 0.01  # an error this small, against the plates' motion, ends the search
 DECISIVE = 0.7  # other labels must cut the error to this share before they are believed
 TOLERATED = 0.12  # with more error than this the model is too far off to be refined by weighting
 
 # The scale of each parameter, and its range. The optimiser's variables are all near one.
-TYPICAL = Parameters(1.0, 1000.0, 2500.0, 10.0, 10.0, 1.0, 1.0, 0.01)
-LOWEST = Parameters(0.01, 10.0, 10.0, 0.0, 0.0, -100.0, 0.0, -0.05)
-HIGHEST = Parameters(100.0, 1e6, 1e6, 1e4, 1e4, 100.0, 100.0, 0.05)
+TYPICAL = Parameters(1.0, 1000.0, 2500.0, 10.0, 10.0, 1.0, 1.0, 0.01, 1.0, 1.0, 1.0)
+LOWEST = Parameters(0.01, 10.0, 10.0, 0.0, 0.0, -100.0, 0.0, -0.05, 0.0, 0.7, 0.7)
+HIGHEST = Parameters(100.0, 1e6, 1e6, 1e4, 1e4, 100.0, 100.0, 0.05, 100.0, 1.4, 1.4)
+# The share of a misfit that may pass for a change in each. Most of what the model lacks acts between the
+# plates, and so looks most like their spring, damper and friction. The shares are found by trial.
+ALIKE = Parameters(0.1, 0.25, 0.1, 0.15, 0.1, 0.1, 0.25, 0.1, 0.1, 0.1, 0.1)
 TYPICAL_ZERO_M = 1e-3  # each log has two unknowns of its own: where its wheel and its body read zero
 PARAMETERS = len(Parameters._fields)
 
@@ -52,10 +56,11 @@ LABELS = {
 @dataclass(frozen=True)
 class Fit:
     parameters: Parameters
-    error: Parameters  # half the width of each CONFIDENCE interval
+    error: Parameters  # half the width of each interval: noise, and what the misfit could shift
+    noise: Parameters  # the first part alone, at CONFIDENCE
     body_mass_kg: float
     labels: str  # a key of LABELS
-    logs: tuple[Log, ...]  # with true labels, and heights measured from rest
+    logs: tuple[Log, ...]  # with true labels, and heights calibrated and measured from rest
     predicted_m: tuple[Floats, ...]  # beside each log's plates_m
 
     @property
@@ -88,12 +93,13 @@ def fit(logs: Sequence[Log], config: Config) -> Fit:
 
 def _search(logs: Sequence[Log], assumed: Parameters, body_mass_kg: float) -> tuple["_Problem", Floats]:
     """A few steps from each starting point, under each reading of the labels."""
-    tried = []
+    # In our own runs, `check` has seen to the labels.
+    tried, good_enough = [], UNBEATABLE if logs[0].wiring == FOREIGN else TOLERATED
     for labels in LABELS:
         problem = _Problem(logs, labels, body_mass_kg)
         for start in first_guess(problem.logs, body_mass_kg, assumed.delay_s), assumed:
             variables = problem.solve(problem.variables(start), SEARCH_STEPS).x
-            if problem.relative_error(variables) < UNBEATABLE:
+            if problem.relative_error(variables) < good_enough:
                 return problem, variables
             # No matrix of LABELS changes this measure of the error's size.
             misfit_m = abs(np.linalg.det(np.cov(problem.errors_m(variables)[:, -2:].T))) ** 0.25
@@ -135,7 +141,7 @@ class _Problem:
             variables,
             bounds=(self.variables(LOWEST, -np.inf), self.variables(HIGHEST, np.inf)),
             max_nfev=steps,
-            ftol=1e-6,
+            ftol=1e-4,
             gtol=None,
         )
 
@@ -147,22 +153,29 @@ class _Problem:
         blocks = [
             index * BLOCKS + _blocks(log)[self._windows[index][:, -1]] for index, log in enumerate(logs)
         ]
-        error = _half_widths(found.jac, found.fun, np.repeat(np.concatenate(blocks), len(PLATES)))
-        return Fit(parameters, _unpack(error)[0], self.body_mass_kg, self.labels, logs, predicted_m)
+        noise = _half_widths(found.jac, found.fun, np.repeat(np.concatenate(blocks), len(PLATES)))
+        rms_m = max(float(np.sqrt(np.mean(self.errors_m(found.x) ** 2))), COUNTING_M)
+        misfit_share = np.sqrt(1 - (COUNTING_M / rms_m) ** 2)
+        error = noise[:PARAMETERS] + ALIKE * _shifts(found.jac, misfit_share * found.fun)[:PARAMETERS]
+        errors = _unpack(error)[0], _unpack(noise)[0]
+        return Fit(parameters, *errors, self.body_mass_kg, self.labels, logs, predicted_m)
 
     def _log_errors_m(self, index: int, parameters: Parameters, zeros_m: Sequence[float]) -> Floats:
         log, predicted_m = self._simulate(index, parameters, zeros_m)
-        return np.take(predicted_m - log.plates_m, self._windows[index], axis=0).reshape(-1, len(self._plain))
+        errors_m = (predicted_m - log.plates_m) @ parameters.reading.T  # as logged, or gains would shrink it
+        return np.take(errors_m, self._windows[index], axis=0).reshape(-1, len(self._plain))
 
     def _simulate(self, index: int, parameters: Parameters, zeros_m: Sequence[float]) -> tuple[Log, Floats]:
         """A log with its heights measured from rest, and the same heights as simulated."""
-        log = replace(self.logs[index], plates_m=self.logs[index].plates_m - zeros_m)
-        (wheel_m, body_m), (wheel_mps, body_mps) = log.plates_m[0], self._first_mps[index]
+        log, to_true = self.logs[index], np.linalg.inv(parameters.reading).T
+        log = replace(log, plates_m=(log.plates_m - zeros_m) @ to_true)
+        (wheel_m, body_m), (wheel_mps, body_mps) = log.plates_m[0], self._first_mps[index] @ to_true
+        friction = Simulation(friction_n=parameters.friction_n, guide_friction_n=parameters.guide_friction_n)
         state = np.array([body_m - wheel_m, body_mps, wheel_m - log.road_m[0], wheel_mps])
         plant, delay_ticks = parameters.plant(self.body_mass_kg), parameters.delay_s / log.tick_s
         states = trajectory(
             plant,
-            Simulation(friction_n=parameters.friction_n),
+            friction,
             log.tick_s,
             state,
             log.force_n,
@@ -209,15 +222,26 @@ def _unpack(variables: Floats) -> tuple[Parameters, Floats]:
     ) * TYPICAL_ZERO_M
 
 
+def _normal(jacobian: Floats) -> Floats:
+    normal = jacobian.T @ jacobian
+    return normal + np.diag(1e-12 * np.diag(normal) + 1e-20)  # invertible even if a parameter has no effect
+
+
+def _shifts(jacobian: Floats, hidden: Floats) -> Floats:
+    """The most that each estimate has moved, if the fit took an error of this size for the parameters' doing.
+
+    Unlike noise, that does not average out in a longer log.
+    """
+    return np.linalg.norm(hidden) * np.sqrt(np.abs(np.diag(np.linalg.inv(_normal(jacobian)))))
+
+
 def _half_widths(jacobian: Floats, errors: Floats, blocks: Indices) -> Floats:
     """Confidence intervals by the jackknife: how far the estimate moves when one block is left out.
 
     Errors are never quite independent, so the textbook formula is too hopeful.
     It serves as a floor, which also catches a parameter that has no effect at all.
     """
-    normal = jacobian.T @ jacobian
-    normal += np.diag(1e-12 * np.diag(normal) + 1e-20)  # stays invertible without such a parameter
-    moves = []
+    normal, moves = _normal(jacobian), []
     for block in np.unique(blocks):
         rows = jacobian[blocks == block]
         moves.append(np.linalg.solve(normal - rows.T @ rows, rows.T @ errors[blocks == block]))

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from controller.arrays import Floats
 from controller.errors import InputError
 from hil.station.delay import delayed
+from hil.station.kinds import station_kind
+from hil.station.settings import ENCODERS, Station
 
 if TYPE_CHECKING:
     from hil.runs.run import Run
@@ -32,6 +34,14 @@ class Signal(NamedTuple):
     values: Floats
 
 
+class Bench(NamedTuple):
+    """What only Jounce's own runs hold."""
+
+    station: Station
+    command_m: Floats  # to the road servo
+    accel_mps2: Floats
+
+
 @dataclass(frozen=True)
 class Log:
     name: str
@@ -42,6 +52,7 @@ class Log:
     recorded: Mask  # false where a gap was bridged
     wiring: str = FOREIGN  # or SIMULATED, or the hash of the station that Jounce recorded it on
     weighed_kg: float | None = None  # the body's mass, where that is known: a reference rig's
+    bench: Bench | None = None
 
     @property
     def time_s(self) -> Floats:
@@ -88,12 +99,16 @@ def from_signals(name: str, given: Mapping[str, Signal]) -> Log:
 
 
 def from_run(run: "Run") -> Log:
-    """What the encoders and the driver saw. A simulation's true motion is not looked at."""
+    """What the sensors and the driver saw, uncalibrated. A simulation's true motion is not looked at."""
     if not len(run):
         raise InputError(f"{run.folder} holds no ticks")
     time_s = run["tick"] * run.config.tick_s
-    signals = {role: Signal(time_s, run[column]) for role, column in RUN_COLUMNS.items()}
+    gains = dict(zip(ENCODERS, run.config.calibration.encoder_gains, strict=True))
+    signals = {role: Signal(time_s, run[column] * gains.get(role, 1)) for role, column in RUN_COLUMNS.items()}
     log = from_signals(str(run.folder), signals)
+    if station_kind(run.config, run.station).describes_a_rig:
+        even = (np.interp(log.time_s, time_s, run[name]) for name in ("road_command_m", "body_accel_mps2"))
+        log = replace(log, bench=Bench(run.station, *even))
     weighed_kg = run.config.simulated_plant.body_mass_kg if run.trial.rig else None
     return replace(log, wiring=run.trial.wiring if run.trial.hardware else SIMULATED, weighed_kg=weighed_kg)
 

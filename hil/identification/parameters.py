@@ -2,6 +2,9 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
+from controller.arrays import Floats
 from controller.config import Config, Plant
 
 
@@ -16,6 +19,9 @@ class Parameters(NamedTuple):
     force_gain: float  # negative where the log counts force the other way
     friction_n: float
     delay_s: float
+    guide_friction_n: float = 0.0
+    travel_gain: float = 1.0  # of that encoder, against the road's
+    body_gain: float = 1.0
 
     @classmethod
     def assumed_by(cls, config: Config) -> "Parameters":
@@ -30,6 +36,11 @@ class Parameters(NamedTuple):
         values = {name: value for name, value in self._asdict().items() if name in Plant.model_fields}
         return Plant.model_construct(body_mass_kg=body_mass_kg, **values)
 
+    @property
+    def reading(self) -> Floats:
+        """From the heights of wheel and body to what is logged, where the wheel is body less travel."""
+        return np.array([[self.travel_gain, self.body_gain - self.travel_gain], [0, self.body_gain]])
+
 
 NAMES = {
     "wheel_mass_kg": ("wheel mass", "kg"),
@@ -40,4 +51,7 @@ NAMES = {
     "force_gain": ("force gain", "N/N"),
     "friction_n": ("friction", "N"),
     "delay_s": ("delay", "s"),
+    "guide_friction_n": ("guide friction", "N"),
+    "travel_gain": ("travel encoder's gain", "m/m"),
+    "body_gain": ("body encoder's gain", "m/m"),
 }

@@ -1,5 +1,7 @@
 """Whether a config is certified for a rig, and what a run may do while it is not."""
 
+import operator
+
 from controller.config import Config, Measured, load_config
 from controller.design import design_of, largest_envelope
 from controller.errors import InputError
@@ -30,7 +32,7 @@ def why_uncertified(config: Config, station: Station) -> str | None:
 
 
 def _departures(config: Config, measured: Measured) -> list[str]:
-    """The keys that give another rate or plant, a tighter bound, or a wider limit."""
+    """The keys that give another rate, plant or calibration, a tighter bound, or a wider limit."""
     keys = ["rate_hz"] if config.rate_hz != measured.rate_hz else []
     keys += [f"plant.{key}" for key, value in measured.plant if getattr(config.plant, key) != value]
     for section in ("uncertainty", "sensing"):
@@ -40,6 +42,13 @@ def _departures(config: Config, measured: Measured) -> list[str]:
     shift_ticks = abs(config.sensing.delay_ticks - measured.sensing.delay_ticks)
     if round(shift_ticks + measured.sensing.delay_error_ticks - config.sensing.delay_error_ticks, 9) > 0:
         keys.append("sensing.delay_ticks" if shift_ticks else "sensing.delay_error_ticks")
+    keys += [
+        f"calibration.{key}"
+        for key, value in measured.calibration
+        if (operator.lt if key == "scale_error" else operator.ne)(getattr(config.calibration, key), value)
+    ]
+    if config.gate.tracking_error_m < (measured.tracking_error_m or 0):
+        keys.append("gate.tracking_error_m")
     for key in ("travel_m", "force_n"):
         (low, high), (lowest, highest) = getattr(config.limits, key), getattr(measured, key)
         if low < lowest or high > highest:

@@ -15,7 +15,7 @@ from controller.model import STATES
 from hil.station import monitors, settings, steadiness
 from hil.station.plate import PlateModel
 from hil.station.servo import way_home
-from hil.station.settings import ENCODERS, Station
+from hil.station.settings import ENCODERS, Station, with_drive
 
 
 class StationKind(ABC):
@@ -80,13 +80,14 @@ class EncoderStation(StationKind):
 
     def follow(self, command_m: Floats) -> Floats:
         config = self._config
-        return PlateModel(self._station, config.tick_s, config.simulated_delay_ticks, counted=True).follow(
-            command_m
-        )
+        station = with_drive(self._station, config.simulation.road_drive)
+        delay_ticks = config.simulated_delay_ticks + config.simulation.amplifier_lag_ticks
+        return PlateModel(station, config.tick_s, delay_ticks, counted=True).follow(command_m)
 
     def forecaster(self) -> Callable[[Floats], Floats]:
         config = self._config
-        return PlateModel(self._station, config.tick_s, config.sensing.delay_ticks, ends=False).follow
+        station = with_drive(self._station, config.calibration.road_drive)
+        return PlateModel(station, config.tick_s, config.sensing.delay_ticks, ends=False).follow
 
     def way_home(self, height_m: float, rise_m: float) -> Floats:
         return way_home(self._station, self._config.tick_s, height_m, rise_m)

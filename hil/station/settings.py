@@ -15,6 +15,7 @@ MOTORS = ("suspension_motor", "road_motor")
 ROLES = (*ENCODERS, "accelerometer", *MOTORS)
 SCALE_KEYS = dict(zip(ROLES, (*["m_per_count"] * 3, "mps2_per_v", "n_per_v", "a_per_v"), strict=True))
 FULL_SCALE_V = 10.0
+RULER_TOLERANCE = 0.025  # how far from a ruler `check` lets the road encoder be; `identify` covers that
 
 
 def _usable_scale(scale: float) -> float:

@@ -1,8 +1,12 @@
 """What a reader must know before trusting a run's figures, in the same words wherever they are shown."""
 
-from controller.signals import OVERRIDES
+import math
+
+from controller.signals import BOUNDED, OVERRIDES
 from hil.runs.run import Run
-from hil.views.charts import MONITORS, policy_title
+from hil.views.charts import MONITORS, SIGNALS, policy_title
+
+UNMEASURED_SCALE = 1.4  # `check` passes two encoders that are each 15 % off the third, in opposite ways
 
 
 def interferences(run: Run) -> dict[str, float]:
@@ -55,6 +59,20 @@ def unseen(run: Run) -> str | None:
         return None
     longest_ms = 1000 * gaps.longest_gap / run.config.rate_hz
     return f"Limits were not seen on {gaps.ticks:,} missed ticks; the longest gap was {longest_ms:g} ms."
+
+
+def uncalibrated(run: Run) -> str | None:
+    """If encoders that `check` passes, and that nothing has measured, could hide a broken limit."""
+    if run.simulated or run.config.calibration.scale_error:
+        return None
+    for name in BOUNDED.names:
+        seen, (low, high) = run.outcome.limits[name], getattr(run.config.limits, name)
+        if max(seen.lowest / (low or -math.inf), seen.highest / (high or math.inf)) > 1 / UNMEASURED_SCALE:
+            return (
+                f"{SIGNALS[name].title} came so near its limit that an encoder which reads short could hide "
+                "a breach. `jounce identify` measures their scales."
+            )
+    return None
 
 
 def _acted(run: Run) -> str:

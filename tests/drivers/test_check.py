@@ -70,7 +70,12 @@ def test_an_accelerometer_near_its_rail_fails():
 
 
 @pytest.mark.parametrize(
-    ("kind", "size", "advice"), [("flip", "", "flip the sign"), ("scale", "=1.5", "scale every sensor")]
+    ("kind", "size", "advice"),
+    [
+        ("flip", "", "flip the sign"),
+        ("scale", "=1.5", "scale every sensor"),
+        ("scale", "=0.96", "rise 20: scale every sensor"),
+    ],
 )
 def test_only_the_ruler_sees_an_error_that_all_sensors_share(kind, size, advice):
     probe = probe_on(wired_with(*(f"{kind}:{role}{size}" for role in (ROLES[:4] if size else ROLES))))
@@ -118,7 +123,7 @@ def test_a_pass_is_kept_for_that_wiring_and_device_until_a_check_fails(run_check
     with slow_emulator() as rig:
         with pytest.raises(InputError, match="jounce check"):
             require_checked("serial", STATION)
-        assert run_check(rig, "y", "y", "about five", "5,2 mm")[-1].status == "ok"
+        assert run_check(rig, "y", "y", "about five", "5,2 mm", "20.4")[-1].status == "ok"
         require_checked("serial", STATION, NAME)
         for other in [
             ("serial", STATION, "a real bridge"),

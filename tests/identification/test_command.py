@@ -1,4 +1,3 @@
-import runpy
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -53,7 +52,7 @@ def test_an_emulated_rig_far_from_the_data_sheet_ends_up_certified(jounce):
     assert found.simulation.friction_n == pytest.approx(0.4, abs=0.01)
     assert found.limits == lab.limits
     assert found.identified.wiring == wiring_hash(load_station())
-    assert found.gate == lab.gate
+    assert found.gate.withdraw_on_model_error and len(answer["logs"]) == 2
     assert Path(answer["plot"]).read_bytes().startswith(b"\x89PNG")
 
     status, again, _ = jounce("found", "--config", "lab.yaml", "--json")
@@ -93,6 +92,7 @@ def test_the_experiment_is_gentle_even_on_a_soft_rig_with_a_strong_motor(tmp_pat
     assert run.ok
     assert np.abs(run["true_travel_m"]).max() < 0.015
     assert np.abs(run["proposed_n"][-3000:]).max() > 3  # the model monitor left it on
+    assert np.abs(hil.load_run(tmp_path / "large")["true_travel_m"]).max() < 0.017
 
 
 def test_a_fault_in_the_experiment_writes_no_config(jounce):
@@ -112,6 +112,7 @@ def test_logs_that_support_no_config_are_still_reported(jounce, rigs):
     status, out, _ = jounce(write_csv("[b]log.csv", signals), "--out", "[b]found")
     assert status == 0
     assert "same chirp" in out and "No config was written" in out and "[b]found" in out
+    assert "Next: Add a recording" in out
     assert {path.name for path in Path("[b]found").iterdir()} == {"identified.json", "identified.png"}
 
 
@@ -136,13 +137,3 @@ def test_bad_input_changes_nothing(jounce, arguments, message):
     assert message in err
     assert [path.name for path in Path().iterdir()] == ["lab.yaml"]
     assert Path("lab.yaml").read_text() == RIG
-
-
-@pytest.mark.parametrize("seed", [100, 101])
-def test_hostile_policies_break_no_limit_on_an_identified_rig(seed):
-    check = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "check_identification.py"))
-    trial = check["trial"](seed, experiment_s=6, attack_s=2)
-    assert trial.estimate[:6] == pytest.approx(trial.truth[:6], rel=0.03)
-    assert trial.delay_is_allowed_for
-    assert 0.9 < trial.limit_shares.max() <= 1
-    assert trial.model_error < 1

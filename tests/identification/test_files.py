@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 from scipy.io import savemat
@@ -43,6 +45,25 @@ def labview(tmp_path):
 def test_labview_headers_say_which_signal_is_which(labview):
     assert_is_the_recording(labview)
     assert_is_the_recording(labview[::-1])
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2, 3), (0, 2, 1, 3)])
+def test_files_whose_headers_repeat_are_further_recordings(labview, tmp_path, order):
+    force = {"Time - Fc (N": TIME_S, "Amplitude - Fc (N": 2 * FORCE_N}
+    files = [
+        *labview,
+        write(tmp_path / "input2.csv", force),
+        shutil.copy(labview[1], tmp_path / "output2.csv"),
+    ]
+    first, second = read_logs([files[index] for index in order], {"force": "2"})
+    np.testing.assert_allclose([first.force_n, second.force_n], [FORCE_N, 2 * FORCE_N], atol=1e-9)
+    assert "input2.csv" in second.name and "output2.csv" in second.name
+
+
+def test_files_alike_that_hold_a_signal_each_are_one_recording(tmp_path):
+    roles = "force", "road", "wheel", "body"
+    files = [write(tmp_path / f"{role}.csv", {"time": TIME_S, "value": NAMED[role]}) for role in roles]
+    assert_is_the_recording(files, signals=dict(zip(roles, "2468", strict=True)))
 
 
 def test_columns_are_counted_on_across_the_files(labview):

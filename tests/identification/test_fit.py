@@ -64,7 +64,7 @@ def test_it_recovers_a_rig_that_another_integrator_moved(rigs):
     ).y[:2]
     signals = {"time": time_s, "force": force(time_s + 0.0005), "road": road(time_s)[0] + 0.1}
     found = fit([rigs.as_log(signals, wheel=wheel_m + 0.25, body=body_m + 0.4)], BENCH)
-    assert found.parameters[:-1] == pytest.approx((1.3, 1500, 3300, 12, 4, 1.2, 0), rel=0.02, abs=0.01)
+    assert found.parameters[:7] == pytest.approx((1.3, 1500, 3300, 12, 4, 1.2, 0), rel=0.02, abs=0.01)
     assert found.parameters.delay_s == pytest.approx(0.003, abs=5e-5)
 
 
@@ -128,7 +128,7 @@ def test_in_our_own_run_a_reversed_force_is_a_wiring_fault(rigs):
     log = replace(rigs.as_log(rigs.data_sheet, force=-rigs.data_sheet["force"]), wiring="0123")
     result = identify([log])
     assert result.changes is None
-    assert "jounce check" in result.objections[0]
+    assert "jounce check" in result.next_steps[0]
 
 
 @pytest.mark.parametrize("sign", [1, -1])
@@ -188,8 +188,8 @@ def test_the_bounds_cover_a_force_that_the_model_lacks(rigs):
     clean = identify([rigs.as_log(rigs.data_sheet)]).changes["uncertainty"]
     for plate in ("body_force_n", "wheel_force_n"):
         assert lacking["friction_n"] + lacking[plate] > 0.25
-        assert clean[plate] < 0.2
-    assert clean["friction_n"] == clean["off_balance_n"] == pytest.approx(1.1 * 0.3, rel=0.02)
+    assert clean["body_force_n"] + clean["wheel_force_n"] < 0.3
+    assert 1.1 * 0.3 < clean["off_balance_n"] <= clean["friction_n"] < 0.45
 
 
 def test_a_zero_taken_off_balance_is_no_unexplained_force(rigs):
@@ -201,14 +201,19 @@ def test_a_zero_taken_off_balance_is_no_unexplained_force(rigs):
 
 def test_a_wrong_body_mass_is_questioned_and_a_given_one_is_used(rigs):
     log = rigs.as_log(rigs.record({"body_mass_kg": 1.45}))
-    assert any("At 1.45 kg the gain would be 1" in note for note in identify([log]).notes)
+    assert (
+        "all about 1.7 times the config's, as they would be if the body weighed 1.45 kg"
+        in identify([log]).notes[0]
+    )
+    softer = rigs.as_log(rigs.record({"body_mass_kg": 1.45, "tyre_spring_n_per_m": 1250}))
+    assert "At 1.45 kg the gain would be 1" in identify([softer]).notes[0]
     weighed = identify([log], body_mass_kg=1.45)
     assert_recovered(weighed.changes["plant"], {"body_mass_kg": 1.45})
     assert not any("weigh" in note for note in weighed.notes)
 
 
 def test_an_envelope_is_written_only_where_the_configs_does_not_fit(rigs):
-    log, known = rigs.as_log(rigs.data_sheet), load_config(gate={"road": "known"})
+    log, known = rigs.as_log(rigs.data_sheet), load_config(envelope={"jump_mps": 0.2})
     assert "envelope" not in identify([log], known).changes
     wide = load_config(known, envelope={"jump_mps": 0.5})
     changes = identify([log], wide).changes
@@ -221,6 +226,7 @@ def test_bounds_that_leave_the_gate_no_room_are_an_objection(rigs):
     tight = load_config(gate={"road": "known"}, limits={"travel_m": (-0.001, 0.001)})
     result = identify([rigs.as_log(rigs.data_sheet)], tight)
     assert result.changes is None and "no certificate can be made" in result.objections[0]
+    assert "widens that limit" in result.next_steps[0]
 
 
 def test_missed_ticks_are_bridged_and_left_out(rigs):

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 _LOGS = "Other software's logs"
 Files = Annotated[
     list[Path] | None,
-    typer.Argument(metavar="FILE", help="Run folders, or the CSV and MAT files of one recording."),
+    typer.Argument(metavar="FILE", help="Run folders, or the CSV and MAT files of recordings."),
 ]
 Signals = Annotated[
     list[str] | None,
@@ -61,7 +61,7 @@ def command(
     spacing: Spacing = None,
     as_json: options.Json = False,
 ) -> None:
-    """Measure a rig, by a small experiment through `--driver` or from logs, and write its config.
+    """Measure a rig, by an experiment through `--driver` or from logs, and write its config.
 
     Motion cannot show the body's mass. It is `--body-mass`, or else the `--rig`'s, or else the config's.
     """
@@ -84,6 +84,7 @@ def command(
     if driver:
         run = run_experiment(
             settings,
+            body_mass_kg,
             driver=driver,
             port=port,
             rig=rig,
@@ -146,9 +147,11 @@ def _show(result: "Identification", config: Path | None, plot: Path | None) -> N
         terminal.say(objection, "yellow")
     if result.changes is None:
         terminal.say("No config was written: this data cannot support a certificate.", "bold yellow")
+        for step in result.next_steps:
+            terminal.say(f"Next: {step}")
         return
     bounds = (
-        "friction {friction_n:g} N, off balance {off_balance_n:g} N, "
+        "between the plates {friction_n:g} N, off balance {off_balance_n:g} N, "
         "on the body {body_force_n:g} N, on the wheel {wheel_force_n:g} N"
     )
     terminal.say(f"Bounds on unmodelled force: {bounds.format(**result.changes['uncertainty'])}")

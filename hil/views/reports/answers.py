@@ -5,7 +5,8 @@ from typing import Literal, NamedTuple
 
 from controller.design import design_of
 from hil.runs.run import Run
-from hil.views.caveats import not_its_own, overridden_ticks, unseen, why_withdrawn
+from hil.simulation.reference_rigs import OF_ANY_RIG
+from hil.views.caveats import not_its_own, overridden_ticks, uncalibrated, unseen, why_withdrawn
 from hil.views.charts import INTERVENTIONS, SIGNALS
 from hil.views.reports.rides import Ride
 
@@ -58,7 +59,8 @@ def cautions(rides: Sequence[Ride]) -> list[str]:
 
 def _car(run: Run) -> str:
     config = run.config
-    return repr((config.simulated_plant, config.simulation.friction_n, config.limits, config.rate_hz))
+    friction_and_wear = config.simulation.model_dump(exclude={"plant", "delay_ticks", *OF_ANY_RIG})
+    return repr((config.simulated_plant, friction_and_wear, config.limits, config.rate_hz))
 
 
 def _lqr_for(ride: Ride, others: Sequence[Ride]) -> Ride:
@@ -95,6 +97,8 @@ def _safe(run: Run) -> Answer:
     held = f"No limit was {'seen ' if unseen(run) else ''}broken. {used}"
     if fault:
         return Answer("bad", "Cut short by a fault", [*fault, held, *filter(None, [unseen(run)])], source)
+    if caveat := uncalibrated(run):
+        return Answer("doubtful", "Not known", [caveat, used, *doubts], source)
     if doubts:
         return Answer("doubtful", "Yes, without the guarantee", [held, *doubts], source)
     stepped_in = sum(outcome.verdicts[verdict] for verdict in INTERVENTIONS)
