@@ -135,7 +135,7 @@ def _show(result: "Identification", config: Path | None, plot: Path | None) -> N
         if name == "delay_s":
             value, error, unit = 1000 * value, 1000 * error, "ms"
         doubt = "not determined" if name in result.undetermined else ""
-        table.add_row(f"{title.capitalize()}, {unit}", f"{value:#.5g}", f"± {error:.2g}", doubt)
+        table.add_row(f"{title.capitalize()}, {unit}", f"{round(value, 6):#.5g}", f"± {error:.2g}", doubt)
     terminal.out.print(table)
     terminal.say("")
     fits = ", ".join(f"{plate} {percent:.1f} %" for plate, percent in fit.fit_percent.items())
