@@ -5,8 +5,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from controller.gate.known.reference import BLOCK_TICKS, CHANNELS, Reference, road_shares
+from controller.gate.known.reference import BLOCK_TICKS, Reference, road_shares
 
+CHANNELS = 5  # the four outputs and the slew
 RANDOM = np.random.default_rng(0)
 HORIZON_TICKS, START = 40, np.array([0.3, -0.2])
 ROAD = SimpleNamespace(
