@@ -193,7 +193,8 @@ def test_an_hour_fits_in_ten_megabytes_and_keeps_a_one_tick_peak(wild_run, tmp_p
     columns = {name: np.resize(wild_run[name], len(tick)) for name in (*needed, "compute_us", "budget_left")}
     columns["true_travel_m"][[1_234_567, 3_000_001]] = 0.0185, -0.0181
     words = {name: wild_run.table[name].take(tick % 2500) for name in ("phase", "verdict")}
-    table = pa.table({"tick": tick, "time_s": tick / 1000, "model_failed": 0 * tick, **columns, **words})
+    watched = dict.fromkeys(["model_failed", "tracking_error"], 0 * tick)
+    table = pa.table({"tick": tick, "time_s": tick / 1000, **watched, **columns, **words})
     pq.write_table(table, tmp_path / "run.parquet", row_group_size=ROWS_AT_ONCE)
     np.lib.format.open_memmap(tmp_path / "baselines.npy", "w+", float, (len(tick), 2, 4))  # all zero
     info = wild_run.info | {"baselines_sha256": sha256(tmp_path / "baselines.npy")}
