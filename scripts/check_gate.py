@@ -1,4 +1,7 @@
-"""The gate's tests at full size: hostile policies, the cost of gating, HiGHS, and wrong models."""
+"""The gate's tests at full size: hostile policies, the cost of gating, HiGHS, and wrong models.
+
+The first two are of the envelope; check_known_road.py has their like for a known road.
+"""
 
 import argparse
 import itertools
@@ -15,15 +18,21 @@ import oracle
 import trials
 
 import controller
-from controller.config import PRESETS, load_config
+from controller.config import load_config
+from controller.design import design_of, under_envelope
 from controller.policies.hostile import HOSTILE
 from hil.simulation.rollout import Rollout
 
 SEED = 100_000  # beyond those of the tests
+GATES = {
+    "paper": load_config("paper"),
+    "envelope": under_envelope(load_config()),
+    "known road": load_config(),
+}
 
 
 def hostile(size):
-    paper, bench = load_config("paper"), load_config("bench")
+    paper, bench = GATES["paper"], GATES["envelope"]
     episodes = round(1000 * size)
     groups = {
         "paper's road": (paper, trials.paper_roads(paper, episodes, SEED, spacing_s=1)),
@@ -60,27 +69,28 @@ def price(size):
 
 def highs(size):
     passed = True
-    for preset in PRESETS:
-        cases = list(oracle.cases(controller.load(preset, None).design.sets, round(50_000 * size), SEED))
+    for name, config in GATES.items():
+        cases = list(oracle.cases(design_of(config).sets, round(50_000 * size), SEED))
         for gate in ({}, {"warm_pivots": 0}, {"solver": "osqp"}, {"solver": "osqp", "warm_pivots": 0}):
             osqp_alone = len(gate) == 2  # too slow for every case
-            supervisor = controller.load(load_config(preset, gate=gate), None)
+            supervisor = controller.load(load_config(config, gate=gate), None, known_road=True)
             counts = oracle.compare(supervisor, cases[:: 21 if osqp_alone else 1])
-            print(preset, gate or "defaults", counts, flush=True)
+            print(name, gate or "defaults", counts, flush=True)
             faults = ["unsafe"] if "solver" in gate else ["unsafe", "refused", "far", "effort"]
             passed &= not any(counts[fault] for fault in faults)
     return passed
 
 
 def wrong_model(size):
-    config = load_config("bench")
-    rigs = trials.corner_rigs(config)
-    worst_mm = {}
-    for name, (policy, road) in trials.wrong_model_attacks(config, round(9000 * size)).items():
-        ride = trials.simulate(controller.load(config, policy, episodes=len(rigs)), road, rigs=rigs)
-        worst_mm[name] = 1e3 * np.abs(ride.outputs["travel_m"]).max()
-        print(f"{name:44} worst travel {worst_mm[name]:.2f} mm on {len(rigs)} rigs")
-    return max(worst_mm.values()) < 1e3 * config.simulation.end_stop_m
+    bench = load_config("bench")
+    rigs, worst_m = trials.corner_rigs(bench), {}
+    for gate in ("envelope", "known road"):
+        for name, (policy, road) in trials.wrong_model_attacks(bench, round(9000 * size)).items():
+            supervisor = controller.load(GATES[gate], policy, episodes=len(rigs), known_road=True)
+            travel_m = np.abs(trials.simulate(supervisor, road, rigs=rigs).outputs["travel_m"])
+            worst_m[gate, name] = travel_m.max()
+            print(f"{gate:10} {name:44} worst travel {1e3 * travel_m.max():.2f} mm on {len(rigs)} rigs")
+    return max(worst_m.values()) < bench.simulation.end_stop_m
 
 
 def false_alarms(size):
