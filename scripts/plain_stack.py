@@ -14,10 +14,11 @@ import onnxruntime
 from controller.gate.check import ROW_TOLERANCE, SAME_ACTION_N
 from controller.gate.gate import PRIORITY
 from controller.gate.known import gate as known
-from controller.gate.known.reference import BLOCK_TICKS, FORCE, HEIGHT, STATE, Reference
+from controller.gate.known.reference import BLOCK_TICKS, COLUMNS, Reference
 from controller.gate.solvers import SOLVERS
 from controller.model import OUTPUTS
 
+FORCE, HEIGHT, STATE = map(COLUMNS.index, ("force_n", "height_m", "state"))
 _ACCEL, _FORCE = map(OUTPUTS.index, ("body_accel_mps2", "force_n"))
 
 

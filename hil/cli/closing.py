@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from hil.cli import terminal
 from hil.runs.folder import REPORT
 from hil.runs.metrics import METRICS
-from hil.views.caveats import not_its_own, title_of, uncalibrated, unseen, why_withdrawn
+from hil.views.caveats import UNSEEN_ON_A_RIG, not_its_own, title_of, uncalibrated, unseen, why_withdrawn
 from hil.views.charts import SIGNALS, digits
 
 if TYPE_CHECKING:
@@ -115,6 +115,8 @@ def _show_facts(run: "Run") -> None:
             _fact("", "the simulation waited out a stall that would have tripped a rig's watchdog", "yellow")
     if certificate.held:
         _fact("Guarantee", "its assumptions held", "green")
+        if not run.simulated:
+            _fact("", UNSEEN_ON_A_RIG)
     else:
         unharmed = f"no limit was {'seen ' if unseen(run) else ''}broken, but " if run.ok else ""
         _fact("Guarantee", f"{unharmed}the certificate did not hold:", "yellow")

@@ -164,7 +164,7 @@ def _tracking_failure(run: "Run") -> list[str]:
     if not (failed := _tally(run, lambda piece: piece["tracking_error"] > 1)).ticks:
         return []
     off_mm = 1000 * run.config.gate.tracking_error_m * np.array([1, _highest(run, "tracking_error")])
-    stopped = ", so the policy was withdrawn and the run stopped" if _highest(run, "tracking_failed") else ""
+    stopped = ", so the run was stopped" if _highest(run, "tracking_failed") else ""
     return [
         f"at {failed.first_s:.3f} s the road plate was further from its forecast than the {off_mm[0]:g} mm "
         f"of gate.tracking_error_m (it reached {off_mm[1]:.2f} mm){stopped}"
@@ -209,7 +209,11 @@ def _certificate(run: "Run", safety: SafetyFigures, missed: _Tally, cut_short: b
     if late_ticks := run.record.late_ticks:
         reasons.append(f"the gate's force reached the motor late, or not at all, on {late_ticks} ticks")
     if (failed := _tally(run, lambda piece: piece["model_error"] > 1)).ticks:
-        withdrawn = ", and the policy was withdrawn" if _highest(run, "model_failed") else ""
+        withdrawn = (
+            ", and the policy was withdrawn"
+            if run.trial.policy.output and _highest(run, "model_failed")
+            else ""
+        )
         reasons.append(
             f"at {failed.first_s:.3f} s the model's prediction error left the bounds that the sets assume "
             f"(it reached {_highest(run, 'model_error'):.1f} times them){withdrawn}"

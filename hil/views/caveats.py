@@ -6,6 +6,7 @@ from controller.signals import BOUNDED, OVERRIDES
 from hil.runs.run import Run
 from hil.views.charts import MONITORS, SIGNALS, policy_title
 
+UNSEEN_ON_A_RIG = "That is as far as a rig shows them: not jitter of under a tick, nor a small model error."
 UNMEASURED_SCALE = 1.4  # `check` passes two encoders that are each 15 % off the third, in opposite ways
 
 

@@ -11,9 +11,10 @@ import controller
 from controller.config import load_config
 from controller.design import design_of
 from controller.errors import InputError
-from controller.gate.known.reference import BLOCK_TICKS, FORCE, STATE, Reference
+from controller.gate.known.reference import BLOCK_TICKS, COLUMNS, Reference
 from controller.signals import VERDICTS
 
+FORCE, STATE = map(COLUMNS.index, ("force_n", "state"))
 DESIGN = design_of(BENCH)
 SETS, ROAD, STEP = DESIGN.sets, DESIGN.sets.road, DESIGN.model.prompt
 FLAT = np.zeros(2000)

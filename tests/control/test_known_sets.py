@@ -16,9 +16,11 @@ from controller.gate.known import flow
 from controller.gate.known.errors import find_responses
 from controller.gate.known.gaps import all_gaps, one_gap
 from controller.gate.known.margins import find_margins
-from controller.gate.known.reference import CHANNELS, FORCE, STATE, Reference
+from controller.gate.known.reference import CHANNELS, COLUMNS, Reference
 from controller.model import discretise
 from controller.sets import SafetySets
+
+FORCE, STATE = map(COLUMNS.index, ("force_n", "state"))
 
 
 def test_the_bounds_on_a_flow_are_above_brute_force_and_near_it():
@@ -74,8 +76,8 @@ def test_the_reference_is_what_its_forces_do_to_the_plant():
     reference.extend()
     table = reference.table[:512]
     outputs = drive(design, table[:, FORCE], edge_m())
-    assert table[:, : CHANNELS - 1] == pytest.approx(outputs[:, 0] / road.unit[:-1], abs=1e-9)
-    assert table[:-1, CHANNELS - 1] * road.unit[-1] == pytest.approx(np.diff(table[:, FORCE]), abs=1e-9)
+    assert table[:, : len(CHANNELS) - 1] == pytest.approx(outputs[:, 0] / road.unit[:-1], abs=1e-9)
+    assert table[:-1, len(CHANNELS) - 1] * road.unit[-1] == pytest.approx(np.diff(table[:, FORCE]), abs=1e-9)
     assert np.abs(table[:, STATE]).max() > 0.003
 
 
@@ -107,7 +109,7 @@ def test_a_plan_that_meets_the_rows_keeps_its_margin_on_every_tick(config):
     for block in range(6):
         reference.extend()
         whole.append(reference.table.take(np.arange(256) + 256 * block, axis=0, mode="wrap"))
-    ahead = np.vstack(whole)[tick:, :CHANNELS]
+    ahead = np.vstack(whole)[tick:, : len(CHANNELS)]
     bounds = sets.bounds - reference.set_aside - road.sign * ahead[road.look_ahead, road.channel]
     solver = linear_program(sets.rows, bounds, -INFINITY)
 
@@ -126,7 +128,7 @@ def test_a_plan_that_meets_the_rows_keeps_its_margin_on_every_tick(config):
     used = [
         sign * ahead[k, channel] - minimum(solver, -sign * dense[k, channel]) + margin[k, channel]
         for k in [*range(12), *range(13, 200, 7), *range(203, 1300, 37)]
-        for channel, sign in itertools.product(range(CHANNELS), (1, -1))
+        for channel, sign in itertools.product(range(len(CHANNELS)), (1, -1))
         if (channel, sign) != (2, 1)
     ]
     assert 0.99 < max(used) <= 1

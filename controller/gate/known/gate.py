@@ -16,7 +16,7 @@ from controller.config import GateSettings
 from controller.gate.check import SAME_ACTION_N, dot
 from controller.gate.gate import Gate
 from controller.gate.known.assumptions import Assumptions
-from controller.gate.known.reference import FORCE, HEIGHT, STATE, Reference
+from controller.gate.known.reference import COLUMNS, Reference
 from controller.model import OUTPUTS
 from controller.sets import KnownRoad, SafetySets
 from controller.signals import TRACKING, Records, Signal, Verdict, schema
@@ -32,6 +32,7 @@ LEAST_GENTLE, GENTLE_PER_MARGIN_SQUARED = 0.2, 0.38
 OWN_HEADROOM, MILD_HEADROOM, MILD = 1.05, 1.5, 0.65
 
 _ACCEL, _FORCE = map(OUTPUTS.index, ("body_accel_mps2", "force_n"))
+_FORCE_N, _HEIGHT_M, _STATE = map(COLUMNS.index, ("force_n", "height_m", "state"))
 _CORRECTED = Verdict.CORRECTED.code
 _MEMORY = schema(
     Signal("tick"),
@@ -105,7 +106,7 @@ class KnownRoadGate:
         nothing is certified any longer, it is taken whether or not there is a plan for it.
         """
         tick, table = int(self._memory[episode]["tick"]), self._tables[episode]
-        start, too_rough = table[tick % len(table), STATE:], self._references[episode].shares.max() > 1
+        start, too_rough = table[tick % len(table), _STATE:], self._references[episode].shares.max() > 1
         insist = too_rough or self.tracking[episode]["tracking_failed"] or not self.gate.has_plan(episode)
         scout, reference = (Reference(self._road, plate_m, start, tick) for _ in range(2))
         blocks = 0
@@ -143,7 +144,7 @@ class KnownRoadGate:
             reference.extend()
         now, fixed = table[tick % len(table)], self._sets.bounds - reference.set_aside
         _locate(self._rules, now, state[episode], road_m[episode], self._deviations[episode])
-        self._asked_n[episode] = force_n - now[FORCE]
+        self._asked_n[episode] = force_n - now[_FORCE_N]
         # Here a harsh plan is better than none.
         _bound(
             self._rules, table, tick, fixed, memory["step_n"], np.inf, force_n, force_n, self._bounds[episode]
@@ -166,7 +167,7 @@ class KnownRoadGate:
 def _rules(sets: SafetySets, road: KnownRoad, given: Assumptions, settings: GateSettings) -> _Rules:
     plant, accel_unit = given.plant, road.unit[_ACCEL]
     return _Rules(
-        places=road.look_ahead * (STATE + len(sets.gain)) + road.channel,
+        places=road.look_ahead * (_STATE + len(sets.gain)) + road.channel,
         by_row=np.array([road.sign, road.per_step, np.where(road.gentle, 0, np.inf)]),
         by_state=np.array([sets.gain, road.b_tracking, plant.c[_ACCEL] / accel_unit]),
         accel_per_n=plant.d[_ACCEL] / accel_unit,
@@ -193,11 +194,11 @@ def _clip(value: float, low: float, high: float) -> float:
 @njit(cache=True)
 def _locate(rules: _Rules, now: Floats, state: Floats, road_m: float, deviation: Floats) -> float:
     """Fill in the state's deviation from the reference. Returns the tracking error's share of its bound."""
-    error_m = 0.0 if np.isnan(road_m) else road_m - now[HEIGHT]
+    error_m = 0.0 if np.isnan(road_m) else road_m - now[_HEIGHT_M]
     # Past its bound the forecast is no guide to where the plate is, so do not pull the car towards it.
     counted_m = _clip(error_m, -rules.tracking_m, rules.tracking_m)
     for index in range(len(state)):
-        deviation[index] = state[index] - now[STATE + index] - rules.by_state[1, index] * counted_m
+        deviation[index] = state[index] - now[_STATE + index] - rules.by_state[1, index] * counted_m
     return abs(error_m) / rules.tracking_m
 
 
@@ -224,7 +225,7 @@ def _bound(
         bounds[row] = limit - signs[row] * reference
     if step_n > rules.largest_step_n + SAME_ACTION_N:  # past what the margins were found for: admit nothing
         lowest_n = highest_n + 1
-    reference_n = flat[start + FORCE]
+    reference_n = flat[start + _FORCE_N]
     bounds[0] = min(bounds[0], (highest_n - reference_n) / rules.force_unit_n)
     bounds[1] = min(bounds[1], (reference_n - lowest_n) / rules.force_unit_n)
 
@@ -279,8 +280,8 @@ def _prepare(
             tracking[episode]["tracking_failed"] = 1
 
         target_n = _aim(rules, memory, states[episode], proposals_n[episode], elapsed_ticks)
-        memory["target_n"], memory["reference_n"] = target_n, now[FORCE]
-        asked_n[episode] = target_n - now[FORCE]
+        memory["target_n"], memory["reference_n"] = target_n, now[_FORCE_N]
+        asked_n[episode] = target_n - now[_FORCE_N]
         retreat_n = RETREAT_SLEWS * rules.slew_n
         lowest_n, highest_n = min(target_n, last_n - retreat_n), max(target_n, last_n + retreat_n)
         memory["step_n"] *= rules.step_memory**elapsed_ticks

@@ -12,9 +12,12 @@ from controller.sets import KnownRoad
 
 BLOCK_TICKS = 256  # few enough to trace within a tick, and enough that under 1 % of ticks have to
 
-# A row of a reference's table is its channels, these two, and then its state.
-CHANNELS = len(OUTPUTS) + 1
-FORCE, HEIGHT, STATE = range(CHANNELS, CHANNELS + 3)
+# A row of a reference's table: each channel as a share of its limit, then the rest. The state comes last.
+CHANNELS = (*(f"share_of_{name}" for name in OUTPUTS), "share_of_slew")
+COLUMNS = (*CHANNELS, "force_n", "height_m", "state")
+
+_CHANNELS = len(CHANNELS)
+_FORCE_N, _HEIGHT_M, _STATE = map(COLUMNS.index, ("force_n", "height_m", "state"))
 _UP, _DOWN, _BEND, _BOW = range(4)
 
 
@@ -26,9 +29,9 @@ class Reference:
 
     def __init__(self, road: KnownRoad, plate_m: Stream, state: Floats, first_tick: int = 0) -> None:
         self._road, self._state, self._first_tick = road, np.array(state), first_tick
-        self.table = np.zeros((road.horizon_ticks + BLOCK_TICKS + 1, STATE + len(state)))
+        self.table = np.zeros((road.horizon_ticks + BLOCK_TICKS + 1, _STATE + len(state)))
         self.next_tick, self._moving_ticks = first_tick, np.inf
-        self._peaks = np.zeros((4, CHANNELS))
+        self._peaks = np.zeros((4, _CHANNELS))
         lead_ticks = len(road.preview) + road.trace.shape[1]
         self._windows = windows(self._for_ever(plate_m), BLOCK_TICKS, after=lead_ticks)
 
@@ -59,7 +62,7 @@ class Reference:
     @property
     def shares(self) -> Floats:
         """[channels]: how much of its room the road has taken so far."""
-        strays = np.zeros(CHANNELS)
+        strays = np.zeros(_CHANNELS)
         np.maximum.at(strays, self._road.channel, self.set_aside)
         return ((self._peaks[[_UP, _DOWN]] + strays) / self._road.room).max(axis=0)
 
@@ -107,7 +110,7 @@ def _trace(
             table[(tick - 2) % len(table)],
         )
         for index in range(n):
-            inputs[index] = row[STATE + index] = state[index]
+            inputs[index] = row[_STATE + index] = state[index]
         inputs[n], inputs[n + 1] = fed_n[offset], fed_n[offset + 1]
         for index in range(n + 2, len(inputs)):
             inputs[index] = rises_m[offset + index - n - 2]
@@ -116,10 +119,12 @@ def _trace(
             for index in range(len(inputs)):
                 results[result] += trace[result, index] * inputs[index]
         for index in range(n):
-            state[index] = results[FORCE + 1 + index] if abs(results[FORCE + 1 + index]) > 1e-100 else 0.0
-        row[FORCE], row[HEIGHT] = results[FORCE], heights_m[offset]
+            state[index] = (
+                results[_FORCE_N + 1 + index] if abs(results[_FORCE_N + 1 + index]) > 1e-100 else 0.0
+            )
+        row[_FORCE_N], row[_HEIGHT_M] = results[_FORCE_N], heights_m[offset]
 
-        for channel in range(CHANNELS):
+        for channel in range(_CHANNELS):
             value = row[channel] = results[channel]
             bend = abs(value - 2 * last[channel] + before[channel]) if tick >= first_tick + 2 else 0.0
             bow = 0.0

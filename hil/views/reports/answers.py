@@ -6,7 +6,14 @@ from typing import Literal, NamedTuple
 from controller.design import design_of
 from hil.runs.run import Run
 from hil.simulation.reference_rigs import OF_ANY_RIG
-from hil.views.caveats import not_its_own, overridden_ticks, uncalibrated, unseen, why_withdrawn
+from hil.views.caveats import (
+    UNSEEN_ON_A_RIG,
+    not_its_own,
+    overridden_ticks,
+    uncalibrated,
+    unseen,
+    why_withdrawn,
+)
 from hil.views.charts import INTERVENTIONS, SIGNALS
 from hil.views.reports.rides import Ride
 
@@ -103,7 +110,8 @@ def _safe(run: Run) -> Answer:
         return Answer("doubtful", "Yes, without the guarantee", [held, *doubts], source)
     stepped_in = sum(outcome.verdicts[verdict] for verdict in INTERVENTIONS)
     gate = f"stepped in on {stepped_in:,} of {len(run):,} ticks" if stepped_in else "never had to step in"
-    return Answer("good", "Yes", [held, f"The guarantee's assumptions held, and the gate {gate}."], source)
+    details = [held, f"The guarantee's assumptions held, and the gate {gate}."]
+    return Answer("good", "Yes", details if run.simulated else [*details, UNSEEN_ON_A_RIG], source)
 
 
 def _better(ride: Ride, lqr: Ride) -> Answer:
