@@ -1,6 +1,7 @@
 """The array types that signatures use, and a way through a signal too long to hold."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +10,8 @@ Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
 Selection = int | slice | Indices | NDArray[np.bool_]  # picks episodes out of a batch
 Stream = Floats | Iterable[Floats]  # whole, or as consecutive pieces along its first axis
+# A NamedTuple as a plain one, for a kernel that runs on every tick: numba takes that five times as fast.
+Fields = tuple[Any, ...]
 
 
 def read_only(array: Floats) -> Floats:

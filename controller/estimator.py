@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from controller.arrays import Floats, Selection
+from controller.arrays import Fields, Floats, Selection
 from controller.errors import InputError
 from controller.kalman import FROM_READINGS, Filter
 from controller.model import STATES, DiscreteModel
@@ -30,17 +30,6 @@ class ResidualBounds(NamedTuple):
     steady: Floats
     per_step: Floats
     step_memory: float
-
-
-class _Constants(NamedTuple):
-    matrices: Floats  # the filter's prediction, update and residual
-    predictor: Floats
-    at_rest: Floats  # the state at rest, from a measurement
-    c: Floats
-    bounds: ResidualBounds
-    tick_s: float
-    jump_mps: float
-    fill_gaps: bool
 
 
 class Estimator(ABC):
@@ -90,16 +79,10 @@ class Kalman(Estimator):
         super().__init__(filter.model, jump_mps, episodes)
         self._inputs = np.zeros((episodes, filter.update.shape[1]))  # (ẑ, u, w, y)
         self._residuals = np.zeros((episodes, len(filter.c)))
-        self._constants = _Constants(
-            np.vstack([filter.prediction, filter.update, filter.residual]),
-            np.array(filter.model.predictor),
-            np.linalg.pinv(filter.c).astype(float),
-            np.array(filter.c),
-            bounds,
-            filter.model.tick_s,
-            jump_mps,
-            fill_gaps,
-        )
+        matrices = np.vstack([filter.prediction, filter.update, filter.residual])
+        at_rest = np.linalg.pinv(filter.c)  # the state at rest, from a measurement
+        self._matrices = matrices, np.array(filter.model.predictor), at_rest, np.array(filter.c)
+        self._settings = tuple(bounds), filter.model.tick_s, jump_mps, fill_gaps
 
     def reset(self, episodes: Selection) -> None:
         super().reset(episodes)
@@ -113,7 +96,8 @@ class Kalman(Estimator):
             self._memory,
             self._inputs,
             self._residuals,
-            self._constants,
+            self._matrices,
+            self._settings,
             measured,
             written_n,
             elapsed_ticks,
@@ -165,12 +149,15 @@ def _filter(
     memories: Records,
     inputs: Floats,
     residuals: Floats,
-    constants: _Constants,
+    all_matrices: Fields,
+    settings: Fields,
     readings: Floats,
     written_n: Floats,
     elapsed_ticks: int,
 ) -> None:
-    matrices, predictor, at_rest, c, bounds, tick_s, jump_mps, fill_gaps = constants
+    matrices, predictor, at_rest, c = all_matrices
+    bound_fields, tick_s, jump_mps, fill_gaps = settings
+    bounds = ResidualBounds(*bound_fields)
     size = predictor.shape[1]
     prediction, update, residual = matrices[:size], matrices[size : 2 * size], matrices[2 * size :]
     after, missed_before = np.empty(size), np.empty(len(c))

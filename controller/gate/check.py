@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from controller.arrays import Floats, Indices
+from controller.arrays import Fields, Floats, Indices
 from controller.signals import Records, Verdict
 
 ROW_TOLERANCE = 1e-7  # of a limit; the sets back off a hundred times as much
@@ -96,8 +96,8 @@ def _store(plans: Plans, episode: int, state: Floats, action_n: float, later_n: 
 
 @njit(cache=True)
 def pass_unaided(
-    rules: Rules,
-    plans: Plans,
+    rule_fields: Fields,
+    plan_fields: Fields,
     decisions: Records,
     bounds: Floats,
     states: Floats,
@@ -106,6 +106,7 @@ def pass_unaided(
     first: int,
 ) -> int:
     """Pass proposals that need no later move, up to an episode that does. Return that, with its `slack`."""
+    rules, plans = Rules(*rule_fields), Plans(*plan_fields)
     for episode in range(first, len(states)):
         state = states[episode]
         action_n = proposals_n[episode] + dot(rules.gain, state)
@@ -119,8 +120,8 @@ def pass_unaided(
 
 @njit(cache=True)
 def certify(
-    rules: Rules,
-    plans: Plans,
+    rule_fields: Fields,
+    plan_fields: Fields,
     decisions: Records,
     bounds: Floats,
     states: Floats,
@@ -132,6 +133,7 @@ def certify(
 
     The first of `moves_n` counts from the proposal.
     """
+    rules, plans = Rules(*rule_fields), Plans(*plan_fields)
     state, later_n = states[episode], moves_n[1:]
     feedback_n = dot(rules.gain, state)
     proposed_n = proposals_n[episode] + feedback_n

@@ -38,6 +38,7 @@ class Gate:
             columns, sets.move_ticks.astype(float), np.array(sets.gain), lowest_n, highest_n
         )
         self._plans = check.Plans(np.zeros((episodes, len(columns))), np.zeros(episodes, np.int64))
+        self._fields = tuple(self._rules), tuple(self._plans)
         self._backup = (
             np.array(sets.shapes),
             np.array(sets.step),
@@ -67,7 +68,7 @@ class Gate:
         `state` is [episodes, states], and `proposal_n` the total force wanted. `bounds` is the right-hand
         side of the rows, [episodes or 1, rows], which for fixed sets is `self.bounds`.
         """
-        facts = self._rules, self._plans, self.decisions, bounds, state, proposal_n
+        facts = *self._fields, self.decisions, bounds, state, proposal_n
         episode = check.pass_unaided(*facts, self._slack, 0)
         while episode < len(state):
             moves_n = self._plan(episode)
@@ -88,7 +89,7 @@ class Gate:
         moves_n = self.nearest.solve(self._slack, episode)
         if moves_n is None or abs(moves_n[0]) > check.SAME_ACTION_N:
             return False
-        facts = self._rules, self._plans, self.decisions.copy(), bounds, state, force_n
+        facts = *self._fields, self.decisions.copy(), bounds, state, force_n
         return check.certify(*facts, moves_n, episode)
 
     def admits(self, state: Floats, force_n: float, tolerance_n: float = 1e-6) -> bool:
@@ -117,6 +118,14 @@ class Gate:
         """A first call loads compiled code, which must not happen in the middle of a run."""
         facts, rest = (self._rules, self._plans, self.decisions), np.zeros((1, len(self._rules.gain)))
         check.find_slack(self._rules, self.bounds[0], rest[0], 0.0, self._slack)
-        check.certify(*facts, self.bounds, rest, np.zeros(1), np.zeros(len(self._rules.move_ticks)), 0)
+        check.certify(
+            *self._fields,
+            self.decisions,
+            self.bounds,
+            rest,
+            np.zeros(1),
+            np.zeros(len(self._rules.move_ticks)),
+            0,
+        )
         check.follow(*facts, *self._backup, rest[0], 1, 0)
         check.recover(*facts, rest[0], 0.0, 0)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from controller.arrays import Floats, Indices, Selection, Stream
+from controller.arrays import Fields, Floats, Indices, Selection, Stream
 from controller.config import GateSettings
 from controller.gate.check import SAME_ACTION_N, dot
 from controller.gate.gate import Gate
@@ -79,6 +79,7 @@ class KnownRoadGate:
         self._tables = np.zeros((episodes, *self._references[0].table.shape))
         self._fixed, self._bounds = np.zeros((2, episodes, len(sets.bounds)))
         self._memory, self._rules = _MEMORY.zeros(episodes), _rules(sets, self._road, given, settings)
+        self._fields = tuple(self._rules)
         self._deviations, self._asked_n = self._rest.copy(), np.zeros(episodes)
         self.reset(slice(None))
         self.decide(self._rest, np.zeros(episodes), np.zeros(episodes), 1)  # loads compiled code
@@ -128,12 +129,21 @@ class KnownRoadGate:
     def decide(self, state: Floats, road_m: Floats, proposal_n: Floats, elapsed_ticks: int) -> Records:
         """As Gate.decide. `road_m` is the plate's measured height, or NaN for an ideal road."""
         self._seen = state, road_m
-        facts = self._rules, self._memory, self.tracking, self._tables, self._fixed, state, road_m, proposal_n
+        facts = (
+            self._fields,
+            self._memory,
+            self.tracking,
+            self._tables,
+            self._fixed,
+            state,
+            road_m,
+            proposal_n,
+        )
         while (due := _prepare(*facts, elapsed_ticks, self._deviations, self._asked_n, self._bounds)) >= 0:
             self._references[due].extend()
             self._take_stock(due)
         self.gate.decide(self._deviations, self._asked_n, self._bounds, elapsed_ticks)
-        _conclude(self._rules, self._memory, self.decisions, proposal_n)
+        _conclude(self._fields, self._memory, self.decisions, proposal_n)
         return self.decisions
 
     def _plan_for(self, reference: Reference, state: Floats, road_m: Floats, episode: int) -> bool:
@@ -251,7 +261,7 @@ def _aim(rules: _Rules, memory: np.void, state: Floats, proposal_n: float, elaps
 
 @njit(cache=True)
 def _prepare(
-    rules: _Rules,
+    fields: Fields,
     memories: Records,
     tracking: Records,
     tables: Floats,
@@ -265,6 +275,7 @@ def _prepare(
     bounds: Floats,
 ) -> int:
     """Fill in the last three for Gate.decide, or else return an episode whose reference is too short."""
+    rules = _Rules(*fields)
     for episode, memory in enumerate(memories):
         if memory["tick"] + elapsed_ticks >= memory["due_tick"]:
             return episode
@@ -293,8 +304,9 @@ def _prepare(
 
 
 @njit(cache=True)
-def _conclude(rules: _Rules, memories: Records, decisions: Records, proposals_n: Floats) -> None:
+def _conclude(fields: Fields, memories: Records, decisions: Records, proposals_n: Floats) -> None:
     """From the deviation's force and verdict to the whole's."""
+    rules = _Rules(*fields)
     for episode, memory in enumerate(memories):
         decision = decisions[episode]
         if decision["verdict"] < _CORRECTED:
