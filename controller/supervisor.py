@@ -186,6 +186,11 @@ class Supervisor:
         if self._road_gate:
             self._road_gate.ride(plate_m, episode)
 
+    def look_ahead(self) -> None:
+        """Call after a write. Tracing the next stretch of road takes long enough to make a force late."""
+        if self._road_gate:
+            self._road_gate.look_ahead()
+
     def change_road(self, plate_m: Floats, episode: int = 0) -> Iterator[bool]:
         """As KnownRoadGate.change_road. Any other gate takes the new road at once."""
         return self._road_gate.change_road(plate_m, episode) if self._road_gate else iter([True])

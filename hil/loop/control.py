@@ -174,6 +174,7 @@ class Loop:
             if not on_road:
                 supervisor.wind_down()
                 link.course.head_home(tick, supervisor.change_road)
+            supervisor.look_ahead()
             if block.changes_sent != block.changes_taken:
                 self._take_change()
             if timed:

@@ -372,3 +372,17 @@ def test_a_step_either_way_is_remembered(side):
     trial = Trial()
     trial(5 * side)
     assert trial.gate._memory["step_n"] == 5
+
+
+def test_looking_ahead_spares_the_decision_the_tracing_and_changes_nothing(monkeypatch):
+    lazy, eager, traced_at = Trial(edge_m()), Trial(edge_m()), []
+    extend = eager.gate._references[0].extend
+    monkeypatch.setattr(eager.gate._references[0], "extend", lambda: (traced_at.append(eager.tick), extend()))
+    due_tick = int(eager.gate._memory["due_tick"][0])
+    for _ in range(due_tick + 2):
+        assert eager(12) == lazy(12)
+        assert (eager.bounds == lazy.bounds).all()
+        deciding = len(traced_at)
+        eager.gate.look_ahead()
+        assert len(traced_at) - deciding == (eager.tick == due_tick)
+    assert traced_at == [due_tick]

@@ -140,11 +140,19 @@ class KnownRoadGate:
             proposal_n,
         )
         while (due := _prepare(*facts, elapsed_ticks, self._deviations, self._asked_n, self._bounds)) >= 0:
-            self._references[due].extend()
-            self._take_stock(due)
+            self._extend(due)
         self.gate.decide(self._deviations, self._asked_n, self._bounds, elapsed_ticks)
         _conclude(self._fields, self._memory, self.decisions, proposal_n)
         return self.decisions
+
+    def look_ahead(self, episode: int = 0) -> None:
+        """Extend the reference now if the next decision would have to. It changes no decision."""
+        if self._memory["tick"][episode] + 1 >= self._memory["due_tick"][episode]:
+            self._extend(episode)
+
+    def _extend(self, episode: int) -> None:
+        self._references[episode].extend()
+        self._take_stock(episode)
 
     def _plan_for(self, reference: Reference, state: Floats, road_m: Floats, episode: int) -> bool:
         """Replace the stored plan by one for `reference` that starts with the last force, if there is one."""
