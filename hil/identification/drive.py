@@ -51,8 +51,8 @@ def tracking_error_m(logs: Sequence[Log], drive: Drive, delay_s: float, config: 
     fastest_mps = max(np.abs(np.diff(log.road_m)).max() / log.tick_s for log in logs)
     speed_share = min(fastest_mps / station.ceilings.road_speed_mps, 1)
     worst_m = measured_m / max(speed_share, FAST_ENOUGH) + _gaps_add_m(config, station, delay_s)
-    bound_m = math.ceil(1e6 * HEADROOM * worst_m) / 1e6
-    return bound_m if speed_share >= FAST_ENOUGH else max(bound_m, config.gate.tracking_error_m)
+    # The config's own bound allows for a drive that drifts from what was measured, so it is never lowered.
+    return max(math.ceil(1e6 * HEADROOM * worst_m) / 1e6, config.gate.tracking_error_m)
 
 
 def _errors_m(logs: Sequence[Log], drive: Drive, delay_s: float) -> Floats:
