@@ -34,10 +34,14 @@ SIGNALS = MOTION.quantities
 
 @dataclass(frozen=True)
 class Line:
-    label: str
+    """Where `low` is under `y`, the point is a bin of an envelope: until the next, the line lay between."""
+
+    label: str  # lines with the same one share a key
     colour: str
     x: Floats
     y: Floats  # NaN leaves a gap
+    low: Floats | None = None
+    name: str = ""  # in the cursor's read-out, if not the label
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,16 @@ class Mark:
 
     label: str
     colour: str
-    spans: list[list[float]]  # each from, to
+    spans: list[list[float]]  # each from, to, and the share of that time which it covers, if not all
+
+
+@dataclass(frozen=True)
+class Moment:
+    """A time to point out. Whoever draws it adds the time to the label."""
+
+    label: str
+    colour: str
+    time_s: float
 
 
 @dataclass(frozen=True)
@@ -59,12 +72,26 @@ class Chart:
     marks: list[Mark] = field(default_factory=list)
     spectral: bool = False  # against frequency, on logarithmic axes; otherwise against time
     dotted: bool = False  # each value has a dot, since it may stand alone between gaps
+    moments: list[Moment] = field(default_factory=list)
 
 
 def extremes(values: Floats, bins: int) -> tuple[Indices, Floats, Floats]:
     """Where each bin starts, and its lowest and highest value, so that no peak is lost."""
     starts = np.linspace(0, len(values), bins, endpoint=False).astype(int)
     return starts, np.minimum.reduceat(values, starts), np.maximum.reduceat(values, starts)
+
+
+def envelope(along: Floats, values: Floats, starts: Indices) -> tuple[Floats, Floats, Floats]:
+    """A Line's `x`, `y` and `low`, with a bin from each of the rows `starts` to the next.
+
+    A bin of one row is that row, exactly, and the last row always is. A wider one reaches to the next
+    one's first value, so that the envelope has no breaks.
+    """
+    starts = np.union1d(starts, [0, len(values) - 1])
+    wide = np.diff(starts, append=len(values)) > 1
+    reached = values[np.where(wide, np.roll(starts, -1), starts)]
+    high, low = (side(side.reduceat(values, starts), reached) for side in (np.fmax, np.fmin))
+    return along[starts], high, low
 
 
 def thinned(along: Floats, values: Floats, bins: int) -> tuple[Floats, Floats]:
