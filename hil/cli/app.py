@@ -81,7 +81,8 @@ def dispatch(arguments: list[str] | None) -> NoReturn:
         sys.exit(app(arguments if words else ["--help"], prog_name="jounce", standalone_mode=False) or 0)
     except typer.TyperException as error:
         topic = f"jounce {words[0]}" if words[0] in COMMANDS else "jounce"
-        message, status = f"{error.format_message()}\nSee `{topic} --help`.", terminal.BAD_INPUT
+        problem = error.format_message().replace(": Value error, ", ": ", 1)  # pydantic's, through Typer
+        message, status = f"{problem}\nSee `{topic} --help`.", terminal.BAD_INPUT
     except InputError as error:
         message, status = str(error), terminal.BAD_INPUT
     except (ImportError, OSError, RuntimeError) as error:

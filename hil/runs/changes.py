@@ -44,13 +44,16 @@ def append_change(folder: Path, change: Change) -> None:
 
 def read_changes(run: "Run") -> list[Changed]:
     """Those that took effect, in order."""
-    if "changes" not in run or not any(piece["changes"].any() for piece in run.pieces()):
-        return []
-    counts, time_s, path = run["changes"], run["time_s"], run.folder / CHANGES
-    try:
-        lines = path.read_bytes().splitlines()
-        changes = [Change(**json.loads(lines[number])) for number in range(counts[-1])]
-    except (OSError, ValueError, TypeError, IndexError) as error:
-        raise InputError(f"{path} is missing or damaged: {error!r}") from None
-    rows = np.searchsorted(counts, np.arange(len(changes)) + 1).tolist()
-    return [Changed(row, float(time_s[row]), change) for row, change in zip(rows, changes, strict=True)]
+    found: list[Changed] = []
+    lines: list[bytes] = []
+    path = run.folder / CHANGES
+    for piece in run.pieces() if "changes" in run else ():
+        counts = piece["changes"]
+        try:
+            for number in range(len(found), counts[-1]):
+                lines = lines or path.read_bytes().splitlines()
+                change, row = Change(**json.loads(lines[number])), int(np.searchsorted(counts, number + 1))
+                found.append(Changed(piece.first_row + row, float(piece["time_s"][row]), change))
+        except (OSError, ValueError, TypeError, IndexError) as error:
+            raise InputError(f"{path} is missing or damaged: {error!r}") from None
+    return found

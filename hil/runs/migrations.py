@@ -10,14 +10,17 @@ from hil.runs import folder as files
 from hil.runs.record import Record
 from hil.runs.run import Run
 from hil.runs.summary import policy_time, ride_of, unseen
+from hil.runs.versions import DECISIONS
 
 
 def read_record(folder: Path) -> Record:
     """The run.json in `folder`, of any format up to today's."""
     info = files.read_info(folder)
     record = _from_format_1(info, folder) if info["format"] == 1 else Record.from_json(info, folder)
-    # Not by the format, as a killed run is written again in today's when it is recovered.
-    return replace(record, older_controller="tracking_error" not in record.trial.journal.columns)
+    # Up to 0.3.0 it was not recorded. The format cannot tell, as a recovered run is written in today's.
+    implied = "2" if "tracking_error" in record.trial.journal.columns else "1"
+    earlier = map(str, range(1, DECISIONS))
+    return replace(record, older_controller=record.trial.versions.get("decisions", implied) in earlier)
 
 
 def _from_format_1(info: dict[str, Any], folder: Path) -> Record:

@@ -69,7 +69,7 @@ class Piece(Rows):
 
     def __init__(self, run: "Run", file: pq.ParquetFile, group: int, first_row: int) -> None:
         self.run, self.columns = run, run.columns
-        self._file, self._group, self._first_row = file, group, first_row
+        self._file, self._group, self.first_row = file, group, first_row
 
     def read(self, columns: list[str]) -> pa.Table:
         self.run.require(columns)
@@ -82,7 +82,7 @@ class Piece(Rows):
     @property
     def ride(self) -> slice:
         """The part of the run's `ride` that lies in this piece."""
-        return slice(*(max(row - self._first_row, 0) for row in (self.run.ride.start, self.run.ride.stop)))
+        return slice(*(max(row - self.first_row, 0) for row in (self.run.ride.start, self.run.ride.stop)))
 
     def outputs(self, of: str = THIS) -> Floats:
         """[rows, 4] as model.OUTPUTS, of the run itself or of one of its baselines."""

@@ -1,28 +1,28 @@
-"""Recompute every decision of a run from what it recorded."""
+"""Recompute every decision of a run from what it recorded, a piece at a time."""
 
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from controller.arrays import Floats
 from controller.errors import InputError
-from controller.policies.loading import load_policy
+from controller.policies.loading import PolicySource, load_policy
 from controller.sets import Progress
-from controller.signals import ESTIMATE, SUPERVISOR
-from controller.supervisor import Supervisor
+from controller.signals import ESTIMATE
 from hil.runs import folder as files
-from hil.runs.journal import ROWS_AT_ONCE
+from hil.runs.admission import TOLERANCE_N, Admission, KnownRoadAdmission
 from hil.runs.replayed import Replayed
+from hil.runs.rows import Piece
 from hil.runs.run import Run
 from hil.runs.summary import safety_figures
 from hil.runs.versions import versions
-from hil.station.course import Course
 from hil.station.kinds import station_kind
 from hil.station.settings import metres_per_count
 
-TOLERANCE_N = 1e-3  # another CPU rounds a float32 network differently, by about a hundredth of this
 POLICYS_OWN = ("authority", "policy_faults")
+INADMISSIBLE = "force_n is not admissible"
 
 
 @dataclass
@@ -40,13 +40,32 @@ class Verification:
         return not self.problems
 
 
+class _Findings:
+    """For each thing that can be wrong with a row: how many were, and the first."""
+
+    def __init__(self) -> None:
+        self._counts = Counter[str]()
+        self._firsts: dict[str, tuple[float, str]] = {}
+
+    def add(self, what: str, piece: Piece, wrong: np.ndarray, detail: str = "") -> None:
+        if wrong.any():
+            self._counts[what] += int(wrong.sum())
+            self._firsts.setdefault(what, (piece["time_s"][wrong.argmax()], detail))
+
+    def in_words(self) -> list[str]:
+        """The earliest first, as it may be the cause of the rest."""
+        return [
+            f"{what} on {self._counts[what]} ticks, first at {time_s:.3f} s{detail}"
+            for what, (time_s, detail) in sorted(self._firsts.items(), key=lambda item: item[1][0])
+        ]
+
+
 def verify(run: Run, policy: Any = None, progress: Progress | None = None) -> Verification:
     """Feed a fresh supervisor the recorded inputs, and compare all that it decides.
 
     Python code in a run's folder is never executed: without `policy`, its recorded proposals are used.
     """
-    stored = run.trial.policy
-    rerun = policy is not None or stored.kind != "python"
+    rerun = policy is not None or run.trial.policy.kind != "python"
     result = Verification(len(run), run.trial.versions == versions(), rerun)
     result.problems += _altered_files(run) + _inconsistent_columns(run)
     if not result.problems and result.same_build and run.sets.key != run.design.key:
@@ -57,103 +76,60 @@ def verify(run: Run, policy: Any = None, progress: Progress | None = None) -> Ve
 
     if run.record.older_controller:
         result.recomputed = result.exact = result.policy_rerun = False
-        states = np.column_stack([run[name] for name in ESTIMATE.names])
-        result.problems += _problem(run, _inadmissible(run, states), "force_n is not admissible")
-        result.problems += _misreported(run)
-        return result
-
-    if rerun:
-        own = run.folder / files.POLICY[stored.kind] if stored.kind in files.POLICY else stored.kind
-        source = own if policy is None else policy
-        if stored.output and (loaded := load_policy(source, run.config)):
-            source, loaded.output = loaded, stored.output
-        supervisor = Replayed(run, source, rerun)
+        result.problems += _inadmissible(run, progress)
     else:
-        supervisor = Replayed(run, _Recorded(run["proposed_n"]), rerun)
-    recomputed = _recompute(
-        run, supervisor, run["offered_authority"] if rerun else np.ones(len(run)), progress
-    )
-
-    differences_n = np.abs(SUPERVISOR.records(recomputed)["force_n"] - run["force_n"])
-    result.largest_difference_n = float(differences_n.max(initial=0))
-    earliest = []
-    for index, name in enumerate(SUPERVISOR.names):
-        again = recomputed[:, index]
-        again = np.take(SUPERVISOR.labels[name], again.astype(int)) if name in SUPERVISOR.labels else again
-        recorded = run[name]
-        differs = (again != recorded) & ((again == again) | (recorded == recorded))  # NaN matches NaN
-        if differs.any() and (rerun or name not in POLICYS_OWN):
-            row = int(differs.argmax())
-            (where,) = _problem(run, differs, f"{name} differs")
-            earliest.append((row, f"{where}: recorded {recorded[row]}, recomputed {again[row]}"))
-    for name, differs in supervisor.own_differences().items():
-        earliest += [(int(differs.argmax()), where) for where in _problem(run, differs, f"{name} differs")]
-    result.exact = not earliest
-    if result.same_build:
-        result.problems += [problem for _, problem in sorted(earliest)]
-    else:
-        result.problems += _problem(
-            run, ~(differences_n <= TOLERANCE_N), f"force_n is off by over {TOLERANCE_N:g} N"
-        )
-        if not run.design.knows_road:  # there the sets move, and each recomputed force has just met them
-            states = recomputed[:, : len(ESTIMATE)]
-            result.problems += _problem(run, _inadmissible(run, states), "force_n is not admissible")
+        _recompute(run, Replayed(run, _policy_of(run, policy) if rerun else None), result, progress)
     result.problems += _misreported(run)
     return result
 
 
-def _inadmissible(run: Run, states: Floats) -> np.ndarray:
-    """The rows whose force the gate was said to admit, and does not when it is asked again."""
-    gate, force_n = run.design.gate(), run["force_n"]
-    wrong = run.labelled("verdict", "pass", "admitted", "corrected")
-    for row in np.flatnonzero(wrong):
-        wrong[row] = not gate.admits(states[row], force_n[row], TOLERANCE_N)
-    return wrong
+def _policy_of(run: Run, given: Any) -> PolicySource:
+    stored = run.trial.policy
+    own = run.folder / files.POLICY[stored.kind] if stored.kind in files.POLICY else stored.kind
+    source = own if given is None else given
+    if stored.output and (loaded := load_policy(source, run.config)):
+        source, loaded.output = loaded, stored.output
+    return source
 
 
-def _problem(run: Run, wrong: np.ndarray, what: str) -> list[str]:
-    return [f"{what} on {wrong.sum()} ticks, first at {run['time_s'][wrong][0]:.3f} s"] if wrong.any() else []
-
-
-class _Recorded:
-    """A policy that proposes what was proposed."""
-
-    def __init__(self, proposed_n: Floats) -> None:
-        self._proposed_n = proposed_n
-        self.reset()
-
-    def reset(self) -> None:
-        self._next = iter(self._proposed_n)
-
-    def __call__(self, state: Floats) -> float:
-        return float(next(self._next))
-
-
-def _recompute(run: Run, supervisor: Supervisor, authority: Floats, progress: Progress | None) -> Floats:
-    sensed = station_kind(run.config, run.station).measured_columns
-    measured = np.column_stack([run[name] for name in sensed])
-    last_written_n = np.append(0.0, run["applied_force_n"])
-    inputs = measured, last_written_n[:-1], run["elapsed_ticks"], authority
-    if not all(np.isfinite(each).all() for each in inputs):
-        raise InputError(f"{run.folder / files.TABLE} is damaged: it holds inputs that are not numbers")
-    recomputed = np.empty((len(run), len(SUPERVISOR)))
-    course, ticks, homing = (
-        Course(run.road.height_m, run.config, run.station),
-        run["tick"],
-        run.labelled("phase", "homing"),
-    )
-    supervisor.ride(course.forecast_m())
-    for first in range(0, len(run), ROWS_AT_ONCE):
+def _pieces(run: Run, doing: str, progress: Progress | None) -> Iterator[Piece]:
+    done = 0
+    for piece in run.pieces():
         if progress:
-            progress("Recomputing", first, len(run))
-        chunk = (each[first : first + ROWS_AT_ONCE].tolist() for each in inputs)
-        for row, arguments in enumerate(zip(*chunk, strict=True), first):
-            supervisor.tick(*arguments)
-            recomputed[row] = supervisor.signals()
-            if homing[row]:
-                supervisor.wind_down()
-                course.head_home(int(ticks[row]), supervisor.change_road)
-    return recomputed
+            progress(doing, done, len(run))
+        yield piece
+        done += len(piece)
+
+
+def _inadmissible(run: Run, progress: Progress | None) -> list[str]:
+    """From the recorded estimate, since the estimator that made it is gone."""
+    found, admission = _Findings(), (KnownRoadAdmission if run.sets.road else Admission)(run)
+    for piece in _pieces(run, "Checking", progress):
+        states = np.column_stack([piece[name] for name in ESTIMATE.names])
+        found.add(INADMISSIBLE, piece, admission.refused(piece, states))
+    return found.in_words()
+
+
+def _recompute(run: Run, supervisor: Replayed, result: Verification, progress: Progress | None) -> None:
+    differences, beyond_rounding = _Findings(), _Findings()
+    # On a known road, each recomputed force has just met the sets where they then stood.
+    admission = None if result.same_build or run.design.knows_road else Admission(run)
+    for piece in _pieces(run, "Recomputing", progress):
+        columns = supervisor.decide_again(piece)
+        for name, again in columns.items():
+            if result.policy_rerun or name not in POLICYS_OWN:
+                recorded = piece[name]
+                differs = (again != recorded) & ((again == again) | (recorded == recorded))  # NaN matches NaN
+                detail = f": recorded {recorded[differs.argmax()]}, recomputed {again[differs.argmax()]}"
+                differences.add(f"{name} differs", piece, differs, detail)
+        off_n = np.abs(columns["force_n"] - piece["force_n"])
+        result.largest_difference_n = float(off_n.max(initial=result.largest_difference_n))
+        beyond_rounding.add(f"force_n is off by over {TOLERANCE_N:g} N", piece, ~(off_n <= TOLERANCE_N))
+        if admission:
+            states = np.column_stack([columns[name] for name in ESTIMATE.names])
+            beyond_rounding.add(INADMISSIBLE, piece, admission.refused(piece, states))
+    result.exact = not differences.in_words()
+    result.problems += (differences if result.same_build else beyond_rounding).in_words()
 
 
 def _altered_files(run: Run) -> list[str]:
@@ -185,17 +161,20 @@ def _misreported(run: Run) -> list[str]:
 def _inconsistent_columns(run: Run) -> list[str]:
     """The steps on either side of the supervisor: from counts to metres, and from its force to volts."""
     wiring, limit_n = run.station.wiring, run.trial.force_limit_n
-    expected = {
-        "elapsed_ticks": np.diff(run["tick"], prepend=-1),
-        "applied_force_n": np.clip(run["force_n"], -limit_n, limit_n),
-        "suspension_v": run["applied_force_n"] / wiring.suspension_motor.n_per_v,
-    }
     m_per_count = metres_per_count(run.station, run.config.calibration)
-    for role in station_kind(run.config, run.station).encoders:
-        expected[f"{role}_m"] = run[f"{role}_count"] * m_per_count[role]
+    found, last_tick = _Findings(), -1
+    for piece in run.pieces():
+        expected = {
+            "elapsed_ticks": np.diff(piece["tick"], prepend=last_tick),
+            "applied_force_n": np.clip(piece["force_n"], -limit_n, limit_n),
+            "suspension_v": piece["applied_force_n"] / wiring.suspension_motor.n_per_v,
+        }
+        for role in station_kind(run.config, run.station).encoders:
+            expected[f"{role}_m"] = piece[f"{role}_count"] * m_per_count[role]
+        for name, values in expected.items():
+            found.add(f"{name} does not follow from the other columns", piece, piece[name] != values)
+        last_tick = piece["tick"][-1]
     problems = [] if len(run) == run.outcome.ticks else [f"{files.TABLE} has lost or gained rows"]
     if not len(run):
         problems.append(f"{files.TABLE} holds no decision to verify")
-    for name, values in expected.items():
-        problems += _problem(run, run[name] != values, f"{name} does not follow from the other columns")
-    return problems
+    return problems + found.in_words()

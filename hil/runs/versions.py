@@ -8,6 +8,9 @@ from pathlib import Path
 
 import controller
 
+# Raise it with any change that gives other decisions from the same record. `verify` then checks the runs
+# of earlier ones against their own sets, and does not recompute them.
+DECISIONS = 2
 DECIDING_PACKAGES = ("jounce", "numpy", "scipy", "numba", "onnxruntime", "daqp", "osqp")
 
 
@@ -15,7 +18,8 @@ DECIDING_PACKAGES = ("jounce", "numpy", "scipy", "numba", "onnxruntime", "daqp",
 def versions() -> dict[str, str]:
     """Where all of these are the same, so is every bit of every decision."""
     machine = {"python": platform.python_version(), "system": platform.system(), "cpu": _cpu()}
-    return {name: version(name) for name in DECIDING_PACKAGES} | {"controller": _code_hash()} | machine
+    own = {"controller": _code_hash(), "decisions": str(DECISIONS)}
+    return {name: version(name) for name in DECIDING_PACKAGES} | own | machine
 
 
 def _code_hash() -> str:

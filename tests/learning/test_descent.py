@@ -139,10 +139,10 @@ def test_all_of_a_road_file_is_practised(small, tmp_path):
     assert np.abs(lesson.pool_mps).max(axis=1) == pytest.approx([0, 0, 2e-4 * np.pi, 2e-4 * np.pi], rel=0.01)
 
 
-@pytest.mark.parametrize("name", ["training", "training_late"])
-def test_a_training_of_format_1_resumes(small, name, tmp_path, monkeypatch):
+@pytest.mark.parametrize("name", ["format_1/training", "format_1/training_late", "format_2/training"])
+def test_a_stored_training_resumes(small, name, tmp_path, monkeypatch):
     """The second is on `bench` with a true delay of 1.25 ticks, for which its checkpoint is a force short."""
-    folder = shutil.copytree(Path(__file__).parents[1] / "stored" / "format_1" / name, tmp_path / name)
+    folder = shutil.copytree(Path(__file__).parents[1] / "stored" / name, tmp_path / name)
     with np.load(folder / "descent.npz") as stored:
         curve, episodes = json.loads(str(stored["notes"]))["curve"], stored["arr_23"].shape[1]
     settings = load_settings(folder)

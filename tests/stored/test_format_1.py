@@ -1,15 +1,13 @@
 """What 0.1.0 and 0.2.0 stored opens whole, and is left as it was."""
 
 import json
-import shutil
-from functools import partial
 from pathlib import Path
 
-import command
 import numpy as np
 import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
+from samples import contents, holds
 from scipy.io import loadmat
 
 import controller
@@ -22,26 +20,7 @@ from hil.station.settings import load_station, wiring_hash
 
 STORED = Path(__file__).parent / "format_1"
 runs = pytest.mark.parametrize("name", ["run", "run_0.1.0", "run_clipped"])
-
-
-@pytest.fixture(autouse=True)
-def _in_a_copy(tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(STORED, tmp_path / "old"))
-
-
-@pytest.fixture
-def jounce(capfd):
-    return partial(command.call, capfd)
-
-
-def contents(folder):
-    return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
-
-
-def holds(whole, part):
-    if isinstance(part, dict):
-        return all(holds(whole[key], value) for key, value in part.items())
-    return whole == part
+pytestmark = pytest.mark.usefixtures("in_a_copy")
 
 
 @runs

@@ -20,7 +20,8 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Recompute every decision of a run from its record."""
-    from hil.runs.verify import TOLERANCE_N, verify
+    from hil.runs.admission import TOLERANCE_N
+    from hil.runs.verify import verify
     from hil.views.loading import load_run
 
     with terminal.progress() as progress, redirect_stdout(sys.stderr):
@@ -34,8 +35,8 @@ def command(
             terminal.say(f"  {problem}")
     elif not result.recomputed:
         terminal.say(
-            f"Checked: the hashes and conversions hold, and all {result.ticks} forces are admissible in the "
-            "run's own sets. An older controller made them, so they were not recomputed.",
+            f"Checked {result.ticks} ticks: the hashes and conversions hold, and the run's own sets admit "
+            "each force that the gate certified. An older controller made them, so they were not recomputed.",
             "green",
         )
     elif result.exact:
