@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
@@ -70,9 +71,7 @@ def read_yaml(path: Path) -> tuple[dict[str, Any], Places]:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path} is over {MAX_BYTES // 1000} kB, too large for a settings file")
-        _refuse_deep_nesting(path)
-        loader = _Loader(path.read_bytes())
-        root = loader.get_single_node()
+        loader, root = _Loader(""), _parsed(path, path.read_bytes())
         values = convert(root, ()) if root else {}
     except InputError:
         raise
@@ -87,12 +86,14 @@ def read_yaml(path: Path) -> tuple[dict[str, Any], Places]:
     return values, places
 
 
-def _refuse_deep_nesting(path: Path) -> None:
+@lru_cache(maxsize=16)  # each trial of a session reads its files again
+def _parsed(path: Path, text: bytes) -> yaml.Node | None:
     depth = 0
-    for event in yaml.parse(path.read_bytes(), _Loader):
+    for event in yaml.parse(text, _Loader):
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
         if depth > MAX_NESTING:
             raise InputError(f"{path}: settings nest at most {MAX_NESTING} deep")
+    return _Loader(text).get_single_node()
 
 
 def merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

@@ -27,6 +27,7 @@ def main() -> None:
 
     processes.on_hang_up(orphaned)
     our_packages, our_threads = _packages() | LATE_IMPORTS, set(threading.enumerate())
+    gc.freeze()  # what the imports made would take each later collection a tenth of a second
     while True:
         try:
             if not (work := processes.receive()):

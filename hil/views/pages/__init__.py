@@ -1,6 +1,7 @@
 """The report and the live page, each rendered as one file that asks nothing of the network."""
 
 import base64
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,11 @@ from hil.views.charts import LIMIT_REACH, VERDICT_COLOURS
 
 def render(template: str, **context: Any) -> bytes:
     """Everything in `context` is escaped, so a user's text stays text."""
+    return _pages().get_template(template).render(context).encode(errors="replace")
+
+
+@cache  # compiling a template takes longer than a short trial
+def _pages() -> Environment:
     pages = Environment(
         loader=PackageLoader(__name__, ""),
         autoescape=True,
@@ -20,7 +26,7 @@ def render(template: str, **context: Any) -> bytes:
     )
     pages.policies["json.dumps_kwargs"] = {"default": _jsonable}
     pages.globals.update(limit_reach=LIMIT_REACH, verdict_colours=VERDICT_COLOURS)
-    return pages.get_template(template).render(context).encode(errors="replace")
+    return pages
 
 
 def _jsonable(value: Any) -> Any:
