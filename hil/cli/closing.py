@@ -10,9 +10,9 @@ from hil.views.caveats import UNSEEN_ON_A_RIG, not_its_own, title_of, uncalibrat
 from hil.views.charts import SIGNALS, digits
 
 if TYPE_CHECKING:
-    from hil.experiment.comparison import Comparison
     from hil.runs.outcome import Spread
     from hil.runs.run import Run
+    from hil.views.comparison import Comparison
     from hil.views.tradeoff import Tradeoff
 
 # The few metrics that a terminal shows, and short names for the limits.
@@ -27,12 +27,16 @@ def show_experiment(result: "Comparison", as_json: bool) -> None:
     if as_json:
         terminal.print_json({"folder": result.folder, **result.facts()})
     else:
-        for heading, *rows in result.tables() if result.rounds else ():
-            terminal.out.print(terminal.table(*heading, rows=rows), "")
-        terminal.say(result.caption())
+        show_means(result)
         terminal.say(f"Saved in {result.folder}")
     for caution in result.cautions():
         terminal.note(caution, "yellow" if result.ok else "bold red")
+
+
+def show_means(result: "Comparison") -> None:
+    for heading, *rows in result.tables() if result.rounds else ():
+        terminal.out.print(terminal.table(*heading, rows=rows), "")
+    terminal.say(result.caption())
 
 
 def show_sweep(tradeoff: "Tradeoff", folder: Path, facts: dict[str, Any] | None) -> None:

@@ -7,11 +7,11 @@ from typing import Any, Unpack
 
 from controller.config import Config, load_config
 from controller.sweeps import Sweep, name_of, variants
-from hil.experiment.comparison import Comparison, Score
 from hil.experiment.trials import run_experiment
 from hil.runs.run import Run
 from hil.session.arguments import Arguments
 from hil.views.caveats import overridden_ticks
+from hil.views.comparison import Comparison, Score
 from hil.views.intervals import mean_interval
 from hil.views.loading import load_run
 from hil.views.tradeoff import KEPT, Point, Tradeoff

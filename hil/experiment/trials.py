@@ -9,12 +9,12 @@ from controller.config import Config
 from controller.errors import InputError
 from controller.policies.base import PolicyOutput, checked_output, require_one_total
 from hil.drivers.base import DriverError
-from hil.experiment.comparison import Comparison, Score
 from hil.runs import folder as files
 from hil.session.arguments import Arguments, with_budget
 from hil.session.operator import Operator
 from hil.session.preflight import try_policy
 from hil.session.session import Session
+from hil.views.comparison import Comparison, Score
 
 
 def run_experiment(

@@ -57,10 +57,13 @@ class Rows(ABC):
             return self["applied_force_n"]
         return self[f"true_{name}" if f"true_{name}" in self else name]
 
-    def extremes(self, name: str) -> tuple[float, float]:
-        """An output's lowest and highest. A simulation knows them through missed ticks too."""
+    def sides(self, name: str) -> list[Floats]:
+        """An output's lowest and highest since the row before. A rig shows only the row's own value."""
         known = f"true_lowest_{name}" in self
-        lowest, highest = (self[f"true_{side}_{name}"] if known else self.output(name) for side in SIDES)
+        return [self[f"true_{side}_{name}"] if known else self.output(name) for side in SIDES]
+
+    def extremes(self, name: str) -> tuple[float, float]:
+        lowest, highest = self.sides(name)
         return lowest.min(), highest.max()
 
 

@@ -1,7 +1,7 @@
 """A recorded run: its trial, its outcome, its table and its other files."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -20,6 +20,7 @@ from hil.runs.rows import THIS, Piece, Rows, reading
 from hil.runs.stepped_response import stepped_response
 
 if TYPE_CHECKING:
+    from controller.config import Limits
     from controller.design import Design
     from controller.sets import SafetySets
     from hil.runs.baselines import Baselines
@@ -125,6 +126,30 @@ class Run(Rows):
     def span_ticks(self) -> int:
         """Its rows, and the ticks missed between them."""
         return max((int(piece["tick"][-1]) + 1 for piece in self.pieces()), default=0)
+
+    @cached_property
+    def driven_s(self) -> float:
+        """For how long it was on its road, until Stop, a fault or the road's end."""
+        on_road = (
+            piece["elapsed_ticks"][piece.labelled("phase", "running")].sum() for piece in self.pieces()
+        )
+        return int(sum(on_road)) / self.config.rate_hz
+
+    @property
+    def planned_s(self) -> float:
+        return self.trial.road.ticks / self.config.rate_hz
+
+    @property
+    def judged_limits(self) -> "Limits":
+        """On a rig, they are narrowed by how far the encoders may read short."""
+        return self.config.limits if self.simulated else self.config.limits_as_read
+
+    def first_s(self, wanted: Callable[[Piece], np.ndarray]) -> float | None:
+        """The time of the first row that is `wanted`."""
+        for piece in self.pieces():
+            if len(rows := np.flatnonzero(wanted(piece))):
+                return float(piece["time_s"][rows[0]])
+        return None
 
     @cached_property
     def ride(self) -> slice:

@@ -102,7 +102,7 @@ def unseen(run: "Run") -> Unseen:
 
 
 def _limits(run: "Run") -> dict[str, Extremes]:
-    low, high = output_bounds(run.config.limits if run.simulated else run.config.limits_as_read)
+    low, high = output_bounds(run.judged_limits)
     lowest = highest = np.zeros(len(OUTPUTS))
     for piece in run.pieces():
         lows, highs = zip(*map(piece.extremes, OUTPUTS), strict=True)

@@ -1,10 +1,16 @@
 """What a reader must know before trusting a run's figures, in the same words wherever they are shown."""
 
 import math
+from operator import itemgetter
+from typing import NamedTuple
 
+import numpy as np
+
+from controller.model import OUTPUTS, output_bounds
 from controller.signals import BOUNDED, OVERRIDES
+from hil.runs.rows import Piece
 from hil.runs.run import Run
-from hil.views.charts import MONITORS, SIGNALS, policy_title
+from hil.views.charts import MONITORS, SIGNALS, WITHDRAWALS, policy_title
 
 UNSEEN_ON_A_RIG = "That is as far as a rig shows them: not jitter of under a tick, nor a small model error."
 UNMEASURED_SCALE = 1.4  # `check` passes two encoders that are each 15 % off the third, in opposite ways
@@ -22,18 +28,44 @@ def interferences(run: Run) -> dict[str, float]:
     return {cause: seconds for cause, seconds in causes.items() if seconds}
 
 
-def why_withdrawn(run: Run) -> str | None:
-    """Why LQR finished the run in the policy's place, if it did."""
-    if run.outcome.policy_faults:
-        return f"It failed: {run.outcome.policy_error}."
-    if not run.trial.policy.output:
-        return None
-    for piece in run.pieces():
+class Withdrawal(NamedTuple):
+    time_s: float
+    why: str
+
+
+def withdrawal(run: Run) -> Withdrawal | None:
+    """When and why LQR took over from the policy for good, if it did."""
+    found = []
+    for name, why in WITHDRAWALS.items() if run.trial.policy.output else ():
         # An earlier release had fewer monitors.
-        if fired := [(piece[name].argmax(), name) for name in MONITORS if name in run and piece[name].any()]:
-            row, name = min(fired)
-            return f"At {piece['time_s'][row]:.2f} s {MONITORS[name]}."
-    return None
+        if name in run and (time_s := run.first_s(itemgetter(name))) is not None:
+            found.append(
+                Withdrawal(time_s, why if name in MONITORS else f"{why}: {run.outcome.policy_error}")
+            )
+    return min(found, default=None)
+
+
+def why_withdrawn(run: Run) -> str | None:
+    found = withdrawal(run)
+    return f"At {found.time_s:.2f} s {found.why}." if found else None
+
+
+def first_breach_s(run: Run, name: str) -> float | None:
+    """When an output first left its limits, if it did."""
+    if run.outcome.limits[name].margin >= 0:
+        return None
+    low, high = (bounds[OUTPUTS.index(name)] for bounds in output_bounds(run.judged_limits))
+
+    def outside(piece: Piece) -> np.ndarray:
+        lowest, highest = piece.sides(name)
+        return (lowest < low) | (highest > high)
+
+    return run.first_s(outside)
+
+
+def cut_off(run: Run) -> str | None:
+    """How much of its road a run drove, if not all."""
+    return None if run.outcome.ended == "completed" else f"{run.driven_s:g} of {run.planned_s:g} s"
 
 
 def title_of(run: Run) -> str:

@@ -11,6 +11,7 @@ from controller.signals import MOTION, OVERRIDES, Quantity
 
 COLOURS = ("#1d5fd1", "#d9730d", "#12876f", "#a347ba", "#c2255c", "#0c8599", "#7a6a00", "#495057")
 GREY = "#aab2bd"
+ALARM = "#d1242f"
 VERDICT_COLOURS = {
     "pass": "#2f9e6b",
     "admitted": "#4c9be8",

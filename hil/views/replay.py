@@ -10,6 +10,8 @@ from hil.roads.naming import is_generated
 from hil.roads.road import Road
 from hil.runs import folder as files
 
+EARLIER = "Earlier: "  # before what was done to a road for the run that stored it
+
 
 def recalled(source: str | Path | Road, config: Config) -> str | Path | Road:
     """The road that a run stored, where `source` is a run or its record. Any other source is unchanged."""
@@ -34,4 +36,5 @@ def _stored(folder: Path, config: Config) -> Road:
         notes.append(f"That run had another config ({run.trial.config_name}); --config chooses this run's.")
     if run.trial.rig and run.config.simulation != config.simulation:
         notes.append(f"That run simulated the {run.trial.rig} rig; --rig chooses this run's.")
+    notes += (EARLIER + note.removeprefix(EARLIER) for note in road.notes)
     return replace(road, notes=tuple(notes))

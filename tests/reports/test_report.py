@@ -3,6 +3,7 @@ import json
 import os
 import re
 import shutil
+from itertools import permutations
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -15,6 +16,7 @@ from playwright.sync_api import expect
 from scipy.io import loadmat
 
 from controller.settings import merge
+from controller.signals import ESTIMATE
 from hil import load_run
 from hil.runs.folder import sha256
 from hil.runs.journal import ROWS_AT_ONCE
@@ -23,7 +25,7 @@ from hil.runs.record import Record
 from hil.runs.run import Run
 from hil.views.reports.answers import answers, cautions
 from hil.views.reports.report import write_report
-from hil.views.reports.rides import rides_of
+from hil.views.reports.rides import lineup_of, rides_of
 
 INK = """(canvas, [red, green, blue]) => {
     const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
@@ -34,9 +36,12 @@ INK = """(canvas, [red, green, blue]) => {
 BLUE, AMBER, RED = (0x1D, 0x5F, 0xD1), (0xF0, 0xB4, 0x29), (0xD1, 0x24, 0x2F)
 
 
+MEASURED = {"summary": {"source": "measured"}}
+
+
 def charts_in(report):
     data = re.search(r'id="data">(.*?)</script>', report.read_text(encoding="utf-8"))[1]
-    return {chart["name"]: chart for chart in json.loads(data)}
+    return {chart["name"]: chart for chart in json.loads(data)["charts"]}
 
 
 def floats(text):
@@ -105,14 +110,14 @@ def test_a_comparison_flags_different_roads(page, jounce, wild_run, lqr_run):
     ],
 )
 def test_other_unfair_matches_are_flagged(lqr_run, change, caution):
-    [found] = cautions(rides_of([lqr_run, altered(lqr_run, **change)]))
+    [found] = cautions(lineup_of([lqr_run, altered(lqr_run, **change)]))
     assert found.startswith(caution)
 
 
 def test_a_run_of_one_row_is_not_taken_for_a_whole_one(lqr_run):
     brief = altered(lqr_run, summary={"ended": "killed"})
     brief._rows = 1
-    assert cautions(rides_of([lqr_run, brief]))
+    assert cautions(lineup_of([lqr_run, brief]))
 
 
 def riding(rms, peak, **info):
@@ -136,15 +141,15 @@ def timed(missed, latest_us):
 @pytest.mark.parametrize(
     ("change", "question", "headline"),
     [
-        ({"summary": {"broke_limit": True}}, 0, "No, a limit was broken"),
         ({"summary": {"fault": "unplugged"}}, 0, "Cut short by a fault"),
         ({"summary": {"certificate": {"reasons": ["the gate was off"]}}}, 0, "Yes, without the guarantee"),
         (riding(0.6, 0.9), 1, "Yes, 40 % smoother"),
         (riding(0.6, 1.5), 1, "40 % smoother, but a higher peak"),
         (riding(1.01, 1), 1, "About the same"),
         (riding(1.3, 1), 1, "No, 30 % rougher"),
-        (merge(riding(0.6, 0.9), {"summary": {"source": "measured"}}), 1, "Probably, 40 % smoother"),
-        ({"summary": {"policy_faults": 1}}, 1, "The policy was withdrawn"),
+        (merge(riding(0.6, 0.9), MEASURED), 1, "Probably, 40 % smoother"),
+        (merge(riding(0.6, 1.5), MEASURED), 1, "Probably 40 % smoother, but a higher peak"),
+        (merge(riding(1.3, 1), MEASURED), 1, "Probably not, 30 % rougher"),
         ({"policy": {"kind": "none"}}, 1, "This is LQR"),
         (timed(0, 200), 2, "Yes"),
         (timed(0, 5000), 2, "No tick missed, but some late"),
@@ -168,11 +173,20 @@ def test_a_run_of_lqr_on_the_same_road_replaces_the_simulated_one(wild_run):
     assert "overrode that LQR on 7 ticks" in answer(7, hardware=True).details[-1]
 
 
-def test_other_weights_are_judged_against_the_first_lqr(lqr_run):
-    mine = altered(lqr_run, **riding(0.5, 0.5, config={"lqr": {"force_weight": 1.0}}))
-    rides = rides_of([altered(lqr_run, **riding(2, 2)), mine])
-    assert [answers(ride, rides)[1].headline for ride in rides] == ["This is LQR", "Yes, 75 % smoother"]
-    assert rides[1].title == f"2. Gated LQR ({lqr_run.folder.name})"
+@pytest.mark.parametrize("order", list(permutations(range(3))))
+def test_the_order_of_the_runs_changes_no_answer(lqr_run, order):
+    """A policy is judged by the LQR that it adds to, and other weights by the LQR that was driven first."""
+    softer = {"config": {"lqr": {"force_weight": 1.0}}, "started": "2999"}
+    runs = {
+        "Yes, 25 % smoother": altered(lqr_run, **riding(1.5, 1.5, policy={"kind": "onnx"})),
+        "This is LQR": altered(lqr_run, **riding(2, 2)),
+        "No, 50 % rougher": altered(lqr_run, **riding(3, 3, **softer)),
+    }
+    headlines = [list(runs)[place] for place in order]
+    rides = rides_of([runs[headline] for headline in headlines])
+    found = [answers(ride, rides)[1] for ride in rides]
+    assert [answer.headline for answer in found] == headlines
+    assert all("Q = diag(450, 30, 5, 0.01) and R = 0.01" in " ".join(answer.details) for answer in found)
 
 
 @pytest.mark.parametrize(
@@ -190,7 +204,8 @@ def test_baselines_that_are_not_whole_are_simulated(wild_run, tmp_path, damage):
 def test_an_hour_fits_in_ten_megabytes_and_keeps_a_one_tick_peak(wild_run, tmp_path):
     tick = np.arange(3_600_000)
     needed = ["true_travel_m", "true_body_accel_mps2", "true_tyre_m", "true_road_m", "applied_force_n"]
-    columns = {name: np.resize(wild_run[name], len(tick)) for name in (*needed, "compute_us", "budget_left")}
+    needed += ["compute_us", "budget_left", "force_n", "proposed_n", "elapsed_ticks", *ESTIMATE.names]
+    columns = {name: np.resize(wild_run[name], len(tick)) for name in needed}
     columns["true_travel_m"][[1_234_567, 3_000_001]] = 0.0185, -0.0181
     words = {name: wild_run.table[name].take(tick % 2500) for name in ("phase", "verdict")}
     watched = dict.fromkeys(["model_failed", "tracking_error"], 0 * tick)
@@ -205,7 +220,7 @@ def test_an_hour_fits_in_ten_megabytes_and_keeps_a_one_tick_peak(wild_run, tmp_p
     line = charts_in(tmp_path / "report.html")["travel"]["lines"][0]
     time_s, travel_mm = floats(line["x"]), floats(line["y"])
     assert (travel_mm.max(), travel_mm.min()) == pytest.approx((18.5, -18.1))
-    assert time_s[[travel_mm.argmax(), travel_mm.argmin()]] == pytest.approx([1234.567, 3000], abs=1)
+    assert time_s[[travel_mm.argmax(), travel_mm.argmin()]] == pytest.approx([1234.567, 3000.001], abs=3e-4)
 
 
 @pytest.mark.parametrize("rows", [0, 1])
@@ -249,6 +264,7 @@ def test_exports_hold_every_value_exactly(jounce, wild_run):
         (["export", "--out", "new.csv", "--format", "mat"], "--format is mat"),
         (["report", "--out", "mine.html"], "nothing is overwritten"),
         (["report", "--out", "new.png"], "--figures"),
+        (["report", "--figures", "jpg"], "'--figures': 'jpg' is not one of"),
         (["report", "nowhere"], "is not a run"),
     ],
 )

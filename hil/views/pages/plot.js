@@ -342,7 +342,7 @@ class Plot {
   // A label takes the lowest free row, and is left out where there is none.
   drawMoments(pen, right, bottom) {
     const rowEnds = [0, 0, 0];
-    Object.assign(pen, { textAlign: "left", strokeStyle: "#fff", lineWidth: 4, lineJoin: "round" });
+    pen.textAlign = "left";
     for (const { label, colour, time_s } of this.chart.moments.toSorted((one, other) => one.time_s - other.time_s)) {
       if (time_s < this.view[0] || time_s > this.view[1]) continue;
       const [pixel, text] = [Math.round(this.x.pixel(time_s)), `${label} at ${time_s.toFixed(3)} s`];
@@ -353,7 +353,9 @@ class Plot {
       const row = rowEnds.findIndex((end) => end <= from);
       if (row < 0) continue;
       rowEnds[row] = from + wide + 8;
-      for (const paint of ["strokeText", "fillText"]) pen[paint](text, from, bottom - 8 - 13 * row);
+      const middle = bottom - 7 - 13 * row;
+      Object.assign(pen, { fillStyle: "#ffffffe0" }).fillRect(from - 2, middle - 7, wide + 4, 13);
+      Object.assign(pen, { fillStyle: colour }).fillText(text, from, middle);
     }
   }
 }

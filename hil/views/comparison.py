@@ -2,13 +2,14 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
+from controller.errors import InputError
 from hil.host.saving import saving
 from hil.loop.trial import Facts
 from hil.runs.metrics import METRICS
@@ -81,6 +82,27 @@ class Comparison:
     trials: list[Score] = field(default_factory=list)
     cut_short: str | None = None  # why, if it was
 
+    @classmethod
+    def of(cls, runs: Sequence[Run]) -> Self | None:
+        """The experiment whose trials these are, if they are all of one."""
+        folder, by_name = runs[0].folder.parent, {run.folder.name: run for run in runs}
+        if len(runs) < 2 or not (folder / RESULTS).is_file():
+            return None
+        try:
+            facts = json.loads((folder / RESULTS).read_bytes())
+            stored = [
+                (trial["folder"], str(trial["policy"]), int(trial["round"])) for trial in facts["trials"]
+            ]
+            if sorted(run.folder for run in runs) != sorted(folder / name for name, _, _ in stored):
+                return None
+            policies = facts.get("policies") or dict.fromkeys(policy for _, policy, _ in stored)
+            result = cls(folder, [*map(str, policies)], runs[0].trial.rig, runs[0].trial.gated)
+            result.cut_short = facts["cut_short"]
+        except (OSError, ValueError, TypeError, KeyError, RecursionError) as error:
+            raise InputError(f"{folder / RESULTS} is damaged: {error!r}") from None
+        result.trials = [Score.of(by_name[name], policy, turn) for name, policy, turn in stored]
+        return result
+
     @property
     def ok(self) -> bool:
         """No trial faulted, broke a limit or failed to start."""
@@ -90,6 +112,20 @@ class Comparison:
     @property
     def reference(self) -> str:
         return "none" if "none" in self.policies else self.policies[0]
+
+    @property
+    def to_plain_lqr(self) -> bool:
+        """Whether ratios are to LQR's simulated twin, as the gate overrode LQR itself."""
+        return any(trial.plain_lqr for trial in self.trials)
+
+    @property
+    def reference_title(self) -> str:
+        return "plain LQR" if self.to_plain_lqr else self.title(self.reference)
+
+    @property
+    def compared(self) -> list[str]:
+        """The policies that have a ratio."""
+        return [policy for policy in self.policies if policy != self.reference or self.to_plain_lqr]
 
     @property
     def rounds(self) -> int:
@@ -135,11 +171,9 @@ class Comparison:
 
     def tables(self) -> list[list[list[str]]]:
         """For people: the means, then the ratios to the reference. Each starts with its headings."""
-        to_plain = any(trial.plain_lqr for trial in self.trials)
-        others = [policy for policy in self.policies if policy != self.reference or to_plain]
+        others = self.compared
         means = [["Mean", *map(self.title, self.policies)]]
-        reference = "plain LQR" if to_plain else self.title(self.reference)
-        ratios = [[f"Ratio to {reference}", *map(self.title, others)]]
+        ratios = [[f"Ratio to {self.reference_title}", *map(self.title, others)]]
         if not all(trial.counted for trial in self.trials):
             means.append(["Trials counted", *(str(len(self.counted(policy))) for policy in self.policies)])
         for key, (title, unit, factor) in METRICS.items():
@@ -173,6 +207,7 @@ class Comparison:
         return {
             "format": FORMAT,
             "ok": self.ok,
+            "policies": self.policies,
             "rig": self.rig,
             "gated": self.gated,
             "cut_short": self.cut_short,
