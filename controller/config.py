@@ -91,6 +91,7 @@ class Calibration(Section):
     body_gain: Gain = 1.0
     scale_error: Annotated[float, Field(ge=0, le=1)] = 0.0  # true motion may be this share larger than read
     road_drive: Drive | None = None
+    shake_down_n: NonNegative = 0.0  # the buzz that frees the plates before the encoders are zeroed
 
     @property
     def encoder_gains(self) -> tuple[float, float, float]:

@@ -80,7 +80,7 @@ class Supervisor:
         gives_way = self._road_gate and not design.lqr_is_stable
         self._calm_gain = np.array(design.sets.gain if gives_way else self._gain)
         self._gives_total = self.policy is not None and self.policy_output == "total"
-        self._withdraw_on_model_error = config.gate.withdraw_on_model_error
+        self.withdraw_on_model_error = config.gate.withdraw_on_model_error
         name, ranges = (self.policy.name, self.policy.parameters) if self.policy else ("LQR alone", {})
         self._tuning = Tuning(design, name, ranges, self.passive)
         self.show(self.policy.inputs if self.policy else STATES, name)
@@ -244,7 +244,7 @@ class Supervisor:
         """From the policy's output to each episode's force, verdict and effort, as DECISION lays them out."""
         estimator, state, total_n = self._estimator, self._estimator.state, self._total_n
         gains = self._gain, self._calm_gain
-        rules = *gains, self._gives_total, self._withdraw_on_model_error, float(authority)
+        rules = *gains, self._gives_total, self.withdraw_on_model_error, float(authority)
         _fade(
             self._proposals, self._lqr_n, total_n, state, estimator.observed, self._tracking, output_n, *rules
         )

@@ -74,12 +74,12 @@ class PlainKnownRoad(PlainStack):
         super().__init__(design.sets, policy_path)
         road, self.design, self.given = design.sets.road, design, design.assumptions
         reference, blocks, self.by_block = Reference(road, plate_m, np.zeros(4), first_tick=-1), [], []
-        margin = 1 - road.room[:, _ACCEL].min()
+        self.for_margins = known.GENTLE_PER_MARGIN_SQUARED * float(1 - road.room[:, _ACCEL].min()) ** 2
         while not reference.settled:
             ticks = reference.next_tick + np.arange(BLOCK_TICKS)
             reference.extend()
             blocks.append(reference.table.take(ticks, axis=0, mode="wrap"))
-            gentle = reference.peaks[_ACCEL] + known.GENTLE_PER_MARGIN_SQUARED * margin**2
+            gentle = max(reference.peaks[_ACCEL], known.LEAST_GENTLE) + self.for_margins
             self.by_block.append((design.sets.bounds - reference.set_aside, float(gentle)))
         self.table = np.vstack(blocks)[1:]
         self.flat, self.places = self.table.ravel(), road.look_ahead * self.table.shape[1] + road.channel
@@ -140,9 +140,8 @@ class PlainKnownRoad(PlainStack):
             target_n = _clip(target_n, last_n + min(change_n, 0) - slew_n, last_n + max(change_n, 0) + slew_n)
         else:
             own = abs(float(self.accel_row @ state) + self.accel_per_n * target_n)
-            self.gentle = max(
-                self.gentle, known.OWN_HEADROOM * own, min(known.MILD_HEADROOM * own, known.MILD)
-            )
+            while_mild = min(known.MILD_HEADROOM * own, known.MILD) + self.for_margins
+            self.gentle = max(self.gentle, known.OWN_HEADROOM * own, while_mild)
         return _clip(target_n, last_n - self.largest_step_n, last_n + self.largest_step_n)
 
 

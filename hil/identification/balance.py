@@ -24,6 +24,7 @@ class Balance(NamedTuple):
     inertia_n: Floats  # [samples, 2]
     terms: Floats  # [samples, 2, 6]
     sliding: Floats  # [samples, 2], the direction in which friction would act
+    rubbing: Floats  # [samples, 2], smoothed as the forces are: that direction, and the body's own
 
     def lacking_n(self, parameters: Parameters) -> Floats:
         return self.inertia_n + self.terms @ np.array(parameters[LINEAR])
@@ -48,6 +49,7 @@ def balance(log: Log, body_mass_kg: float, delay_s: float) -> Balance:
         np.column_stack([body_mass_kg * body_mps2, zero])[inside],
         np.array([on_body, on_wheel]).transpose(2, 0, 1)[inside],
         np.outer(np.sign(travel_mps), [-1, 1])[inside],
+        gaussian_filter1d(np.sign([travel_mps, np.gradient(body_m)]), width).T[inside],
     )
 
 
@@ -55,7 +57,7 @@ def first_guess(logs: Sequence[Log], body_mass_kg: float, delay_s: float) -> Par
     """What balances the forces best. Smoothing and a wrong delay bias it, but it needs no start."""
     causes, effects = [], []
     for log in logs:
-        inertia_n, terms, sliding = balance(log, body_mass_kg, delay_s)
+        inertia_n, terms, sliding, _ = balance(log, body_mass_kg, delay_s)
         columns = np.dstack([terms, -sliding])
         causes.append(columns - columns.mean(axis=0))  # the encoders' zeros are unknown
         effects.append(inertia_n.mean(axis=0) - inertia_n)

@@ -7,7 +7,7 @@ from typing import Any
 from controller.config import Calibration, Config, Simulation, load_config
 from controller.design import largest_envelope
 from controller.errors import InputError
-from hil.identification.bounds import NEAR_THE_LIMIT, measure_uncertainty, travel_share
+from hil.identification.bounds import NEAR_THE_LIMIT, measure_bounds, travel_share
 from hil.identification.drive import fit_drive, tracking_error_m
 from hil.identification.fit import Fit
 from hil.identification.log import FOREIGN, SIMULATED
@@ -56,11 +56,12 @@ def changes(found: Fit, measured_ticks: float, config: Config) -> tuple[Changes,
         encoder_gains=calibration.encoder_gains,
         road_drive=calibration.road_drive,
     )
+    uncertainty, shake_down_n = measure_bounds(found, config)
     return {
         "plant": {name: float(f"{abs(value):.7g}") for name, value in plant.items()},
         "sensing": sensing,
-        "uncertainty": measure_uncertainty(found, config).model_dump(),
-        "calibration": calibration.model_dump(),
+        "uncertainty": uncertainty.model_dump(),
+        "calibration": calibration.model_dump() | {"shake_down_n": shake_down_n},
         "gate": gate,
         "simulation": simulation.model_dump(exclude=OF_ANY_RIG, mode="json"),
         "identified": {

@@ -40,6 +40,7 @@ class Bench(NamedTuple):
     station: Station
     command_m: Floats  # to the road servo
     accel_mps2: Floats
+    shaken_down: bool
 
 
 @dataclass(frozen=True)
@@ -107,8 +108,11 @@ def from_run(run: "Run") -> Log:
     signals = {role: Signal(time_s, run[column] * gains.get(role, 1)) for role, column in RUN_COLUMNS.items()}
     log = from_signals(str(run.folder), signals)
     if station_kind(run.config, run.station).describes_a_rig:
-        even = (np.interp(log.time_s, time_s, run[name]) for name in ("road_command_m", "body_accel_mps2"))
-        log = replace(log, bench=Bench(run.station, *even))
+        command_m, accel_mps2 = (
+            np.interp(log.time_s, time_s, run[name]) for name in ("road_command_m", "body_accel_mps2")
+        )
+        shaken_down = run.config.calibration.shake_down_n > 0
+        log = replace(log, bench=Bench(run.station, command_m, accel_mps2, shaken_down))
     weighed_kg = run.config.simulated_plant.body_mass_kg if run.trial.rig else None
     return replace(log, wiring=run.trial.wiring if run.trial.hardware else SIMULATED, weighed_kg=weighed_kg)
 

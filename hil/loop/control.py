@@ -21,7 +21,7 @@ from hil.loop.links import LINKS, Truth
 from hil.loop.overrun import ADVICE, TimedSupervisor
 from hil.loop.trial import ReadyTrial
 from hil.station.kinds import station_kind
-from hil.station.monitors import Fault
+from hil.station.monitors import Fault, ticks_since
 from hil.station.records import require_checked
 
 POLL_S = 0.002
@@ -112,6 +112,11 @@ class Loop:
         if self._phase is Phase.RUNNING:
             block.powered = 1
             driver.enable()
+            self._link.shake_down(self._still_running)
+
+    def _still_running(self) -> bool:
+        self._obey()
+        return self._phase is Phase.RUNNING
 
     def _drive(self) -> None:
         trial, driver, link, supervisor = self._trial, self._driver, self._link, self._supervisor
@@ -133,9 +138,7 @@ class Loop:
             sample = driver.read()
             read_ns = perf_counter_ns()
             first_tick = sample.tick if first_tick is None else first_tick
-            elapsed = sample.tick - first_tick - tick
-            if elapsed < 1:
-                raise Fault("the rig sent a stale sample: its clock did not advance")
+            elapsed = ticks_since(tick, sample.tick - first_tick)
             tick += elapsed
             measured = link.measure(sample, elapsed)
 

@@ -12,6 +12,7 @@ from typing import ClassVar, cast
 import numpy as np
 
 from controller.arrays import Floats
+from controller.design import design_of
 from controller.signals import as_matrix
 from hil.drivers.base import Driver, Sample
 from hil.drivers.sim import SimDriver
@@ -20,9 +21,10 @@ from hil.loop.trial import ReadyTrial
 from hil.simulation.plant import Plants
 from hil.station.course import Course
 from hil.station.kinds import EncoderStation, ExactStation, StationKind
-from hil.station.monitors import Fault, HardwareMonitors, Monitors
+from hil.station.monitors import Fault, HardwareMonitors, Monitors, ticks_since
 from hil.station.servo import RoadServo
 from hil.station.settings import ENCODERS, metres_per_count
+from hil.station.shake_down import ShakeDown, buzz_n
 
 ZEROING_S = 0.1
 AT_REST_M = 1e-4
@@ -67,6 +69,9 @@ class Link(ABC):
     def zero(self) -> None:
         """Before the amplifiers go on."""
 
+    def shake_down(self, keep_on: Callable[[], bool]) -> None:  # noqa: B027 - only encoders need it
+        """Once they are on, and for as long as `keep_on`, which is asked on every tick."""
+
     @abstractmethod
     def measure(self, sample: Sample, elapsed_ticks: int) -> Iterable[float]:
         """What the supervisor `measures`."""
@@ -100,7 +105,9 @@ class EncoderLink(Link):
         self._mps2_per_v = wiring.accelerometer.mps2_per_v
         self._a_per_v = wiring.road_motor.a_per_v
         self._servo = RoadServo(station, config.tick_s)
-        self._monitors = Monitors(config, station)
+        self._station, self._monitors = station, Monitors(config, station)
+        self._shake_down = ShakeDown(design_of(config)) if len(buzz_n(config)) else None
+        self._zero_counts: tuple[int, int] | None = None  # travel and body, after a shake-down
         self._hardware_monitors = (
             None
             if trial.max_missed_ticks is None
@@ -125,7 +132,23 @@ class EncoderLink(Link):
                 )
         self._accel_bias_v = statistics.fmean(sample.accel_v for sample in samples)
 
+    def shake_down(self, keep_on: Callable[[], bool]) -> None:
+        """Buzz the plates to balance while the servo holds the road, and take that as their zero."""
+        sample = None
+        while self._shake_down and not self._shake_down.is_over and keep_on():
+            before, sample = sample, self._driver.read()
+            elapsed_ticks = ticks_since(before.tick, sample.tick) if before else 1
+            measured_m = np.array([self.measure(sample, elapsed_ticks)])
+            force_n = self._shake_down.force_n(measured_m, elapsed_ticks).item()
+            self._driver.write(*self._volts(force_n, 0.0, elapsed_ticks))
+        if sample:
+            self._zero_counts = sample.travel_count, sample.body_count
+            self._monitors = Monitors(self._config, self._station)  # the new zero is no jump
+
     def measure(self, sample: Sample, elapsed_ticks: int) -> Iterable[float]:
+        if self._zero_counts:
+            (tick, travel, road, body, *rest), (zero_travel, zero_body) = sample, self._zero_counts
+            sample = Sample(tick, travel - zero_travel, road, body - zero_body, *rest)
         self._measured_m = measured_m = self._metres(sample)
         self._record(sample, measured_m, (sample.accel_v - self._accel_bias_v) * self._mps2_per_v)
         if self._hardware_monitors:
@@ -136,8 +159,10 @@ class EncoderLink(Link):
         return measured_m
 
     def volts(self, force_n: float, tick: int, elapsed_ticks: int) -> tuple[float, float]:
+        return self._volts(force_n, self.course.command_m(tick), elapsed_ticks)
+
+    def _volts(self, force_n: float, wanted_m: float, elapsed_ticks: int) -> tuple[float, float]:
         servo, row = self._servo, self._row
-        wanted_m = self.course.command_m(tick)
         self._force_n, self._current_a = force_n, servo.current_a(wanted_m, row.road_m, elapsed_ticks)
         row.road_command_m, row.road_current_a = servo.command_m, self._current_a
         row.suspension_v, row.road_v = volts = force_n / self._n_per_v, self._current_a / self._a_per_v

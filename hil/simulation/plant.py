@@ -117,10 +117,13 @@ class Plants:
         """Give readings as a controller with this calibration takes them, not as each rig's config does."""
         self._rigs["measured_gains"] = calibration.encoder_gains
 
-    def place(self, road_m: Floats | float = 0.0, stuck_m: Floats | float = 0.0) -> None:
-        """Start on a road at `road_m`, with the encoders zeroed while the travel is `stuck_m` off."""
-        self.state[:, STATES.index("travel_m")], self.road_m[:] = stuck_m, 0.0
+    def stick(self, stuck_m: Floats | float) -> None:
+        """Zero the encoders while friction holds the travel `stuck_m` off balance."""
+        self.state[:, STATES.index("travel_m")] = stuck_m
         self.zero_encoders()
+
+    def place(self, road_m: Floats | float) -> None:
+        """Start on a road at this height."""
         self.road_m[:] = road_m
         _read_all(self._rigs)
 

@@ -19,6 +19,7 @@ from hil.simulation.timing import PUNCTUAL, Timing
 from hil.station.course import Course
 from hil.station.plate import Servos
 from hil.station.settings import ENCODERS, RoadPlate, Station, load_station
+from hil.station.shake_down import ShakeDown, buzz_n
 
 
 class Rollout:
@@ -30,8 +31,8 @@ class Rollout:
     attribute `road_m`. With `plates`, `stop_ticks` says when Stop is pressed in which episodes.
 
     `rigs` gives each episode that config's `simulation`; by default the supervisor's own. Friction holds each
-    one's travel `stuck_m` off balance at the start. `command_m` is the road that a policy sees ahead, where
-    `road_m` is not itself the command.
+    one's travel `stuck_m` off balance, before any shake-down. `command_m` is the road that a policy sees
+    ahead, where `road_m` is not itself the command.
     """
 
     def __init__(
@@ -56,7 +57,10 @@ class Rollout:
             rigs or [config] * episodes, station, plates=plates, timing=timing, between_ticks=between_ticks
         )
         plants.calibrate(config.calibration)
-        plants.place(0.0 if plates else self._road_m[0], stuck_m)
+        plants.stick(stuck_m)
+        if np.any(stuck_m) and len(buzz_n(config)):
+            _shake_down(plants, ShakeDown(supervisor.design, episodes))
+        plants.place(0.0 if plates else self._road_m[0])
         self.tick, self.ticks = 0, len(self._road_m)
         self.elapsed_ticks = 1  # since the last tick that was not missed
         self._missed, self._force_n = timing.missed, supervisor["force_n"]
@@ -105,6 +109,13 @@ class Rollout:
             if course.head_home(self.tick, partial(self.supervisor.change_road, episode=episode)):
                 self.road_m[episode, self.tick :] = [*map(course.command_m, range(self.tick, self.ticks))]
                 del self._stop_ticks[episode]
+
+
+def _shake_down(plants: Plants, shake_down: ShakeDown) -> None:
+    while not shake_down.is_over:
+        plants.advance(shake_down.force_n(plants.readings_m, 1), np.zeros(len(plants.state)))
+    plants.zero_encoders()
+    plants.forget_extremes()
 
 
 @dataclass(frozen=True)

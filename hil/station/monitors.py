@@ -26,6 +26,12 @@ class Fault(Exception):
     """A reason to cut the motors, in words for the operator."""
 
 
+def ticks_since(last_tick: int, tick: int) -> int:
+    if tick <= last_tick:
+        raise Fault("the rig sent a stale sample: its clock did not advance")
+    return tick - last_tick
+
+
 def stroke_limits_m(station: Station) -> tuple[float, float]:
     """Where the road plate may stand: what a road may command, and a little for the servo's overshoot."""
     (lowest_m, highest_m), overshoot_m = (

@@ -23,13 +23,12 @@ from controller.signals import TRACKING, Records, Signal, Verdict, schema
 
 BLOCKS_A_TICK = 3  # of a new road's reference, which take about 0.15 ms
 RETREAT_SLEWS = 4  # how far a correction may step from the last force, where the proposal does not
-# Plans keep to a gentle share of the limit on acceleration. It is the largest of a floor; the reference's
-# peak, plus more where wide margins force plans to work harder; and the controller's own peak. That may
-# still be rising, so it gets headroom, which is generous until the ride is harsh anyway. The figures
-# were tuned with scripts/check_known_road.py: lower ones override harmless controllers; higher
-# ones brake harder.
-LEAST_GENTLE, GENTLE_PER_MARGIN_SQUARED = 0.2, 0.38
-OWN_HEADROOM, MILD_HEADROOM, MILD = 1.05, 1.5, 0.65
+# Plans keep to a gentle share of the limit on acceleration. That is the largest of a floor, the reference's
+# peak, and the controller's own peak with headroom while it is mild, as it may still be rising. To this comes
+# more where wide margins make plans work harder than the car will. The figures were tuned with
+# scripts/check_known_road.py: lower ones override harmless controllers, and higher ones brake harder.
+LEAST_GENTLE, GENTLE_PER_MARGIN_SQUARED = 0.16, 0.7
+OWN_HEADROOM, MILD_HEADROOM, MILD = 1.05, 1.3, 0.6
 
 _ACCEL, _FORCE = map(OUTPUTS.index, ("body_accel_mps2", "force_n"))
 _FORCE_N, _HEIGHT_M, _STATE = map(COLUMNS.index, ("force_n", "height_m", "state"))
@@ -53,6 +52,7 @@ class _Rules(NamedTuple):
     by_row: Floats  # sign, per step, and 0 or infinity where `gentle` does or does not apply
     by_state: Floats  # the backup gain, the tracking error's effect, and the acceleration's share
     accel_per_n: float
+    gentle_for_margins: float
     force_unit_n: float
     lowest_n: float
     highest_n: float
@@ -178,8 +178,8 @@ class KnownRoadGate:
         reference, memory, road = self._references[episode], self._memory[episode], self._road
         self._fixed[episode] = self._sets.bounds - reference.set_aside
         memory["due_tick"] = reference.next_tick - road.horizon_ticks
-        needed = reference.peaks[_ACCEL] + GENTLE_PER_MARGIN_SQUARED * (1 - road.room[:, _ACCEL].min()) ** 2
-        memory["gentle"] = max(memory["gentle"], needed, LEAST_GENTLE)
+        needed = max(reference.peaks[_ACCEL], LEAST_GENTLE) + self._rules.gentle_for_margins
+        memory["gentle"] = max(memory["gentle"], needed)
 
 
 def _rules(sets: SafetySets, road: KnownRoad, given: Assumptions, settings: GateSettings) -> _Rules:
@@ -189,6 +189,7 @@ def _rules(sets: SafetySets, road: KnownRoad, given: Assumptions, settings: Gate
         by_row=np.array([road.sign, road.per_step, np.where(road.gentle, 0, np.inf)]),
         by_state=np.array([sets.gain, road.b_tracking, plant.c[_ACCEL] / accel_unit]),
         accel_per_n=plant.d[_ACCEL] / accel_unit,
+        gentle_for_margins=GENTLE_PER_MARGIN_SQUARED * (1 - road.room[:, _ACCEL].min()) ** 2,
         force_unit_n=road.unit[_FORCE],
         lowest_n=given.limits.low[_FORCE],
         highest_n=given.limits.high[_FORCE],
@@ -263,7 +264,8 @@ def _aim(rules: _Rules, memory: np.void, state: Floats, proposal_n: float, elaps
         )
     else:  # a plan may be as harsh as the controller is by itself
         own = abs(dot(rules.by_state[2], state) + rules.accel_per_n * target_n)
-        memory["gentle"] = max(memory["gentle"], OWN_HEADROOM * own, min(MILD_HEADROOM * own, MILD))
+        while_mild = min(MILD_HEADROOM * own, MILD) + rules.gentle_for_margins
+        memory["gentle"] = max(memory["gentle"], OWN_HEADROOM * own, while_mild)
     return _clip(target_n, last_n - rules.largest_step_n, last_n + rules.largest_step_n)
 
 
