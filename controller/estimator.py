@@ -4,11 +4,11 @@ from abc import ABC, abstractmethod
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from controller.arrays import Fields, Floats, Selection
 from controller.errors import InputError
 from controller.kalman import FROM_READINGS, Filter
+from controller.kernels import copy, dot, inlined, kernel, multiply
 from controller.model import STATES, DiscreteModel
 from controller.signals import OBSERVATION, Records, Signal, schema
 
@@ -82,6 +82,7 @@ class Kalman(Estimator):
         matrices = np.vstack([filter.prediction, filter.update, filter.residual])
         at_rest = np.linalg.pinv(filter.c)  # the state at rest, from a measurement
         self._matrices = matrices, np.array(filter.model.predictor), at_rest, np.array(filter.c)
+        self._work = np.zeros((5, self._inputs.shape[1]))
         self._settings = tuple(bounds), filter.model.tick_s, jump_mps, fill_gaps
 
     def reset(self, episodes: Selection) -> None:
@@ -96,6 +97,7 @@ class Kalman(Estimator):
             self._memory,
             self._inputs,
             self._residuals,
+            self._work,
             self._matrices,
             self._settings,
             measured,
@@ -104,21 +106,14 @@ class Kalman(Estimator):
         )
 
 
-@njit(inline="always")
-def _dot(row: Floats, vector: Floats) -> float:
-    total = 0.0
-    for index in range(len(vector)):
-        total += row[index] * vector[index]
-    return total
+@inlined
+def _step(matrix: Floats, given: Floats, work: Floats) -> None:
+    """Replace the estimate, with which `given` begins."""
+    multiply(matrix, given, work)
+    copy(work[: len(matrix)], given)
 
 
-@njit(inline="always")
-def _multiply(matrix: Floats, vector: Floats, result: Floats) -> None:
-    for row in range(len(matrix)):
-        result[row] = _dot(matrix[row], vector)
-
-
-@njit(cache=True)
+@kernel
 def _accept(
     states: Floats,
     observed: Records,
@@ -133,15 +128,14 @@ def _accept(
             return False
     for episode in range(len(states)):
         state, now, memory = states[episode], observed[episode], memories[episode]
-        on_flat_road_m = _dot(tyre_row, state) + tyre_row[-2] * written_n[episode]
+        on_flat_road_m = dot(tyre_row, state) + tyre_row[-2] * written_n[episode]
         road_mps = (given[episode, _TYRE] - on_flat_road_m) / tyre_row[-1] if memory["started"] else 0.0
         now["road_velocity_mps"], now["jump"], memory["started"] = road_mps, abs(road_mps) > jump_mps, 1
-        for index in range(len(state)):
-            state[index] = given[episode, index]
+        copy(given[episode], state)
     return True
 
 
-@njit(cache=True)
+@kernel
 def _filter(
     states: Floats,
     observed: Records,
@@ -149,6 +143,7 @@ def _filter(
     memories: Records,
     inputs: Floats,
     residuals: Floats,
+    work: Floats,
     all_matrices: Fields,
     settings: Fields,
     readings: Floats,
@@ -160,16 +155,16 @@ def _filter(
     bounds = ResidualBounds(*bound_fields)
     size = predictor.shape[1]
     prediction, update, residual = matrices[:size], matrices[size : 2 * size], matrices[2 * size :]
-    after, missed_before = np.empty(size), np.empty(len(c))
+    missed_before = work[0]
     for episode in range(len(states)):
         now, memory, given = observed[episode], memories[episode], inputs[episode]
         estimate, measurement = given[:size], given[size + 2 :]
         for index in range(len(c)):
-            missed_before[index] = measurement[index] - _dot(estimate, c[index])
-        _multiply(FROM_READINGS[:-1], readings[episode], measurement)
-        road_m = _dot(FROM_READINGS[-1], readings[episode])
+            missed_before[index] = measurement[index] - dot(estimate, c[index])
+        multiply(FROM_READINGS[:-1], readings[episode], measurement)
+        road_m = dot(FROM_READINGS[-1], readings[episode])
         if not memory["started"]:  # at rest, wherever the plates stand
-            _multiply(at_rest, measurement, estimate)
+            multiply(at_rest, measurement, estimate)
             memory["started"], roads_m[episode], memory["quiet_ticks"] = 1, road_m, QUIET_TICKS_AFTER_GAP
         road_mps, roads_m[episode] = (road_m - roads_m[episode]) / (elapsed_ticks * tick_s), road_m
         memory["steps_n"] = memory["steps_n"] * bounds.step_memory + abs(written_n[episode] - given[size])
@@ -177,21 +172,19 @@ def _filter(
         now["road_velocity_mps"], now["jump"] = road_mps, abs(road_mps) > jump_mps
 
         if elapsed_ticks > 1:
-            _bridge(prediction, update, residual, c, given, missed_before, elapsed_ticks, fill_gaps)
+            _bridge(prediction, update, residual, c, given, missed_before, elapsed_ticks, fill_gaps, work[1:])
         quiet_ticks = QUIET_TICKS_AFTER_GAP if elapsed_ticks > 1 else max(memory["quiet_ticks"] - 1, 0)
         memory["quiet_ticks"], now["model_error"], smoothed = quiet_ticks, 0, residuals[episode]
         for index in range(len(smoothed)):
-            missed = 0.0 if quiet_ticks else _dot(residual[index], given)
+            missed = 0.0 if quiet_ticks else dot(residual[index], given)
             smoothed[index] += bounds.smoothing * (missed - smoothed[index])
             bound = bounds.steady[index] + bounds.per_step[index] * memory["steps_n"]
             now["model_error"] = max(now["model_error"], abs(smoothed[index]) / bound)
-        _multiply(update, given, after)
-        for index in range(size):
-            estimate[index] = after[index]
-        _multiply(predictor, estimate, states[episode])
+        _step(update, given, work[1])
+        multiply(predictor, estimate, states[episode])
 
 
-@njit(cache=True)
+@kernel
 def _bridge(
     prediction: Floats,
     update: Floats,
@@ -201,23 +194,28 @@ def _bridge(
     missed_before: Floats,
     elapsed_ticks: int,
     fill: bool,
+    work: Floats,
 ) -> None:
     """Bring the estimate in `given` to the last missed tick.
 
     To `fill` is to make up each missed measurement: the model's prediction, plus a straight line between
     what that missed before the gap and after it. Such a measurement is nearly as good as a real one.
     """
-    size = len(prediction)
-    predicted = np.empty((elapsed_ticks, len(given)))
-    predicted[:] = given
+    size, predicted, filled, missed_after, spare = len(prediction), work[0], work[1], work[2], work[3]
+    copy(given, predicted)
+    for _ in range(1, elapsed_ticks):
+        _step(prediction, predicted, spare)
+    if not fill:
+        copy(predicted[:size], given)
+        return
+    multiply(residual, predicted, missed_after)
+    copy(given, predicted)
+    copy(given, filled)
     for tick in range(1, elapsed_ticks):
-        _multiply(prediction, predicted[tick - 1], predicted[tick])
-    filled, after = given.copy() if fill else predicted[-1], np.empty(size)
-    for tick in range(1, elapsed_ticks if fill else 1):
+        _step(prediction, predicted, spare)
         for index in range(len(c)):
             missed = missed_before[index]
-            missed += (_dot(residual[index], predicted[-1]) - missed) * tick / elapsed_ticks
-            filled[size + 2 + index] = _dot(predicted[tick], c[index]) + missed
-        _multiply(update, filled, after)
-        filled[:size] = after
-    given[:size] = filled[:size]
+            missed += (missed_after[index] - missed) * tick / elapsed_ticks
+            filled[size + 2 + index] = dot(predicted, c[index]) + missed
+        _step(update, filled, spare)
+    copy(filled[:size], given)

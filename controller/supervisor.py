@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numba import njit
 
 from controller.arrays import Floats, Selection, Stream
 from controller.budget import Store
@@ -14,6 +13,7 @@ from controller.design import Design, design_of, under_envelope
 from controller.errors import InputError
 from controller.estimator import Estimator
 from controller.gate.gate import Gate
+from controller.kernels import kernel
 from controller.model import STATES
 from controller.policies.base import PolicyOutput, checked_output
 from controller.policies.inputs import Inputs
@@ -72,9 +72,11 @@ class Supervisor:
         self._store = Store(config.budget.force_rms_n, config.budget.window_s * config.rate_hz, episodes)
         self._proposals = PROPOSAL.zeros(episodes)
         self._use(self._sensors)
+        self._decided = as_matrix(self._decisions)[0]
         self._adjustment_n, self._force_n = self["proposed_n"], self["force_n"]
         self._output_n, self._lqr_n, self._total_n, self._nothing = np.zeros((4, episodes))
-        self.accel_mps2 = np.zeros(episodes)
+        self.accel_mps2, self._written_n = np.zeros((2, episodes))
+        self._measured, self._given_state = np.zeros((1, len(self.measures))), np.zeros((1, len(STATES)))
         self._gain = design.lqr_gain * (not self.passive)
         # What is proposed without a policy must calm the car, so an unstable LQR gives way to the gate's law.
         gives_way = self._road_gate and not design.lqr_is_stable
@@ -205,21 +207,21 @@ class Supervisor:
         if self._inputs and self.reads_accelerometer and np.isnan(self.accel_mps2).any():
             raise InputError("the policy reads the accelerometer; set `accel_mps2[:]` before each `step`")
         try:
-            given = np.array([state if isinstance(state, np.ndarray) else [*state]], dtype=float)
+            values = state if isinstance(state, np.ndarray) else [*state]
+            if len(values) != len(STATES) or isinstance(state, str):
+                raise ValueError
+            self._given_state[0] = values
         except (TypeError, ValueError):
-            given = np.zeros(0)
-        if given.shape != self.state.shape or isinstance(state, str):
-            raise InputError(f"the state must be four finite numbers, not {state!r}")
-        self._observe(self._given, given, self._force_n, 1)
+            raise InputError(f"the state must be four finite numbers, not {state!r}") from None
+        self._observe(self._given, self._given_state, self._force_n, 1)
         return self._decide(1.0, 1)
 
     def tick(
         self, measured: Iterable[float], written_n: float, elapsed_ticks: int = 1, authority: float = 1.0
     ) -> Decision:
         """Decide from the `measures` and the force last written. `authority`, 0 to 1, fades the policy."""
-        self._observe(
-            self._sensors, np.array([measured], dtype=float), np.array([written_n], float), elapsed_ticks
-        )
+        self._measured[0], self._written_n[0] = measured, written_n
+        self._observe(self._sensors, self._measured, self._written_n, elapsed_ticks)
         return self._decide(authority, elapsed_ticks)
 
     def observe(self, measured: Floats, elapsed_ticks: int = 1) -> None:
@@ -269,8 +271,8 @@ class Supervisor:
             self._schedule.tick += elapsed_ticks
 
     def _decide(self, authority: float, elapsed_ticks: int) -> Decision:
-        decisions = self.act(self.propose() if authority else self._nothing, authority, elapsed_ticks)
-        force_n, verdict, effort = decisions.item(0)
+        self.act(self.propose() if authority else self._nothing, authority, elapsed_ticks)
+        force_n, verdict, effort = self._decided.tolist()
         return Decision(force_n, VERDICTS[int(verdict)], self._adjustment_n.item(0), effort)
 
     def _use(self, estimator: Estimator) -> None:
@@ -281,7 +283,7 @@ class Supervisor:
         self._views = dict(zip(SUPERVISOR.names, columns, strict=True))
 
 
-@njit(cache=True)
+@kernel
 def _fade(
     proposals: Records,
     lqr_n: Floats,
@@ -311,7 +313,7 @@ def _fade(
         total_n[episode] = lqr_n[episode] + now["proposed_n"]
 
 
-@njit(cache=True)
+@kernel
 def _clip(decisions: Records, total_n: Floats, lowest_n: float, highest_n: float) -> None:
     for episode, decision in enumerate(decisions):
         decision["force_n"], decision["verdict"] = min(max(total_n[episode], lowest_n), highest_n), _OFF

@@ -12,6 +12,7 @@ import numpy as np
 from numba import njit
 
 from controller.arrays import Fields, Floats, Indices
+from controller.kernels import copy, dot, inlined, kernel
 from controller.signals import Records, Verdict
 
 ROW_TOLERANCE = 1e-7  # of a limit; the sets back off a hundred times as much
@@ -40,32 +41,24 @@ class Plans(NamedTuple):
     age_ticks: Indices  # or NO_PLAN
 
 
-@njit(inline="always")
-def dot(row: Floats, vector: Floats) -> float:
-    total = 0.0
-    for index in range(len(vector)):
-        total += row[index] * vector[index]
-    return total
-
-
-@njit(inline="always")
+@inlined
 def _decide(rules: Rules, decision: np.void, force_n: float, verdict: int, effort: float) -> None:
     decision["force_n"] = 0.0 if np.isnan(force_n) else min(max(force_n, rules.lowest_n), rules.highest_n)
     decision["verdict"], decision["effort_n"] = verdict, effort
 
 
-@njit(inline="always")
+@inlined
 def _within_reach(action_n: float) -> float:
     return min(max(action_n, -FARTHEST_ACTION_N), FARTHEST_ACTION_N)
 
 
-@njit(inline="always")
+@inlined
 def _use(slack: Floats, column: Floats, amount: float) -> None:
     for row in range(len(slack)):
         slack[row] -= column[row] * amount
 
 
-@njit(inline="always")
+@inlined
 def _breaches(slack: Floats) -> int:
     breaches = 0
     for row in range(len(slack)):
@@ -73,7 +66,7 @@ def _breaches(slack: Floats) -> int:
     return breaches
 
 
-@njit(cache=True)
+@kernel
 def find_slack(rules: Rules, bounds: Floats, state: Floats, action_n: float, slack: Floats) -> None:
     """slack = bounds - rows · (state, action, no later move)."""
     for row in range(len(slack)):
@@ -82,19 +75,17 @@ def find_slack(rules: Rules, bounds: Floats, state: Floats, action_n: float, sla
         _use(slack, rules.columns[index], state[index])
 
 
-@njit(inline="always")
+@inlined
 def _store(plans: Plans, episode: int, state: Floats, action_n: float, later_n: Floats) -> None:
     point = plans.points[episode]
-    point[:] = 0
-    for index in range(len(state)):
-        point[index] = state[index]
+    copy(state, point)
     point[len(state)] = action_n
-    for index in range(len(later_n)):
-        point[len(state) + 1 + index] = later_n[index]
+    for index in range(len(point) - len(state) - 1):
+        point[len(state) + 1 + index] = later_n[index] if len(later_n) else 0.0
     plans.age_ticks[episode] = 0
 
 
-@njit(cache=True)
+@kernel
 def pass_unaided(
     rule_fields: Fields,
     plan_fields: Fields,
@@ -118,7 +109,7 @@ def pass_unaided(
     return len(states)
 
 
-@njit(cache=True)
+@kernel
 def certify(
     rule_fields: Fields,
     plan_fields: Fields,
@@ -126,19 +117,20 @@ def certify(
     bounds: Floats,
     states: Floats,
     proposals_n: Floats,
+    slack: Floats,
     moves_n: Floats,
     episode: int,
 ) -> bool:
     """Check a planner's moves against every row, and only then store them and act on them.
 
-    The first of `moves_n` counts from the proposal.
+    The first of `moves_n` counts from the proposal. `slack` is only space to work in.
     """
     rules, plans = Rules(*rule_fields), Plans(*plan_fields)
     state, later_n = states[episode], moves_n[1:]
     feedback_n = dot(rules.gain, state)
     proposed_n = proposals_n[episode] + feedback_n
     action_n = _within_reach(proposed_n) + (moves_n[0] if not abs(moves_n[0]) <= SAME_ACTION_N else 0.0)
-    slack, effort = np.empty(bounds.shape[1]), 0.0
+    effort = 0.0
     find_slack(rules, bounds[episode % len(bounds)], state, action_n, slack)
     for move in range(1, len(moves_n)):
         if moves_n[move] != 0:
@@ -154,7 +146,7 @@ def certify(
     return True
 
 
-@njit(inline="always")
+@inlined
 def _move_at(moves_n: Floats, shapes: Floats, age_ticks: int) -> float:
     return dot(shapes[age_ticks], moves_n) if age_ticks < len(shapes) else 0.0
 
@@ -192,7 +184,7 @@ def follow(
     return True
 
 
-@njit(cache=True)
+@kernel
 def recover(
     rules: Rules, plans: Plans, decisions: Records, state: Floats, action_n: float, episode: int
 ) -> None:

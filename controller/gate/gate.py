@@ -7,15 +7,16 @@ from collections.abc import Callable
 
 import numpy as np
 
-from controller.arrays import Floats, Selection
+from controller.arrays import Fields, Floats, Selection
 from controller.config import GateSettings
 from controller.errors import InputError
-from controller.gate import check
+from controller.gate import check, simplex
 from controller.gate.solvers import Planner
+from controller.kernels import kernel
 from controller.sets import SafetySets
 from controller.signals import DECISION, Records
 
-PRIORITY = 1e6  # makes one term of an LP's cost outrank the others
+PRIORITY = 1e8  # makes one term of an LP's cost outrank the others
 LEAST_GIVE = 0.02  # in recovery, how far a row with no margin yields, against its margin for the others
 
 
@@ -54,6 +55,8 @@ class Gate:
         # The last variable eats into every row's margin, and then into its limit.
         yielding = np.column_stack([self._move_rows, -(sets.margins + LEAST_GIVE)])
         self.least_breach = Planner(yielding, np.array([*sets.move_ticks, PRIORITY]), settings, episodes)
+        self.quick_pivots = settings.warm_pivots
+        self.fields = *self._fields, self.nearest.fields, self.decisions, self._slack
         self._load_kernels()
         self.reset(slice(None))
 
@@ -68,16 +71,26 @@ class Gate:
         `state` is [episodes, states], and `proposal_n` the total force wanted. `bounds` is the right-hand
         side of the rows, [episodes or 1, rows], which for fixed sets is `self.bounds`.
         """
-        facts = *self._fields, self.decisions, bounds, state, proposal_n
-        episode = check.pass_unaided(*facts, self._slack, 0)
+        episode = decide_quickly(self.fields, bounds, state, proposal_n, self.pivots, 0)
+        if episode < len(state):
+            self.finish(state, proposal_n, bounds, elapsed_ticks, episode)
+        return self.decisions
+
+    @property
+    def pivots(self) -> int:
+        """For `decide_quickly`, which must leave corrections to `explore`."""
+        return 0 if self.explore else self.quick_pivots
+
+    def finish(
+        self, state: Floats, proposal_n: Floats, bounds: Floats, elapsed_ticks: int, episode: int
+    ) -> None:
+        """Decide the episode at which `decide_quickly` stopped, and all after it."""
+        facts = *self._fields, self.decisions, bounds, state, proposal_n, self._slack
         while episode < len(state):
             moves_n = self._plan(episode)
             if moves_n is None or not check.certify(*facts, moves_n, episode):
                 self._fall_back(state[episode], bounds[episode % len(bounds)], elapsed_ticks, episode)
-            episode += 1
-            if episode < len(state):
-                episode = check.pass_unaided(*facts, self._slack, episode)
-        return self.decisions
+            episode = decide_quickly(self.fields, bounds, state, proposal_n, self.pivots, episode + 1)
 
     def has_plan(self, episode: int) -> bool:
         return bool(self._plans.age_ticks[episode] != check.NO_PLAN)
@@ -89,7 +102,7 @@ class Gate:
         moves_n = self.nearest.solve(self._slack, episode)
         if moves_n is None or abs(moves_n[0]) > check.SAME_ACTION_N:
             return False
-        facts = *self._fields, self.decisions.copy(), bounds, state, force_n
+        facts = *self._fields, self.decisions.copy(), bounds, state, force_n, self._slack
         return check.certify(*facts, moves_n, episode)
 
     def admits(self, state: Floats, force_n: float, tolerance_n: float = 1e-6) -> bool:
@@ -118,14 +131,30 @@ class Gate:
         """A first call loads compiled code, which must not happen in the middle of a run."""
         facts, rest = (self._rules, self._plans, self.decisions), np.zeros((1, len(self._rules.gain)))
         check.find_slack(self._rules, self.bounds[0], rest[0], 0.0, self._slack)
+        no_force_n, no_moves_n = np.zeros(1), np.zeros(len(self._rules.move_ticks))
         check.certify(
-            *self._fields,
-            self.decisions,
-            self.bounds,
-            rest,
-            np.zeros(1),
-            np.zeros(len(self._rules.move_ticks)),
-            0,
+            *self._fields, self.decisions, self.bounds, rest, no_force_n, self._slack, no_moves_n, 0
         )
+        self.nearest.solve(self._slack, 0)
+        decide_quickly(self.fields, self.bounds, rest, no_force_n, 0, 0)
         check.follow(*facts, *self._backup, rest[0], 1, 0)
         check.recover(*facts, rest[0], 0.0, 0)
+
+
+@kernel
+def decide_quickly(
+    fields: Fields, bounds: Floats, states: Floats, proposals_n: Floats, pivots: int, first: int
+) -> int:
+    """Decide from `first` on, as far as the check and the warm start can. Returns the episode that is left.
+
+    That is nearly always none, so a tick seldom comes back to Python.
+    """
+    rules, plans, (columns, cost, active, basis, moves_n, work), decisions, slack = fields
+    facts = rules, plans, decisions, bounds, states, proposals_n, slack
+    episode = check.pass_unaided(*facts, first)
+    while episode < len(states):
+        outcome = simplex.repair(columns, slack, cost, active[episode], basis[episode], pivots, moves_n, work)
+        if outcome != simplex.SOLVED or not check.certify(*facts, moves_n, episode):
+            break
+        episode = check.pass_unaided(*facts, episode + 1)
+    return episode

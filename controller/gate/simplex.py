@@ -9,9 +9,9 @@ multiplier within ±cost[j]; constraint n + i holds row i tight and has a multip
 """
 
 import numpy as np
-from numba import njit
 
 from controller.arrays import Floats, Indices
+from controller.kernels import copy, inlined, kernel
 
 SOLVED, INFEASIBLE, UNSETTLED = range(3)
 
@@ -21,15 +21,13 @@ LARGEST_DRIFT = 1e-8
 
 _INDEX_BITS = np.uint64(2**20 - 1)  # the lowest of a float64, which give way to its place in an array
 
-_part = njit(inline="always", error_model="numpy")
-
 
 def cold_start(variables: int) -> tuple[Indices, Floats]:
     """The active set and the basis with every variable pinned."""
     return np.arange(variables, dtype=np.int64), np.eye(variables + 1, variables)
 
 
-@_part
+@inlined
 def _add_rows(total: Floats, rows: Floats, weights: Floats, sign: float) -> None:
     """total += sign × weights · rows. Five rows a sweep, since storing `total` is most of the cost."""
     fives = len(weights) - len(weights) % 5
@@ -45,7 +43,7 @@ def _add_rows(total: Floats, rows: Floats, weights: Floats, sign: float) -> None
             total[i] += rows[j, i] * a
 
 
-@_part
+@inlined
 def _most_negative(values: Floats) -> int:
     """As argmin, if any is below zero. It compares bits, since only an integer search is vectorised."""
     best = np.uint64(0)
@@ -54,7 +52,7 @@ def _most_negative(values: Floats) -> int:
     return int(np.int64(~best & _INDEX_BITS))
 
 
-@_part
+@inlined
 def _find_vertex(
     bounds: Floats,
     cost: Floats,
@@ -77,21 +75,20 @@ def _find_vertex(
         z[j] = value if basis[n, j] != 0 else 0.0
 
 
-@_part
+@inlined
 def _most_violated(columns: Floats, bounds: Floats, basis: Floats, z: Floats, slack: Floats) -> int:
     """A variable that has crossed zero, or else the worst row; -1 at the optimum."""
     n = len(z)
     for j in range(n):
         if basis[n, j] * z[j] < -FEASIBLE:
             return j
-    for i in range(len(bounds)):
-        slack[i] = bounds[i]
+    copy(bounds, slack)
     _add_rows(slack, columns, z, -1.0)
     worst = _most_negative(slack)
     return n + worst if slack[worst] < -FEASIBLE else -1
 
 
-@_part
+@inlined
 def _find_rates(columns: Floats, basis: Floats, entering: int, rates: Floats) -> None:
     """The entering constraint's normal, in terms of the active ones."""
     n = len(rates)
@@ -101,7 +98,7 @@ def _find_rates(columns: Floats, basis: Floats, entering: int, rates: Floats) ->
         _add_rows(rates, basis, columns[:, entering - n], 1.0)
 
 
-@_part
+@inlined
 def _first_to_leave(
     cost: Floats, active: Indices, entering: int, way: float, multipliers: Floats, rates: Floats
 ) -> tuple[int, float]:
@@ -117,7 +114,7 @@ def _first_to_leave(
     return leaving, step
 
 
-@_part
+@inlined
 def _exchange(
     active: Indices, basis: Floats, entering: int, leaving: int, gap: float, z: Floats, rates: Floats
 ) -> None:
@@ -132,13 +129,22 @@ def _exchange(
         z[j] = z[j] + share * gap if basis[n, j] != 0 else 0.0
 
 
-@njit("i8(f8[:, ::1], f8[::1], f8[::1], i8[::1], f8[:, ::1], i8, f8[::1])", cache=True, error_model="numpy")
+@kernel
 def repair(
-    columns: Floats, bounds: Floats, cost: Floats, active: Indices, basis: Floats, max_pivots: int, z: Floats
+    columns: Floats,
+    bounds: Floats,
+    cost: Floats,
+    active: Indices,
+    basis: Floats,
+    max_pivots: int,
+    z: Floats,
+    work: Floats,
 ) -> int:
-    """Update `active` and `basis` and leave the optimum in `z`. `columns` is the rows, transposed."""
+    """Update `active` and `basis` and leave the optimum in `z`. `columns` is the rows, transposed.
+
+    `work` has space for twice the variables, and the rows.
+    """
     n = len(cost)
-    work = np.empty(2 * n + len(bounds))
     multipliers, rates, slack = work[:n], work[n : 2 * n], work[2 * n :]
     _find_vertex(bounds, cost, active, basis, z, multipliers, rates)
     for _ in range(max_pivots):

@@ -17,6 +17,7 @@ Solve = Callable[[Floats], Floats | None]
 
 UNBOUNDED = 1e30
 DAQP_ITERATIONS = 500
+DAQP_LARGEST_COST = 1e6  # with more, it refuses some that can be solved
 OSQP_ITERATIONS = 4000
 OSQP_TOLERANCE = 1e-5
 OSQP_BACK_OFF = 1e-4  # its answers are only nearly feasible
@@ -29,10 +30,11 @@ class Planner:
     def __init__(self, rows: Floats, cost: Floats, settings: GateSettings, episodes: int) -> None:
         self._rows, self._cost, self._settings = rows, cost, settings
         self._columns = np.array(rows.T, order="C")
-        self._solution = np.zeros(len(cost))
+        self._solution, self._work = np.zeros(len(cost)), np.zeros(2 * len(cost) + len(rows))
         self._cold = simplex.cold_start(len(cost))
         self._active, self._basis = (np.repeat(part[None], episodes, axis=0) for part in self._cold)
         self._warm_starts = list(zip(self._active, self._basis, strict=True))
+        self.fields = self._columns, cost, self._active, self._basis, self._solution, self._work
         self._max_pivots = settings.warm_pivots
         self._start_solver()
 
@@ -44,7 +46,9 @@ class Planner:
     def solve(self, bounds: Floats, episode: int) -> Floats | None:
         active, basis = self._warm_starts[episode]
         z = self._solution
-        outcome = simplex.repair(self._columns, bounds, self._cost, active, basis, self._max_pivots, z)
+        outcome = simplex.repair(
+            self._columns, bounds, self._cost, active, basis, self._max_pivots, z, self._work
+        )
         if outcome == simplex.SOLVED:
             return z
         if outcome == simplex.INFEASIBLE:
@@ -65,7 +69,8 @@ def daqp_solver(rows: Floats, cost: Floats, max_iterations: int | None = None) -
     model = daqp.Model()
     model.settings = {"eps_prox": 1.0, "iter_limit": max_iterations or DAQP_ITERATIONS, "primal_tol": 1e-9}
     matrix = np.ascontiguousarray(np.hstack([rows, -rows]))
-    model.setup(np.zeros((2 * n, 2 * n)), np.tile(cost, 2), matrix, upper, lower)
+    costs = np.tile(np.minimum(cost, DAQP_LARGEST_COST), 2)
+    model.setup(np.zeros((2 * n, 2 * n)), costs, matrix, upper, lower)
 
     def solve(bounds: Floats) -> Floats | None:
         upper[2 * n :] = bounds

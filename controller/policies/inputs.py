@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numba import njit
 
 from controller.arrays import Floats, Indices, Selection
+from controller.kernels import kernel
 from controller.model import STATES
 from controller.policies.naming import NAMES, ROAD, TIME, Input, whole_ticks
 from controller.signals import Records
@@ -66,7 +66,7 @@ class Inputs:
         )
 
 
-@njit(cache=True)
+@kernel
 def _gather(
     values: Floats,
     pasts: Floats,

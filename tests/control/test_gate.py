@@ -164,12 +164,14 @@ def test_overflow_gives_no_force():
 def test_a_solver_that_lies_is_not_believed(moves):
     trial = Trial()
     trial(REST, 0)
+    trial.gate.quick_pivots = 0
     trial.gate.nearest.solve = lambda room, episode: np.array(moves, dtype=float)
     assert trial(REST, 3.5) == ("backup", 0, 0)
 
 
 def test_with_no_answer_from_any_solver_lqr_acts_alone():
     trial = Trial()
+    trial.gate.quick_pivots = 0
     trial.gate.nearest.solve = trial.gate.least_breach.solve = lambda room, episode: None
     assert trial([0.1, 0, 0, 0], 3.5) == ("recover", 0, 0)
 

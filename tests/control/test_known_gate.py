@@ -49,7 +49,7 @@ class Trial:
         self.state = STEP.a @ self.state + STEP.b * self.force_n + DESIGN.backup.b_rise * rise_m
 
     def refuse_all_plans(self):
-        self.gate.gate.nearest.solve = lambda bounds, episode: None
+        self.gate.gate.quick_pivots, self.gate.gate.nearest.solve = 0, lambda bounds, episode: None
 
 
 def test_a_proposal_that_needs_no_help_is_passed_to_the_last_bit_however_it_jumps():

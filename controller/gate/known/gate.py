@@ -9,14 +9,14 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from controller.arrays import Fields, Floats, Indices, Selection, Stream
 from controller.config import GateSettings
-from controller.gate.check import SAME_ACTION_N, dot
-from controller.gate.gate import Gate
+from controller.gate.check import SAME_ACTION_N
+from controller.gate.gate import Gate, decide_quickly
 from controller.gate.known.assumptions import Assumptions
 from controller.gate.known.reference import COLUMNS, Reference
+from controller.kernels import dot, inlined, kernel
 from controller.model import OUTPUTS
 from controller.sets import KnownRoad, SafetySets
 from controller.signals import TRACKING, Records, Signal, Verdict, schema
@@ -79,8 +79,10 @@ class KnownRoadGate:
         self._tables = np.zeros((episodes, *self._references[0].table.shape))
         self._fixed, self._bounds = np.zeros((2, episodes, len(sets.bounds)))
         self._memory, self._rules = _MEMORY.zeros(episodes), _rules(sets, self._road, given, settings)
-        self._fields = tuple(self._rules)
         self._deviations, self._asked_n = self._rest.copy(), np.zeros(episodes)
+        kept = self._memory, self.tracking, self._tables, self._fixed
+        self._posed = self._deviations, self._asked_n, self._bounds  # what `self.gate` is to decide
+        self._fields = tuple(self._rules), kept, self._posed, self.decisions, self.gate.fields
         self.reset(slice(None))
         self.decide(self._rest, np.zeros(episodes), np.zeros(episodes), 1)  # loads compiled code
         self.reset(slice(None))
@@ -129,20 +131,12 @@ class KnownRoadGate:
     def decide(self, state: Floats, road_m: Floats, proposal_n: Floats, elapsed_ticks: int) -> Records:
         """As Gate.decide. `road_m` is the plate's measured height, or NaN for an ideal road."""
         self._seen = state, road_m
-        facts = (
-            self._fields,
-            self._memory,
-            self.tracking,
-            self._tables,
-            self._fixed,
-            state,
-            road_m,
-            proposal_n,
-        )
-        while (due := _prepare(*facts, elapsed_ticks, self._deviations, self._asked_n, self._bounds)) >= 0:
-            self._extend(due)
-        self.gate.decide(self._deviations, self._asked_n, self._bounds, elapsed_ticks)
-        _conclude(self._fields, self._memory, self.decisions, proposal_n)
+        facts = self._fields, state, road_m, proposal_n, elapsed_ticks, self.gate.pivots
+        while (episode := _decide(*facts)) < 0:
+            self._extend(~episode)
+        if episode < len(state):
+            self.gate.finish(*self._posed, elapsed_ticks, episode)
+            _conclude(self._rules, self._memory, self.decisions, proposal_n)
         return self.decisions
 
     def look_ahead(self, episode: int = 0) -> None:
@@ -205,12 +199,12 @@ def _rules(sets: SafetySets, road: KnownRoad, given: Assumptions, settings: Gate
     )
 
 
-@njit(inline="always")
+@inlined
 def _clip(value: float, low: float, high: float) -> float:
     return min(max(value, low), high)
 
 
-@njit(cache=True)
+@kernel
 def _locate(rules: _Rules, now: Floats, state: Floats, road_m: float, deviation: Floats) -> float:
     """Fill in the state's deviation from the reference. Returns the tracking error's share of its bound."""
     error_m = 0.0 if np.isnan(road_m) else road_m - now[_HEIGHT_M]
@@ -221,7 +215,7 @@ def _locate(rules: _Rules, now: Floats, state: Floats, road_m: float, deviation:
     return abs(error_m) / rules.tracking_m
 
 
-@njit(cache=True)
+@kernel
 def _bound(
     rules: _Rules,
     table: Floats,
@@ -234,7 +228,7 @@ def _bound(
     bounds: Floats,
 ) -> None:
     """The right-hand side, with this tick's force between `lowest_n` and `highest_n`."""
-    flat, start = table.ravel(), tick % len(table) * table.shape[1]
+    flat, start = table.reshape(table.size), tick % len(table) * table.shape[1]
     signs, per_step, unless_gentle = rules.by_row[0], rules.by_row[1], rules.by_row[2]
     for row in range(len(bounds)):
         place = start + rules.places[row]
@@ -249,7 +243,7 @@ def _bound(
     bounds[1] = min(bounds[1], (reference_n - lowest_n) / rules.force_unit_n)
 
 
-@njit(inline="always")
+@inlined
 def _aim(rules: _Rules, memory: np.void, state: Floats, proposal_n: float, elapsed_ticks: int) -> float:
     """The force to ask for: the proposal, except on the way back to it from an override."""
     last_n, target_n = memory["force_n"], _clip(proposal_n, rules.lowest_n, rules.highest_n)
@@ -269,26 +263,35 @@ def _aim(rules: _Rules, memory: np.void, state: Floats, proposal_n: float, elaps
     return _clip(target_n, last_n - rules.largest_step_n, last_n + rules.largest_step_n)
 
 
-@njit(cache=True)
-def _prepare(
-    fields: Fields,
-    memories: Records,
-    tracking: Records,
-    tables: Floats,
-    fixed: Floats,
+@kernel
+def _decide(
+    fields: Fields, states: Floats, road_m: Floats, proposals_n: Floats, elapsed_ticks: int, pivots: int
+) -> int:
+    """As `decide_quickly`. If an episode's reference is too short, it does nothing and returns ~episode."""
+    rule_fields, kept, posed, decisions, gate_fields = fields
+    rules, memories, (deviations, asked_n, bounds) = _Rules(*rule_fields), kept[0], posed
+    for episode, memory in enumerate(memories):
+        if memory["tick"] + elapsed_ticks >= memory["due_tick"]:
+            return ~episode
+    _pose(rules, kept, posed, states, road_m, proposals_n, elapsed_ticks)
+    left = decide_quickly(gate_fields, bounds, deviations, asked_n, pivots, 0)
+    if left == len(states):
+        _conclude(rules, memories, decisions, proposals_n)
+    return left
+
+
+@kernel
+def _pose(
+    rules: _Rules,
+    kept: Fields,
+    posed: Fields,
     states: Floats,
     road_m: Floats,
     proposals_n: Floats,
     elapsed_ticks: int,
-    deviations: Floats,
-    asked_n: Floats,
-    bounds: Floats,
-) -> int:
-    """Fill in the last three for Gate.decide, or else return an episode whose reference is too short."""
-    rules = _Rules(*fields)
-    for episode, memory in enumerate(memories):
-        if memory["tick"] + elapsed_ticks >= memory["due_tick"]:
-            return episode
+) -> None:
+    """Fill in `posed`: the states and the proposals less the reference's, and the bounds."""
+    (memories, tracking, tables, fixed), (deviations, asked_n, bounds) = kept, posed
     for episode, memory in enumerate(memories):
         memory["tick"] += elapsed_ticks
         tick, table, last_n = int(memory["tick"]), tables[episode], memory["force_n"]
@@ -310,13 +313,11 @@ def _prepare(
         _bound(
             rules, table, tick, fixed[episode], step_n, memory["gentle"], lowest_n, highest_n, bounds[episode]
         )
-    return -1
 
 
-@njit(cache=True)
-def _conclude(fields: Fields, memories: Records, decisions: Records, proposals_n: Floats) -> None:
+@kernel
+def _conclude(rules: _Rules, memories: Records, decisions: Records, proposals_n: Floats) -> None:
     """From the deviation's force and verdict to the whole's."""
-    rules = _Rules(*fields)
     for episode, memory in enumerate(memories):
         decision = decisions[episode]
         if decision["verdict"] < _CORRECTED:

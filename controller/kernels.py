@@ -1,0 +1,30 @@
+"""How the code of a tick is compiled, and the linear algebra that it shares."""
+
+from numba import njit
+
+from controller.arrays import Floats
+
+# With no runtime, a kernel cannot make an array, and so counts no references: that was a third of its time.
+kernel = njit(cache=True, _nrt=False, error_model="numpy")
+inlined = njit(forceinline=True, _nrt=False, error_model="numpy", no_cpython_wrapper=True)
+
+
+@inlined
+def dot(row: Floats, vector: Floats) -> float:
+    total = 0.0
+    for index in range(len(vector)):
+        total += row[index] * vector[index]
+    return total
+
+
+@inlined
+def multiply(matrix: Floats, vector: Floats, result: Floats) -> None:
+    for row in range(len(matrix)):
+        result[row] = dot(matrix[row], vector)
+
+
+@inlined
+def copy(values: Floats, target: Floats) -> None:
+    """Into the start of `target`. Assigning to a slice takes numba seconds to compile."""
+    for index in range(len(values)):
+        target[index] = values[index]
