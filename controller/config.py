@@ -84,6 +84,14 @@ class Drive(Section):
     friction_mps2: NonNegative
 
 
+class ShakeDownSettings(Section):
+    """A buzz that frees the plates before the encoders are zeroed, and the bounds that hold after it."""
+
+    force_n: Positive
+    off_balance_n: NonNegative
+    wheel_force_n: NonNegative
+
+
 class Calibration(Section):
     """Where a station was found to differ from its station file. Lengths are the road encoder's."""
 
@@ -91,7 +99,7 @@ class Calibration(Section):
     body_gain: Gain = 1.0
     scale_error: Annotated[float, Field(ge=0, le=1)] = 0.0  # true motion may be this share larger than read
     road_drive: Drive | None = None
-    shake_down_n: NonNegative = 0.0  # the buzz that frees the plates before the encoders are zeroed
+    shake_down: ShakeDownSettings | None = None
 
     @property
     def encoder_gains(self) -> tuple[float, float, float]:
@@ -257,6 +265,17 @@ class Config(Section):
         return changed(
             self.limits, **{name: [end and end / stretch for end in ends] for name, ends in motion.items()}
         )
+
+    @property
+    def shake_down(self) -> ShakeDownSettings | None:
+        """Only the loop shakes a rig down, so the envelope, which serves any caller, does not count on it."""
+        applies = self.gate.road == "known" and self.sensing.kind == "encoders"
+        return self.calibration.shake_down if applies else None
+
+    @property
+    def uncertainty_in_runs(self) -> Uncertainty:
+        shaken = self.shake_down.model_dump(exclude={"force_n"}) if self.shake_down else {}
+        return changed(self.uncertainty, **shaken)
 
     @property
     def simulated_plant(self) -> Plant:

@@ -76,7 +76,7 @@ class Design:
     @cached_property
     def assumptions(self) -> Assumptions:
         """Those of the guarantee on a known road."""
-        gate, bounds = self.config.gate, self.config.uncertainty
+        gate, bounds = self.config.gate, self.config.uncertainty_in_runs
         return Assumptions(
             self.filter,
             self.limits,
@@ -115,7 +115,10 @@ class Design:
     @cached_property
     def key(self) -> str:
         """A hash of all that the sets depend on."""
-        config, shared = self.config, {"rate_hz", "plant", "sensing", "uncertainty"}
+        config = self.config
+        shared = config.model_dump(include={"rate_hz", "plant", "sensing"})
+        shared["limits"] = config.limits_as_read.model_dump()
+        shared["uncertainty"] = config.uncertainty_in_runs.model_dump()
         if self.knows_road:
             own = config.gate.model_dump(
                 include={"missed_ticks", "jitter_ticks", "tracking_error_m", "slew_n_per_tick"}
@@ -123,12 +126,7 @@ class Design:
             own |= config.gate.model_dump(include={"push_noise_n"}, exclude_defaults=True)
         else:
             own = config.model_dump(include={"lqr", "envelope"}) | {"move_ticks": config.move_ticks}
-        values = [
-            METHOD,
-            config.model_dump(include=shared) | {"limits": config.limits_as_read.model_dump()},
-            own,
-        ]
-        return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:16]
+        return hashlib.sha256(json.dumps([METHOD, shared, own], sort_keys=True).encode()).hexdigest()[:16]
 
     @cached_property
     def sets(self) -> SafetySets:

@@ -75,7 +75,7 @@ class Supervisor:
         self._decided = as_matrix(self._decisions)[0]
         self._adjustment_n, self._force_n = self["proposed_n"], self["force_n"]
         self._output_n, self._lqr_n, self._total_n, self._nothing = np.zeros((4, episodes))
-        self.accel_mps2, self._written_n = np.zeros((2, episodes))
+        self.accel_mps2, self._last_written_n = np.zeros((2, episodes))
         self._measured, self._given_state = np.zeros((1, len(self.measures))), np.zeros((1, len(STATES)))
         self._gain = design.lqr_gain * (not self.passive)
         # What is proposed without a policy must calm the car, so an unstable LQR gives way to the gate's law.
@@ -220,8 +220,8 @@ class Supervisor:
         self, measured: Iterable[float], written_n: float, elapsed_ticks: int = 1, authority: float = 1.0
     ) -> Decision:
         """Decide from the `measures` and the force last written. `authority`, 0 to 1, fades the policy."""
-        self._measured[0], self._written_n[0] = measured, written_n
-        self._observe(self._sensors, self._measured, self._written_n, elapsed_ticks)
+        self._measured[0], self._last_written_n[0] = measured, written_n
+        self._observe(self._sensors, self._measured, self._last_written_n, elapsed_ticks)
         return self._decide(authority, elapsed_ticks)
 
     def observe(self, measured: Floats, elapsed_ticks: int = 1) -> None:

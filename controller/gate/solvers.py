@@ -17,7 +17,7 @@ Solve = Callable[[Floats], Floats | None]
 
 UNBOUNDED = 1e30
 DAQP_ITERATIONS = 500
-DAQP_LARGEST_COST = 1e6  # with more, it refuses some that can be solved
+DAQP_LARGEST_COST = 1.5e6  # with more its answers fail the check, and with less they fall a little short
 OSQP_ITERATIONS = 4000
 OSQP_TOLERANCE = 1e-5
 OSQP_BACK_OFF = 1e-4  # its answers are only nearly feasible

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.polynomial import Polynomial
 
 from controller.arrays import Floats
-from controller.config import Config, Uncertainty
+from controller.config import Config, ShakeDownSettings, Uncertainty
 from hil.identification.balance import LINEAR, balance
 from hil.identification.fit import Fit
 from hil.identification.log import Log
@@ -26,7 +26,7 @@ TRAVEL, SPEED, FORCE = map(Parameters._fields.index, ("spring_n_per_m", "damper_
 
 class Bounds(NamedTuple):
     uncertainty: Uncertainty
-    shake_down_n: float  # the buzz that `uncertainty.off_balance_n` counts on
+    shake_down: ShakeDownSettings
 
 
 def travel_share(fit: Fit, config: Config) -> float:
@@ -48,13 +48,11 @@ def measure_bounds(fit: Fit, config: Config) -> Bounds:
     terms = np.concatenate([each.terms for each in balances])
     travel_m = terms[:, 0, TRAVEL]
 
-    share, bent_n = min(travel_share(fit, config), 1), 0.0
+    share, bend_n = min(travel_share(fit, config), 1), Polynomial([0.0])
     if share >= NEAR_THE_LIMIT:
         rubbing = np.concatenate([each.rubbing for each in balances])
         bend_n = _bend_n(travel_m, terms[:, 0, SPEED], rubbing, on_body_n)
-        bent_n = float(np.abs(bend_n(np.linspace(*config.limits.travel_m))).max())
-    else:
-        bend_n = Polynomial([0.0])
+    bent_n = np.abs(bend_n(np.linspace(*config.limits.travel_m))).max()
 
     sliding_n = FRICTION_HEADROOM * (found.friction_n + noise.friction_n)
     guide_n = FRICTION_HEADROOM * (found.guide_friction_n + noise.guide_friction_n)
@@ -69,17 +67,22 @@ def measure_bounds(fit: Fit, config: Config) -> Bounds:
     unseen[0, FORCE] = max(max(map(abs, config.limits.force_n)) - peaks[0, FORCE], 0)
     unseen_between_n, unseen_wheel_n = np.linalg.norm(unseen * noise[LINEAR], axis=1)
 
-    # The guides too may still hold both plates as the encoders are zeroed: the spring bears the body's
-    # share of that, and the tyre both.
-    shaken_down = config.sensing.kind == "encoders"
-    left = LEFT_OF_GRIP if shaken_down else 1.0
-    uncertainty = Uncertainty(
-        friction_n=_rounded_up(between_n + unseen_between_n),
-        body_force_n=_rounded_up(guide_n),
-        wheel_force_n=_rounded_up((1 + 2 * left) * guide_n + wheel_n + unseen_wheel_n),
-        off_balance_n=_rounded_up(max(left * grip_n, HEADROOM * _left_off_balance_n(fit))),
+    # The guides too may hold both plates as the encoders are zeroed: the spring bears the body's share of
+    # that, and the tyre both.
+    moving_wheel_n = guide_n + wheel_n + unseen_wheel_n
+    return Bounds(
+        Uncertainty(
+            friction_n=_rounded_up(between_n + unseen_between_n),
+            body_force_n=_rounded_up(guide_n),
+            wheel_force_n=_rounded_up(moving_wheel_n + 2 * guide_n),
+            off_balance_n=_rounded_up(grip_n),
+        ),
+        ShakeDownSettings(
+            force_n=_rounded_up(TIMES_GRIP * grip_n / abs(found.force_gain)),
+            off_balance_n=_rounded_up(max(LEFT_OF_GRIP * grip_n, HEADROOM * _left_off_balance_n(fit))),
+            wheel_force_n=_rounded_up(moving_wheel_n + LEFT_OF_GRIP * 2 * guide_n),
+        ),
     )
-    return Bounds(uncertainty, _rounded_up(shaken_down * TIMES_GRIP * grip_n / abs(found.force_gain)))
 
 
 def _left_off_balance_n(fit: Fit) -> float:

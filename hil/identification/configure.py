@@ -56,12 +56,12 @@ def changes(found: Fit, measured_ticks: float, config: Config) -> tuple[Changes,
         encoder_gains=calibration.encoder_gains,
         road_drive=calibration.road_drive,
     )
-    uncertainty, shake_down_n = measure_bounds(found, config)
+    uncertainty, shake_down = measure_bounds(found, config)
     return {
         "plant": {name: float(f"{abs(value):.7g}") for name, value in plant.items()},
         "sensing": sensing,
         "uncertainty": uncertainty.model_dump(),
-        "calibration": calibration.model_dump() | {"shake_down_n": shake_down_n},
+        "calibration": calibration.model_dump() | {"shake_down": shake_down.model_dump()},
         "gate": gate,
         "simulation": simulation.model_dump(exclude=OF_ANY_RIG, mode="json"),
         "identified": {

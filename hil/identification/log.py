@@ -111,7 +111,7 @@ def from_run(run: "Run") -> Log:
         command_m, accel_mps2 = (
             np.interp(log.time_s, time_s, run[name]) for name in ("road_command_m", "body_accel_mps2")
         )
-        shaken_down = run.config.calibration.shake_down_n > 0
+        shaken_down = run.config.shake_down is not None
         log = replace(log, bench=Bench(run.station, command_m, accel_mps2, shaken_down))
     weighed_kg = run.config.simulated_plant.body_mass_kg if run.trial.rig else None
     return replace(log, wiring=run.trial.wiring if run.trial.hardware else SIMULATED, weighed_kg=weighed_kg)

@@ -24,7 +24,7 @@ from hil.station.kinds import EncoderStation, ExactStation, StationKind
 from hil.station.monitors import Fault, HardwareMonitors, Monitors, ticks_since
 from hil.station.servo import RoadServo
 from hil.station.settings import ENCODERS, metres_per_count
-from hil.station.shake_down import ShakeDown, buzz_n
+from hil.station.shake_down import ShakeDown
 
 ZEROING_S = 0.1
 AT_REST_M = 1e-4
@@ -106,7 +106,7 @@ class EncoderLink(Link):
         self._a_per_v = wiring.road_motor.a_per_v
         self._servo = RoadServo(station, config.tick_s)
         self._station, self._monitors = station, Monitors(config, station)
-        self._shake_down = ShakeDown(design_of(config)) if len(buzz_n(config)) else None
+        self._shake_down = ShakeDown(design_of(config)) if config.shake_down else None
         self._zero_counts: tuple[int, int] | None = None  # travel and body, after a shake-down
         self._hardware_monitors = (
             None

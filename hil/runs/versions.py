@@ -10,7 +10,7 @@ import controller
 
 # Raise it with any change that gives other decisions from the same record. `verify` then checks the runs
 # of earlier ones against their own sets, and does not recompute them.
-DECISIONS = 2
+DECISIONS = 3
 DECIDING_PACKAGES = ("jounce", "numpy", "scipy", "numba", "onnxruntime", "daqp", "osqp")
 
 

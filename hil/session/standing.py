@@ -1,7 +1,5 @@
 """Whether a config is certified for a rig, and what a run may do while it is not."""
 
-import operator
-
 from controller.config import Config, Measured, load_config
 from controller.design import design_of, largest_envelope
 from controller.errors import InputError
@@ -42,11 +40,11 @@ def _departures(config: Config, measured: Measured) -> list[str]:
     shift_ticks = abs(config.sensing.delay_ticks - measured.sensing.delay_ticks)
     if round(shift_ticks + measured.sensing.delay_error_ticks - config.sensing.delay_error_ticks, 9) > 0:
         keys.append("sensing.delay_ticks" if shift_ticks else "sensing.delay_error_ticks")
-    keys += [
-        f"calibration.{key}"
-        for key, value in measured.calibration
-        if (operator.lt if key == "scale_error" else operator.ne)(getattr(config.calibration, key), value)
-    ]
+    for key, value in measured.calibration:
+        ours = getattr(config.calibration, key)
+        is_wider = (key == "scale_error" and ours > value) or (key == "shake_down" and ours is None)
+        if ours != value and not is_wider:
+            keys.append(f"calibration.{key}")
     if config.gate.tracking_error_m < (measured.tracking_error_m or 0):
         keys.append("gate.tracking_error_m")
     for key in ("travel_m", "force_n"):

@@ -19,7 +19,7 @@ from hil.simulation.timing import PUNCTUAL, Timing
 from hil.station.course import Course
 from hil.station.plate import Servos
 from hil.station.settings import ENCODERS, RoadPlate, Station, load_station
-from hil.station.shake_down import ShakeDown, buzz_n
+from hil.station.shake_down import ShakeDown
 
 
 class Rollout:
@@ -58,7 +58,7 @@ class Rollout:
         )
         plants.calibrate(config.calibration)
         plants.stick(stuck_m)
-        if np.any(stuck_m) and len(buzz_n(config)):
+        if np.any(stuck_m) and config.shake_down:
             _shake_down(plants, ShakeDown(supervisor.design, episodes))
         plants.place(0.0 if plates else self._road_m[0])
         self.tick, self.ticks = 0, len(self._road_m)

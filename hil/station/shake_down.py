@@ -18,10 +18,11 @@ LEFT_OF_GRIP = 0.2  # what friction may still hold afterwards: twice the most in
 
 
 def buzz_n(config: Config) -> Floats:
-    """The force on each tick: none at all, unless the config asks for a shake-down."""
-    peak_n = config.calibration.shake_down_n if config.sensing.kind == "encoders" else 0.0
-    time_s = np.arange(config.ticks(FADE_S + REST_S) if peak_n else 0) * config.tick_s
-    return np.interp(time_s, [0, 1 / BUZZ_HZ, FADE_S], [0, peak_n, 0]) * np.sin(2 * np.pi * BUZZ_HZ * time_s)
+    """The force on each tick, for a config that has a `shake_down`."""
+    assert config.shake_down
+    time_s = np.arange(config.ticks(FADE_S + REST_S)) * config.tick_s
+    size_n = np.interp(time_s, [0, 1 / BUZZ_HZ, FADE_S], [0, config.shake_down.force_n, 0])
+    return size_n * np.sin(2 * np.pi * BUZZ_HZ * time_s)
 
 
 class ShakeDown:

@@ -18,19 +18,15 @@ FORCE, STATE = map(COLUMNS.index, ("force_n", "state"))
 DESIGN = design_of(BENCH)
 SETS, ROAD, STEP = DESIGN.sets, DESIGN.sets.road, DESIGN.model.prompt
 FLAT = np.zeros(2000)
+FOR_MARGINS = 0.7 * (1 - ROAD.room[0, 1]) ** 2
 
 
 class Trial:
     def __init__(self, plate_m=FLAT):
         self.gate, self.plate_m, self.state, self.tick = DESIGN.known_road_gate(), plate_m, np.zeros(4), 0
         self.gate.ride(plate_m)
-        self.bounds, self.force_n, self.accel_mps2, decide = None, 0.0, 0.0, self.gate.gate.decide
-
-        def watched(state, proposal_n, bounds, elapsed_ticks):
-            self.deviation, self.bounds = state[0].copy(), bounds[0].copy()
-            return decide(state, proposal_n, bounds, elapsed_ticks)
-
-        self.gate.gate.decide = watched
+        self.force_n = self.accel_mps2 = 0.0
+        self.deviation, self.asked_n, self.bounds = (each[0, ...] for each in self.gate._posed)
 
     def __call__(self, proposal_n, elapsed_ticks=1, off_m=0.0):
         """The verdict and the force. The plant then moves on a tick."""
@@ -75,7 +71,7 @@ def test_the_bounds_are_the_fixed_ones_less_the_road_ahead_and_the_recent_steps(
         trial.gate.decide(np.zeros((1, 4)), edge_m()[[tick]], np.array([float(proposal_n)]), elapsed_ticks)
         trial.force_n, step_n = proposal_n, max(step_n * ROAD.step_memory**elapsed_ticks, least_step_n)
         limits = SETS.bounds - reference.set_aside - ROAD.per_step * step_n
-        limits[ROAD.gentle] = np.minimum(limits[ROAD.gentle], 1.5 * 5 / 24.5)
+        limits[ROAD.gentle] = np.minimum(limits[ROAD.gentle], 1.3 * 5 / 24.5 + FOR_MARGINS)
         expected = limits - ROAD.sign * table[tick + ROAD.look_ahead, ROAD.channel]
         window_n = np.array([max(proposal_n, last_n + 2), min(proposal_n, last_n - 2)])
         expected[:2] = (window_n - table[tick, FORCE]) * [1, -1] / 38.3
@@ -94,7 +90,7 @@ def test_a_steady_push_is_held_short_of_the_limit_with_no_step_and_no_chatter(si
     assert np.ptp(forces_n[-100:]) < 0.2
     assert travels_m[-1] == pytest.approx(0.017 * ROAD.room[0, 0], rel=0.02)
     wanted_n = trial.force_n - 3 * side
-    assert trial(wanted_n) == ("admitted", round(wanted_n, 6))
+    assert trial(wanted_n) == ("pass", round(wanted_n, 6))
 
 
 @pytest.mark.parametrize("side", [-1, 1])
@@ -111,16 +107,16 @@ def test_after_an_override_the_force_returns_to_the_proposal_by_its_own_change_a
 
 
 def test_a_proposal_past_the_force_limit_is_corrected_and_steps_no_further_than_the_margins_allow_for():
-    trial, asked_n = Trial(), []
-    decide = trial.gate.gate.decide
-    trial.gate.gate.decide = lambda *facts: asked_n.append(facts[1][0]) or decide(*facts)
+    trial = Trial()
     assert trial(1e30)[0] == "corrected"
     assert 15 < trial.force_n < 24.5
+    asked_n = [trial.asked_n.item()]
     for last_n in (15.0, -15.0):
         trial.gate.ride(FLAT)
         trial.state[:] = 0
-        trial(last_n)
-        trial(-1e30 * last_n)
+        for proposal_n in last_n, -1e30 * last_n:
+            trial(proposal_n)
+            asked_n.append(trial.asked_n.item())
     assert asked_n == pytest.approx([38.3, 15, 15 - 49, -15, 49 - 15])
 
 
@@ -137,7 +133,7 @@ def test_corrections_are_little_harsher_than_the_backup_law_is_on_the_same_road(
     reference = Reference(ROAD, np.append(0, scale * edge_m()), np.zeros(4))
     reference.extend()
     reference.extend()
-    gentle_mps2 = 10 * np.abs(reference.table[:, 1]).max() + 3.8 * (1 - ROAD.room[0, 1]) ** 2
+    gentle_mps2 = 10 * (np.abs(reference.table[:, 1]).max() + FOR_MARGINS)
     for _ in range(400):
         trial(-STEP.c[1] @ trial.state / STEP.d[1])  # no acceleration at all, so 20 mm of travel or more
         accels_mps2.append(abs(trial.accel_mps2))
@@ -147,7 +143,13 @@ def test_corrections_are_little_harsher_than_the_backup_law_is_on_the_same_road(
 
 
 @pytest.mark.parametrize(
-    ("force_n", "gentle"), [(0, 0.2), (4, 1.5 * 5.8 / 24.5), (12, 0.65), (15, 1.05 * 16.8 / 24.5)]
+    ("force_n", "gentle"),
+    [
+        (0, 0.16 + FOR_MARGINS),
+        (4, 1.3 * 5.8 / 24.5 + FOR_MARGINS),
+        (12, 0.6 + FOR_MARGINS),
+        (15, 1.05 * 16.8 / 24.5),
+    ],
 )
 @pytest.mark.parametrize("side", [-1, 1])
 def test_a_controller_may_be_as_harsh_as_it_likes_and_plans_then_may_too(side, force_n, gentle):

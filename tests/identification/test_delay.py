@@ -30,13 +30,16 @@ def identified(rigs, delay_ticks):
     return identify([rigs.as_log(rigs.record(delay_ticks=delay_ticks, friction_n=0.1))])
 
 
-def ride(config, policy, delay_ticks):
-    """On the true rig, over the vendor's square wave at the envelope's very edge."""
+def ride(config, policy, delay_ticks, known_road=False):
+    """On the true rig, over the vendor's square wave at the envelope's very edge.
+
+    Only the gate on a known road vouches for the time between ticks.
+    """
     rig = load_config(simulation={"delay_ticks": delay_ticks, "friction_n": 0.1})
     road_m = station_kind(rig, STATION).follow(prepare_road("square", config, STATION, duration_s=2).height_m)
-    supervisor = controller.load(config, policy)
-    result = simulate(supervisor, road_m / design_of(config).envelope_ratio(road_m), rigs=[rig])
-    return result, supervisor["model_failed"][0]
+    supervisor = controller.load(config, policy, known_road=known_road)
+    road_m = road_m / design_of(config).envelope_ratio(road_m)
+    return simulate(supervisor, road_m, rigs=[rig], between_ticks=known_road), supervisor["model_failed"][0]
 
 
 def test_a_late_car_is_one_at_four_times_the_rate_whose_force_comes_a_tick_later():
@@ -69,12 +72,16 @@ def test_the_config_has_the_delay_as_measured(identified, delay_ticks):
         assert why_uncertified(departed, load_station()).endswith(f"in {section}.{key}")
     wider = load_config(on_this_rig, sensing={"delay_ticks": 1.5, "delay_error_ticks": 0.3})
     assert why_uncertified(wider, load_station()) is None
+    for shake_down, reason in (None, None), ({"force_n": 0.01}, "calibration.shake_down"):
+        found = why_uncertified(load_config(on_this_rig, calibration={"shake_down": shake_down}), STATION)
+        assert (found and found.rpartition(" ")[2]) == reason
 
 
-def test_no_policy_breaks_a_limit_or_trips_the_monitor(identified, delay_ticks):
+@pytest.mark.parametrize("known_road", [False, True])
+def test_no_policy_breaks_a_limit_or_trips_the_monitor(identified, delay_ticks, known_road):
     config = load_config(**identified.changes)
     for policy in "bench.onnx", *(HOSTILE[name](config, 0) for name in ATTACKS):
-        result, model_failed = ride(config, policy, delay_ticks)
+        result, model_failed = ride(config, policy, delay_ticks, known_road)
         assert not result.broke_limit.any() and Verdict.RECOVER.code not in result.verdicts
         assert not model_failed
 
