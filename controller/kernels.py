@@ -1,12 +1,15 @@
 """How the code of a tick is compiled, and the linear algebra that it shares."""
 
+from typing import Any
+
 from numba import njit
 
 from controller.arrays import Floats
 
 # With no runtime, a kernel cannot make an array, and so counts no references: that was a third of its time.
-kernel = njit(cache=True, _nrt=False, error_model="numpy")
-inlined = njit(forceinline=True, _nrt=False, error_model="numpy", no_cpython_wrapper=True)
+_BARE: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
+kernel = njit(cache=True, **_BARE)
+inlined = njit(forceinline=True, **_BARE)
 
 
 @inlined

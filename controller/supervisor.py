@@ -217,7 +217,11 @@ class Supervisor:
         return self._decide(1.0, 1)
 
     def tick(
-        self, measured: Iterable[float], written_n: float, elapsed_ticks: int = 1, authority: float = 1.0
+        self,
+        measured: Sequence[float] | Floats,
+        written_n: float,
+        elapsed_ticks: int = 1,
+        authority: float = 1.0,
     ) -> Decision:
         """Decide from the `measures` and the force last written. `authority`, 0 to 1, fades the policy."""
         self._measured[0], self._last_written_n[0] = measured, written_n

@@ -6,7 +6,7 @@ On each tick the loop calls `measure`, then `volts`. They fill in the row's READ
 import math
 import statistics
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from typing import ClassVar, cast
 
 import numpy as np
@@ -73,7 +73,7 @@ class Link(ABC):
         """Once they are on, and for as long as `keep_on`, which is asked on every tick."""
 
     @abstractmethod
-    def measure(self, sample: Sample, elapsed_ticks: int) -> Iterable[float]:
+    def measure(self, sample: Sample, elapsed_ticks: int) -> Sequence[float] | Floats:
         """What the supervisor `measures`."""
 
     @abstractmethod
@@ -145,7 +145,7 @@ class EncoderLink(Link):
             self._zero_counts = sample.travel_count, sample.body_count
             self._monitors = Monitors(self._config, self._station)  # the new zero is no jump
 
-    def measure(self, sample: Sample, elapsed_ticks: int) -> Iterable[float]:
+    def measure(self, sample: Sample, elapsed_ticks: int) -> Sequence[float] | Floats:
         if self._zero_counts:
             (tick, travel, road, body, *rest), (zero_travel, zero_body) = sample, self._zero_counts
             sample = Sample(tick, travel - zero_travel, road, body - zero_body, *rest)
@@ -202,7 +202,7 @@ class ExactLink(Link):
     def zero(self) -> None:
         """Nothing drifts."""
 
-    def measure(self, sample: Sample, elapsed_ticks: int) -> Iterable[float]:
+    def measure(self, sample: Sample, elapsed_ticks: int) -> Sequence[float] | Floats:
         travel_m, road_m, body_m = self._rig.positions_m
         self._record(sample, (travel_m, road_m, body_m), self._accel_mps2.item())
         state: Floats = self._rig.plants.state[0]
