@@ -30,6 +30,7 @@ function describe(time_s) {
 }
 
 for (const chart of data.charts) {
+  chart.marks = chart.marks ? data.marks : [];
   const options = chart.spectral ? {} : { zoomable: true, describe };
   new Plot(document.getElementById(`chart-${chart.name}`), chart, wholeRange(chart), options);
 }

@@ -24,18 +24,10 @@ MARGINS_TICKS = (
 
 def around_peaks(run: Run, signals: Sequence[Values], count: int) -> Indices:
     """Up to `count` rows around each signal's highest peaks and lowest troughs."""
-
-    def peaks(values: Values, sign: int, piece: Piece) -> tuple[Indices, Floats]:
-        heights = np.nan_to_num(float(sign) * values(piece), nan=-np.inf)
-        padded = np.pad(heights, (0, -len(heights) % PEAK_SPACING_TICKS), constant_values=-np.inf)
-        rows = np.arange(0, len(padded), PEAK_SPACING_TICKS) + padded.reshape(-1, PEAK_SPACING_TICKS).argmax(
-            1
-        )
-        return piece.first_row + rows, heights[rows]
-
-    sides = [(values, sign) for values in signals for sign in (1, -1)]
-    each = max(count // (len(sides) * (2 * MARGINS_TICKS[0] + 1)), 1)
-    rows = [_highest((peaks(*side, piece) for piece in run.pieces()), each) for side in sides]
+    each, rows = max(count // (2 * len(signals) * (2 * MARGINS_TICKS[0] + 1)), 1), []
+    for values in signals:
+        found = [_peaks(piece.first_row, values(piece)) for piece in run.pieces()]
+        rows += [_highest(side, each) for side in zip(*found, strict=True)]
     return around(np.concatenate(rows), count)
 
 
@@ -50,10 +42,10 @@ def largest_rows(run: Run, sizes: Values, count: int) -> Indices:
 
 
 def around(rows: Indices, count: int) -> Indices:
-    """The rows with as many of their neighbours as `count` leaves room for."""
+    """The rows with as many of their neighbours as `count` leaves room for. A break counts as one."""
     rows = np.unique(rows)
     gaps = np.diff(rows, prepend=-np.inf)
-    margin = next((each for each in MARGINS_TICKS if np.minimum(gaps, 2 * each + 1).sum() <= count), 0)
+    margin = next((each for each in MARGINS_TICKS if np.minimum(gaps, 2 * each + 2).sum() <= count), 0)
     return np.unique(rows[:, None] + np.arange(-margin, margin + 1))
 
 
@@ -82,6 +74,14 @@ def stretches(run: Run, verdicts: Sequence[str], count: int) -> list[list[float]
             first, last = np.searchsorted(time_s, np.array([start_s, end_s]) - tick_s / 2)
             found.append([start_s, end_s, round((last - first) * tick_s / (end_s - start_s), 4)])
     return found
+
+
+def _peaks(first_row: int, values: Floats) -> list[tuple[Indices, Floats]]:
+    """Upwards and then downwards: the row that goes furthest in each block, and how far."""
+    blocks = np.pad(values, (0, -len(values) % PEAK_SPACING_TICKS), "edge").reshape(-1, PEAK_SPACING_TICKS)
+    starts = first_row + np.arange(0, blocks.size, PEAK_SPACING_TICKS)
+    sides = (np.where(np.isnan(blocks), -np.inf, side) for side in (blocks, -blocks))
+    return [(starts + side.argmax(axis=1), side.max(axis=1)) for side in sides]
 
 
 def _highest(scored: Iterable[tuple[Indices, Floats]], count: int) -> Indices:

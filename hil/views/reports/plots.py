@@ -169,7 +169,7 @@ class Plots:
         outputs = [partial(ride.output, name) for name in OUTPUTS]
         kept = np.union1d(detail.around(marked, room // 4), detail.around_peaks(run, outputs, room // 4))
         room -= len(kept)
-        return np.union1d(kept, detail.around(detail.largest_rows(run, _correction_n, room), room))
+        return np.union1d(kept, detail.around(detail.largest_rows(run, _correction_n, room // 2), room))
 
     def _interventions(self, ride: Ride) -> list[Mark]:
         """One run's are told apart by verdict, and those of several by run."""

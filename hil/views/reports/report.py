@@ -51,7 +51,12 @@ def report_page(runs: Sequence[Run], figures: Sequence[Path] = ()) -> bytes:
         charts=charts,
         files={path.stem: path.name for path in figures},
         data={
-            "charts": [chart for section in charts.values() for chart in section],
+            "charts": [
+                {**vars(chart), "marks": bool(chart.marks)}
+                for section in charts.values()
+                for chart in section
+            ],
+            "marks": charts["traces"][0].marks if charts else [],  # once, for every chart that has them
             "gates": plots.gate_readings(),
             "verdicts": VERDICTS,
         },
