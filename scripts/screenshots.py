@@ -1,8 +1,10 @@
 """Remake the pages' pictures: `python scripts/screenshots.py`. It needs Chromium and an idle machine."""
 
 import io
+import re
 import sys
 import tempfile
+from contextlib import chdir
 from pathlib import Path
 
 from PIL import Image
@@ -13,14 +15,14 @@ import hil
 ROOT = Path(__file__).parents[1]
 sys.path.append(str(ROOT / "tests"))
 
-from browsing import chromium, live_run
+from browsing import arm, choose, chromium, lab, ride
 
-WIDTH = 1200
+WIDTH, LAB_WIDTH = 1200, 1400
 
 
 def save(page, name, down_to):
     box = page.locator(down_to).bounding_box()
-    clip = {"x": 0, "y": 0, "width": WIDTH, "height": box["y"] + box["height"] + 10}
+    clip = {"x": 0, "y": 0, "width": page.viewport_size["width"], "height": box["y"] + box["height"] + 10}
     picture = Image.open(io.BytesIO(page.screenshot(clip=clip, full_page=True))).convert("RGB")
     picture.quantize(method=Image.Quantize.MAXCOVERAGE, kmeans=1).save(
         ROOT / "docs/images" / name, optimize=True
@@ -34,8 +36,19 @@ with tempfile.TemporaryDirectory() as scratch, chromium() as browser:
     page.goto((run.folder / "report.html").as_uri())
     save(page, "report.png", down_to="#chart-travel")
 
-    with live_run(duration_s=60, budget_n=6, out=Path(scratch, "demo")) as live:
-        page.goto(live.url)
-        page.get_by_role("button", name="Arm").click()
-        expect(page.locator("#time")).to_contain_text("9.", timeout=60_000)
-        save(page, "live.png", down_to="main")
+    with chdir(scratch), lab() as running:
+        page.set_viewport_size({"width": LAB_WIDTH, "height": 800})
+        page.goto(running.url)
+        for controller in ("Passive: the motor is off", "Learned: bench.onnx"):
+            choose(page, controller, Duration=6)
+            ride(page)
+        choose(page, "LQR", Duration=9)
+        arm(page)
+        expect(page.locator("#time")).to_have_text(re.compile(r"^2\.[4-9]"), timeout=60_000)
+        page.get_by_role("spinbutton", name="Q₂").fill("1000")
+        page.keyboard.press("Enter")
+        page.wait_for_timeout(5500)
+        page.add_style_tag(
+            content="#drawing, #folder { display: none }"
+        )  # one is tall, and one a scratch path
+        save(page, "lab.png", down_to="main")

@@ -11,7 +11,6 @@ from pathlib import Path
 import command
 import pytest
 import typer
-import yaml
 
 from controller.config import load_config
 from hil.cli.app import build_app
@@ -58,9 +57,8 @@ def test_the_student_labs_questions_on_the_gate_have_their_answers():
         return plain.measures, gated.measures
 
     page = (ROOT / "docs/student-lab.md").read_text(encoding="utf-8")
-    mine, still = (
-        {"lqr": yaml.safe_load(text)["lqr"]} for text in re.findall(r"(?s)```yaml\n(.*?)```", page)
-    )
+    rows = (list(map(float, row.split("|"))) for row in re.findall(r"(?m)^\|( \d.*)\|$", page))
+    mine, still = ({"lqr": {"state_weights": tuple(row[:4]), "force_weight": row[4]}} for row in rows)
     for weights in ({}, mine):
         plain, gated = ride(weights)
         assert (gated["overridden"], gated["rms_body_accel_mps2"]) == (0, plain["rms_body_accel_mps2"])

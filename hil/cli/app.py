@@ -12,7 +12,7 @@ from hil.cli import terminal
 from hil.host import system
 
 PANELS = {
-    "Drive": ("dry-run", "replay", "run"),
+    "Drive": ("lab", "dry-run", "replay", "run"),
     "Look at the results": ("report", "export", "verify"),
     "Design": ("road", "design", "train", "evaluate"),
     "Set up a rig": ("check", "identify", "emulate"),

@@ -75,8 +75,23 @@ def show_run(run: "Run", as_json: bool) -> None:
         terminal.note(f"Limit broken: {', '.join(broken)}", "bold red")
     if outcome.fault:
         terminal.note(f"Fault at {outcome.duration_s:.3f} s: {outcome.fault}", "bold red")
-        if run.trial.hardware:
-            terminal.note("Before the next run, move the road plate back to its home mark.", None)
+    _show_home_mark(run)
+
+
+def show_trial(run: "Run") -> None:
+    """One line for a trial of the lab, whose page has the rest."""
+    outcome = run.outcome
+    how = f"fault: {outcome.fault}" if outcome.fault else outcome.ended
+    how += ", and a limit was broken" * outcome.broke_limit
+    terminal.say(
+        f"{run.folder.name}  {title_of(run)} on {run.trial.road.name}: {how}", None if run.ok else "red"
+    )
+    _show_home_mark(run)
+
+
+def _show_home_mark(run: "Run") -> None:
+    if run.outcome.fault and run.trial.hardware:
+        terminal.note("Before the next run, move the road plate back to its home mark.", None)
 
 
 def _show_ride(run: "Run") -> None:

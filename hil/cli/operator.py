@@ -40,13 +40,21 @@ class TerminalOperator(Operator):
         if not terminal.err.is_terminal:
             yield lambda: None
             return
+        from hil.runs.summary import missed_ticks
+
+        seen = missed = 0
         keys = "Enter goes home and stops; Ctrl-C cuts the motors" if hardware else "Enter stops"
         with Live(console=terminal.err, auto_refresh=False, transient=True, redirect_stdout=False) as line:
 
             def refresh() -> None:
+                nonlocal seen, missed
+                written = channel.block.written
+                rows = channel.rows(max(seen, written - channel.capacity // 2), written)
+                seen, missed = written, missed + int(missed_ticks(rows, road.rate_hz, not hardware).sum())
                 if system.enter_pressed():
                     channel.block.stop = 1
-                line.update(Text.assemble(status_line(channel, road), "\n", (keys, "dim")), refresh=True)
+                status = status_line(channel, road, missed)
+                line.update(Text.assemble(status, "\n", (keys, "dim")), refresh=True)
 
             yield refresh
 
@@ -54,7 +62,7 @@ class TerminalOperator(Operator):
         """The command goes on to say so, and exits with 3."""
 
 
-def status_line(channel: "Channel", road: "Road") -> str:
+def status_line(channel: "Channel", road: "Road", missed: int) -> str:
     from controller.signals import VERDICTS
     from hil.views.charts import WITHDRAWALS
 
@@ -66,5 +74,5 @@ def status_line(channel: "Channel", road: "Road") -> str:
     return (
         f"{channel.phase} {min(now['tick'] / road.rate_hz, road.duration_s):.1f}/{road.duration_s:g} s  "
         f"{now['travel_m'] * 1e3:+5.1f} mm {now['applied_force_n']:+5.1f} N  "
-        f"{VERDICTS[int(now['verdict'])]:9}  policy {policy}  missed {now['tick'] + 1 - written:.0f}"
+        f"{VERDICTS[int(now['verdict'])]:9}  policy {policy}  missed {missed}"
     )

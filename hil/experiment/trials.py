@@ -11,10 +11,11 @@ from controller.policies.base import PolicyOutput, checked_output, require_one_t
 from hil.drivers.base import DriverError
 from hil.runs import folder as files
 from hil.session.arguments import Arguments, with_budget
-from hil.session.operator import Operator
+from hil.session.operator import Operator, Stopped
 from hil.session.preflight import try_policy
 from hil.session.session import Session
 from hil.views.comparison import Comparison, Score
+from hil.views.live import Page
 
 
 def run_experiment(
@@ -42,10 +43,13 @@ def run_experiment(
         output = checked_output(arguments.get("policy_output", "adjustment"))
         names = _names(with_budget(config, arguments.get("budget_n")), compare, output, operator)
         order = [(turn, (turn + place) % len(names)) for turn in range(repeat) for place in range(len(names))]
+        page = session.page() if arguments.get("live") else None
+        if page:
+            page.tell(planned=len(order))
         operator.tell("The trials follow one another by themselves, until one faults or is stopped.")
         with (
             files.owning_new(out, "experiment") as folder,
-            _saved(Comparison(folder, names, rig and rig.lower(), gated), operator) as result,
+            _saved(Comparison(folder, names, rig and rig.lower(), gated), operator, page) as result,
         ):
             for number, (turn, index) in enumerate(order, start=1):
                 operator.tell(f"Trial {number} of {len(order)}: {names[index]}")
@@ -65,11 +69,12 @@ def run_experiment(
 
 
 @contextmanager
-def _saved(result: Comparison, operator: Operator) -> Iterator[Comparison]:
+def _saved(result: Comparison, operator: Operator, page: Page | None) -> Iterator[Comparison]:
     """Keep the trials so far, however the block ends. After the first, a refusal only ends it early."""
     try:
         yield result
     except (InputError, DriverError, KeyboardInterrupt) as error:
+        result.stopped = isinstance(error, Stopped)
         result.cut_short = f"trial {len(result.trials) + 1}: {str(error) or 'interrupted by Ctrl-C'}"
         if result.trials and isinstance(error, KeyboardInterrupt):
             operator.tell(f"Interrupted. The trials so far are saved in {result.folder}")
@@ -78,6 +83,20 @@ def _saved(result: Comparison, operator: Operator) -> Iterator[Comparison]:
     finally:
         if result.trials:
             result.save()
+        if page:
+            page.tell(cut_short=result.cut_short, folder=str(result.folder), report=_report(result))
+
+
+def _report(result: Comparison) -> str | None:
+    """Of all its trials, for the page to link to."""
+    from hil.views.loading import load_run
+    from hil.views.reports.report import write_report
+
+    if not result.trials:
+        return None
+    path = result.folder / files.REPORT
+    write_report([load_run(result.folder / trial.folder) for trial in result.trials], path)
+    return str(path)
 
 
 def _names(config: Config, policies: Sequence[Any], output: PolicyOutput, operator: Operator) -> list[str]:

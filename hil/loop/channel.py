@@ -20,10 +20,11 @@ LONG_TEXT_BYTES = 8192  # holds the names of all signals, or a change of all par
 class Block(ctypes.Structure):
     _fields_ = (
         # From the operator.
-        ("arm", ctypes.c_int64),
+        ("consent", ctypes.c_int64),  # to arming
         ("stop", ctypes.c_int64),  # gently: fade the policy out and go home
         ("policy_on", ctypes.c_int64),
         # From the parent.
+        ("arm", ctypes.c_int64),
         ("abort", ctypes.c_int64),  # at once: cut the motors
         ("heartbeat_ns", ctypes.c_int64),
         ("changes_sent", ctypes.c_int64),  # the next only once the last has been taken

@@ -11,6 +11,7 @@ from controller.config import Config
 from controller.policies.base import PolicyOutput
 from hil.drivers.base import Driver, Setup
 from hil.roads.road import Dwell, Road
+from hil.station.fit import Coverage
 from hil.station.settings import Station
 from hil.station.watchdog import LONGEST_WATCHDOG_S
 
@@ -39,6 +40,11 @@ class PolicyFacts(Facts):
     latency_s: float = 0.0
     signals: tuple[str, ...] = ()
     parameters: Mapping[str, Parameter] = {}
+
+    @property
+    def adds_to_lqr(self) -> bool:
+        """Or is LQR alone: either way, its weights shape the ride."""
+        return self.kind != "passive" and self.output != "total"
 
     @property
     def ranges(self) -> dict[str, tuple[float, float]]:
@@ -138,6 +144,7 @@ class ReadyTrial(Trial):
     model_config = ConfigDict(arbitrary_types_allowed=True)
 
     address: str  # of the rig
+    coverage: Coverage  # of its road, in rehearsal
     driver_type: type[Driver]
     policy_source: Any  # as `controller.load` takes it
     road_m: SkipValidation[Floats]

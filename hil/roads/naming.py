@@ -75,12 +75,15 @@ def scale_in(name: str) -> tuple[str, float]:
     return (found["name"], float(found["percent"]) / 100) if found else (str(name), 1.0)
 
 
-def _checked_arguments(spec: Spec) -> dict[str, Any]:
-    generator = GENERATORS[spec.name]
+def parameters_of(name: str) -> dict[str, inspect.Parameter]:
+    """The arguments that a user may give a generator."""
+    generator = GENERATORS[name]
     _config, _ticks, _seed, *own = inspect.signature(generator).parameters.values()
-    types = {
-        each.name: each.annotation for each in own if each.name not in getattr(generator, "keywords", ())
-    }
+    return {each.name: each for each in own if each.name not in getattr(generator, "keywords", ())}
+
+
+def _checked_arguments(spec: Spec) -> dict[str, Any]:
+    types = {key: each.annotation for key, each in parameters_of(spec.name).items()}
     spec.require_among(types)
     arguments = {}
     for key, value in spec.arguments.items():

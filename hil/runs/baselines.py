@@ -75,7 +75,7 @@ class Baselines:
         plate_m = rows["true_road_m"]
         if (rows["elapsed_ticks"] != 1).any() or np.isnan(plate_m).any():
             return False
-        outputs = self._drive(plate_m)
+        outputs = self.drive(plate_m)
         with suppress(OSError):
             if self._spool.write(outputs.tobytes()) == outputs.nbytes:
                 return len(rows) == TICKS_AT_ONCE
@@ -86,9 +86,9 @@ class Baselines:
         """Both cars' outputs [ticks, 2, OUTPUT] on the ticks that they have yet to follow, in pieces."""
         known, plate_m = self._ticks_known, np.zeros(0)
         for plate_m in run.plate_m():
-            yield self._drive(plate_m[known:])
+            yield self.drive(plate_m[known:])
             known = max(known - len(plate_m), 0)
-        yield self._drive(plate_m[-1:])  # the plate stands still through the last tick
+        yield self.drive(plate_m[-1:])  # the plate stands still through the last tick
 
     def save(self, run: "Run") -> None:
         header = {
@@ -108,6 +108,7 @@ class Baselines:
         self._ticks_known = 1  # the road starts at zero
         self._spool.truncate(self._spool.seek(0))
 
-    def _drive(self, next_road_m: Floats) -> Floats:
+    def drive(self, next_road_m: Floats) -> Floats:
+        """Both cars' outputs [ticks, 2, OUTPUT] on the way to these heights."""
         self._ticks_known += len(next_road_m)
         return np.stack([car.drive(next_road_m) for car in self._cars], axis=1)

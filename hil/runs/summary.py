@@ -9,6 +9,7 @@ import numpy as np
 from controller.config import GAP_SPACING_S
 from controller.design import design_of
 from controller.model import OUTPUTS, output_bounds
+from controller.signals import Records
 from hil.loop.lifecycle import FADE_S
 from hil.runs.assumptions import broken_assumptions
 from hil.runs.metrics import ride_metrics
@@ -132,11 +133,15 @@ def _highest(run: "Run", column: str) -> float:
     return max((float(piece[column].max()) for piece in run.pieces()), default=0.0)
 
 
-def _missed_ticks(piece: Piece) -> np.ndarray:
+def missed_ticks(rows: Piece | Records, rate_hz: float, paced_simulation: bool) -> np.ndarray:
     """How many before each row. Those that a paced simulation waited out count too: a rig would not wait."""
+    waited = rows["late_us"] * rate_hz // 1e6 if paced_simulation else 0
+    return np.asarray(rows["elapsed_ticks"] - 1 + waited, dtype=int)
+
+
+def _missed_ticks(piece: Piece) -> np.ndarray:
     run = piece.run
-    waited = piece["late_us"] * run.config.rate_hz // 1e6 if run.simulated and run.trial.realtime else 0
-    return np.asarray(piece["elapsed_ticks"] - 1 + waited, dtype=int)
+    return missed_ticks(piece, run.config.rate_hz, run.simulated and run.trial.realtime)
 
 
 def _off_course(piece: Piece) -> np.ndarray | bool:

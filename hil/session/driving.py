@@ -19,15 +19,19 @@ from hil.runs.opening import finish
 from hil.runs.record import Record
 from hil.runs.run import Run
 from hil.session.helpers import Helpers
-from hil.session.operator import Operator
+from hil.session.operator import Operator, Stopped
+from hil.session.preflight import now
 from hil.session.start import new_run_folder
 from hil.session.tuner import Tuner
 from hil.session.watch import Watch
 from hil.station.records import OwnedRig
 from hil.views.live import Page
+from hil.views.live.messages import Shown
 from hil.views.loading import add_report
 
 REFRESH_S = 0.1
+FLAT_OUT_REFRESH_S = 0.02  # so that the baselines keep up even with a short trial
+READY_TO_ARM = "Hands clear, and the emergency stop in reach. Arm?"
 
 
 def drive(
@@ -52,21 +56,35 @@ def drive(
         def spare_time() -> bool:  # a paced run must have the machine to itself
             return not trial.realtime and baselines.follow(folder / files.JOURNAL, channel.schema)
 
-        try:
-            helpers.load(trial, folder)
-            stack.enter_context(tuner.serving(trial, folder))
-            if rig:
-                rig.confirm_home(operator.confirm)
-                _get_consent(trial, operator, ask=not (yes or page))
-            if page:
-                operator.tell(f"Live page: {page.show(trial, folder)}")
-                if not yes:
-                    operator.tell("Open it and press Arm to start.")
+        def arm() -> None:
+            nonlocal trial
+            if page and not yes:  # it may have waited for hours
+                trial = trial.model_copy(update={"started": now()})
+                Record(trial).save(folder)
             if rig:
                 rig.mark_away()
-            watch = Watch(channel, helpers.loop, helpers.recorder, trial.hardware, arm=yes or not page)
+            channel.block.arm = 1
+
+        if rig:
+            rig.confirm_home(operator.confirm)
+        try:
+            helpers.load(trial, folder)
+            retune = stack.enter_context(tuner.serving(trial, folder))
+            briefing = _briefing(trial) if rig else None
+            if briefing:
+                operator.tell(briefing)
+                if not (yes or page or operator.confirm(READY_TO_ARM)):
+                    raise InputError("not armed: answer yes at the prompt, or give --yes")
+            if page:
+                page.show(Shown(trial.stored(), folder, trial.coverage, briefing, yes), retune)
+                operator.tell(f"Live page: {page.url}")
+                if not yes:
+                    operator.tell("Open it and press Arm to start.")
+            if yes or not page:
+                channel.block.consent = 1
+            watch = Watch(channel, helpers.loop, helpers.recorder, trial.hardware)
             signals = stack.enter_context(_deferring_signals(channel))
-            _supervise(watch, channel, trial, operator, spare_time)
+            _supervise(watch, channel, trial, operator, arm, spare_time)
             if rig and (channel.phase is Phase.DONE or not channel.block.powered):
                 rig.mark_home()
             ended = helpers.release()
@@ -74,11 +92,13 @@ def drive(
             helpers.dismiss()  # they let go before the folder is given up
             raise
         if not channel.block.written:
-            failure = DriverError(channel.fault) if channel.fault else InputError("stopped before it began")
+            failure = DriverError(channel.fault) if channel.fault else Stopped()
             raise KeyboardInterrupt if signals else ended.refusal or failure
         if ended.late_ticks and not channel.fault:  # a fault voids the certificate too
             Record(trial, late_ticks=ended.late_ticks).save(folder)
         run = _finish(folder, channel, trial, report, baselines)
+        if page:
+            page.add_result(run)
 
     if signals and run.outcome.fault:
         operator.interrupted(signals[0])
@@ -88,10 +108,10 @@ def drive(
     return run
 
 
-def _get_consent(trial: ReadyTrial, operator: Operator, ask: bool) -> None:
-    """Tell the operator what a real rig is about to do, and get their word."""
+def _briefing(trial: ReadyTrial) -> str:
+    """What a real rig is about to do."""
     road = trial.whole_road
-    operator.tell(
+    return (
         f"{trial.address}: {road.duration_s:g} s of {road.name}, "
         f"from {road.height_m.min() * 1e3:.1f} to {road.height_m.max() * 1e3:.1f} mm, "
         f"with up to {trial.force_limit_n:.1f} N{', uncertified' if trial.uncertified else ''}.\n"
@@ -99,8 +119,6 @@ def _get_consent(trial: ReadyTrial, operator: Operator, ask: bool) -> None:
         f"The watchdog cuts the motors after {trial.setup.watchdog_s * 1e3:g} ms; "
         f"{trial.max_missed_ticks} ticks in a row may be missed."
     )
-    if ask and not operator.confirm("Hands clear, and the emergency stop in reach. Arm?"):
-        raise InputError("not armed: answer yes at the prompt, or give --yes")
 
 
 @contextmanager
@@ -117,17 +135,29 @@ def _deferring_signals(channel: Channel) -> Iterator[list[signal.Signals]]:
 
 
 def _supervise(
-    watch: Watch, channel: Channel, trial: ReadyTrial, operator: Operator, spare_time: Callable[[], bool]
+    watch: Watch,
+    channel: Channel,
+    trial: ReadyTrial,
+    operator: Operator,
+    arm: Callable[[], None],
+    spare_time: Callable[[], bool],
 ) -> None:
-    """Stay with the loop until it has ended."""
-    road = trial.whole_road
+    """Arm the loop on the operator's word, and stay with it until it has ended."""
+    road, block = trial.whole_road, channel.block
+    refresh_s = REFRESH_S if trial.realtime else FLAT_OUT_REFRESH_S
+
+    def may_arm() -> bool:
+        return bool(block.consent and not (block.arm or block.stop))
+
     with system.undisturbed():
-        watch.start()
+        watch.start()  # first, for the heartbeat
         try:
             with operator.watching(channel, road, trial.hardware) as refresh:
                 while watch.is_alive():
+                    if may_arm():
+                        arm()
                     refresh()
-                    watch.wait(0 if spare_time() else REFRESH_S)
+                    watch.wait(0 if spare_time() else refresh_s, until=may_arm)
         except BaseException as error:  # such as a terminal that has gone
             channel.abort(f"the main process failed: {error!r}")
             watch.join()  # or it would go on to watch the next trial

@@ -5,9 +5,18 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from controller.errors import InputError
+
 if TYPE_CHECKING:
     from hil.loop.channel import Channel
     from hil.roads.road import Road
+
+
+class Stopped(InputError):
+    """The operator said Stop before anything moved."""
+
+    def __init__(self, text: str = "stopped before it began") -> None:
+        super().__init__(text)
 
 
 class Operator:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import controller
-from controller.config import Config
+from controller.config import Config, load_config
 from controller.design import lqr_warnings
 from controller.errors import InputError
 from controller.policies.base import PolicyOutput, checked_output
@@ -23,11 +23,11 @@ from hil.loop.trial import JournalLayout, Parameter, PolicyFacts, ReadyTrial, Ro
 from hil.roads import Road, RoadOptions
 from hil.runs import folder as files
 from hil.runs.versions import versions
-from hil.session.arguments import with_budget
+from hil.session.arguments import TrialArguments, with_budget
 from hil.session.operator import Operator
 from hil.session.standing import LIFT, derated, lowered, why_uncertified
 from hil.simulation.reference_rigs import on_rig, require_simulated
-from hil.station.fit import coverage
+from hil.station.fit import Coverage, coverage
 from hil.station.kinds import station_kind
 from hil.station.prepare import prepare_road
 from hil.station.records import require_checked
@@ -80,7 +80,8 @@ def preflight(
             config = derated(config, station)
             road = lowered(road, config, station, pinned=options.scale is not None)
             notes.append(f"Force and road are held to half of what the rig can take; {LIFT} lifts that.")
-    notes += [*road.notes, *_rehearse(road, config, station, device.hardware)]
+    covered = coverage(road, config, station)
+    notes += [*road.notes, *_rehearse(road, covered, config, station, device.hardware)]
 
     policy = FROM_CONFIG if policy is ... else policy
     supervisor = try_policy(config, policy, operator, checked_output(policy_output))
@@ -88,7 +89,7 @@ def preflight(
     policy_facts, policy_copy = _describe_policy(supervisor)
     sets_copy, paced = supervisor.design.sets.to_bytes(), device.hardware or realtime
     return ReadyTrial(
-        started=datetime.now().astimezone().isoformat(timespec="seconds"),
+        started=now(),
         driver=driver_name,
         port=port,
         rig=rig and rig.lower(),
@@ -111,11 +112,24 @@ def preflight(
         wiring=wiring_hash(station),
         journal=_journal_layout(device, policy_facts),
         address=device.address,
+        coverage=covered,
         driver_type=type(device),
         policy_source=policy,
         road_m=road.height_m,
         copies={files.SETS: sets_copy, **policy_copy},
     )
+
+
+def now() -> str:
+    return datetime.now().astimezone().isoformat(timespec="seconds")
+
+
+def is_simulated(config: str | Path | Config, asked: TrialArguments) -> bool:
+    """Whether nothing real can move. It refuses a driver that could run no trial at all."""
+    rig = asked.get("rig")
+    config, station = on_rig(load_config(config), rig), load_station(asked.get("station"))
+    setup = Setup(config, station, LONGEST_WATCHDOG_S, asked.get("port"), True, 0)
+    return not _choose_driver(asked.get("driver", "sim"), setup, rig, gated=True)[1].hardware
 
 
 def try_policy(
@@ -155,10 +169,9 @@ def _choose_driver(
     return name, driver
 
 
-def _rehearse(road: Road, config: Config, station: Station, hardware: bool) -> list[str]:
+def _rehearse(road: Road, covered: Coverage, config: Config, station: Station, hardware: bool) -> list[str]:
     """Drive the simulated plate over the road. A real rig is refused what a simulation is warned of."""
     problems = []
-    covered = coverage(road, config, station)
     if not covered.inside:
         problems.append(f"the certificate does not cover {road.name}: {covered.reason}")
     kind = station_kind(config, station)

@@ -43,6 +43,8 @@ class Session:
         self._page: Page | None = None
         self._trials = 0
         self._busy, self._closed = threading.Lock(), False
+        if arguments.get("live"):
+            self.page()  # its imports too overlap ours
 
     def run(self, config: str | Path | Config | None = None, **arguments: Unpack[Arguments]) -> "Run":
         """Drive one trial, as `hil.run` does. After a fault or a refusal, the session can go on."""
@@ -63,6 +65,13 @@ class Session:
         They take effect together, between two ticks, and last until the trial ends. The run records them.
         """
         self._tuner.set(values, lqr)
+
+    def page(self, live: bool | Address = False) -> Page:
+        """The live page, which starts on first use."""
+        if not self._page:
+            given = (each for each in (live, self._arguments.get("live")) if isinstance(each, Address))
+            self._page = self._held.enter_context(Page(self._helpers.channel, next(given, Address())))
+        return self._page
 
     def close(self) -> None:
         """End the helpers and the page, and then give up the rig."""
@@ -89,6 +98,9 @@ class Session:
     ) -> "Run":
         operator = operator or Operator()
         files.require_unused(out)
+        if self._page:
+            self._page.clear()  # it must not arm a trial that it does not show
+        page = self.page(live) if live else None
         self._helpers.revive()
         # Only now, so that the helpers' slow imports overlap these.
         from hil.session.driving import drive
@@ -100,15 +112,9 @@ class Session:
         rig = self._claim(trial.address) if trial.hardware else None
         for note in trial.notes:
             operator.note(note)
-        if self._page:
-            self._page.clear()  # it must not arm a trial that it does not show
-        elif live:
-            address = live if isinstance(live, Address) else Address(lasting=True)
-            self._page = self._held.enter_context(Page(self._helpers.channel, address))
         self._trials += 1
         if out is None and self._out is not None:
             out = Path(self._out, f"trial-{self._trials:03}")
-        page = self._page if live else None
         return drive(
             trial,
             self._helpers,
@@ -176,6 +182,6 @@ def run(
             realtime=realtime,
             yes=yes,
             lift_uncertified_limits=lift_uncertified_limits,
-            live=Address() if live is True else live,
+            live=live,
             report=report,
         )

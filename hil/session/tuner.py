@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +15,7 @@ from hil.loop.lifecycle import FINAL
 if TYPE_CHECKING:
     from controller.policies.parameters import Tuning
     from hil.loop.trial import Trial
+    from hil.views.live import Retune
 
 POLL_S = 0.001
 
@@ -36,16 +38,17 @@ class Tuner:
             self._preparer = None
 
     @contextmanager
-    def serving(self, trial: "Trial", folder: Path) -> Iterator[None]:
+    def serving(self, trial: "Trial", folder: Path) -> Iterator["Retune"]:
+        """Yields a `set` that can reach no other trial."""
         from controller.design import design_of
         from controller.policies.parameters import Tuning
 
         policy = trial.policy
         name = policy.name if policy.output else "a run with no policy"
-        self._served = Tuning(design_of(trial.config), name, policy.ranges, policy.kind == "passive"), folder
-        self._preparer = None
+        served = Tuning(design_of(trial.config), name, policy.ranges, policy.kind == "passive"), folder
+        self._served, self._preparer = served, None
         try:
-            yield
+            yield partial(self._send, served)
         finally:
             self._served = None
             with self._turn:  # no change may reach the next trial, or the finished folder
@@ -53,13 +56,18 @@ class Tuner:
 
     def set(self, values: Mapping[str, Any], lqr: Mapping[str, Any] | None) -> None:
         """Returns once the loop has taken the change."""
-        from hil.runs.changes import append_change, encoded
-
         while self._preparer not in (None, threading.current_thread()):
             time.sleep(POLL_S)
+        self._send(self._served, values, lqr)
+
+    def _send(
+        self, served: "tuple[Tuning, Path] | None", values: Mapping[str, Any], lqr: Mapping[str, Any] | None
+    ) -> None:
+        from hil.runs.changes import append_change, encoded
+
         with self._turn:
-            channel, block, served = self._channel, self._channel.block, self._served
-            if not served or channel.phase in FINAL:
+            channel, block = self._channel, self._channel.block
+            if not served or served is not self._served or channel.phase in FINAL:
                 raise InputError("no trial is running; call `set` from another thread while `run` does")
             tuning, folder = served
             change = tuning.checked(values, lqr)

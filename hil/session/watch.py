@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Callable
 
 from hil.host import system
 from hil.host.processes import Child
@@ -17,19 +18,16 @@ IGNORED_ABORT_S = 2.0
 class Watch(threading.Thread):
     """Runs until the loop has ended. It is a thread, so that a blocked terminal cannot hold it up."""
 
-    def __init__(self, channel: Channel, loop: Child, recorder: Child, hardware: bool, arm: bool) -> None:
+    def __init__(self, channel: Channel, loop: Child, recorder: Child, hardware: bool) -> None:
         super().__init__(daemon=True)
         self._channel, self._loop, self._recorder, self._hardware = channel, loop, recorder, hardware
-        self._arm = arm
 
     def run(self) -> None:
         channel, block = self._channel, self._channel.block
         progress, still_s = (0, 0), 0.0
-        if self._arm:  # only now will there be a heartbeat
-            block.arm = 1
         while channel.phase not in FINAL:
             block.heartbeat_ns = beat_ns = time.perf_counter_ns()
-            time.sleep(HEARTBEAT_S if self._hardware else 5 * HEARTBEAT_S)
+            time.sleep(HEARTBEAT_S)
             recorder_alive, loop_alive = self._recorder.alive, self._loop.alive
             if channel.phase in FINAL:
                 break
@@ -47,10 +45,10 @@ class Watch(threading.Thread):
                 if still_s > self._patience_s():
                     self._end(self._why_still())
 
-    def wait(self, timeout_s: float) -> None:
+    def wait(self, timeout_s: float, until: Callable[[], bool] = lambda: False) -> None:
         """As `join`, which on Windows would keep Ctrl-C from its handler until the time is up."""
         deadline_s = time.perf_counter() + timeout_s
-        while self.is_alive() and time.perf_counter() < deadline_s:
+        while self.is_alive() and time.perf_counter() < deadline_s and not until():
             time.sleep(HEARTBEAT_S)
 
     def _patience_s(self) -> float:

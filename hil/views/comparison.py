@@ -81,6 +81,7 @@ class Comparison:
     gated: bool = True
     trials: list[Score] = field(default_factory=list)
     cut_short: str | None = None  # why, if it was
+    stopped: bool = False  # by the operator, between two trials
 
     @classmethod
     def of(cls, runs: Sequence[Run]) -> Self | None:
@@ -106,7 +107,7 @@ class Comparison:
     @property
     def ok(self) -> bool:
         """No trial faulted, broke a limit or failed to start."""
-        failed_to_start = self.cut_short and self.trials[-1].completed
+        failed_to_start = self.cut_short and self.trials[-1].completed and not self.stopped
         return not failed_to_start and all(trial.ok for trial in self.trials)
 
     @property

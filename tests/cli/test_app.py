@@ -90,4 +90,4 @@ def test_the_status_line_tells_a_withdrawn_policy(monkeypatch, column, shown):
     with Channel.create(capacity=1) as channel:
         channel.block.written = 1
         monkeypatch.setattr(channel, "rows", lambda *_: ROW.records(1.0 * (np.array([ROW.names]) == column)))
-        assert f"policy {shown}" in status_line(channel, Road("flat", np.zeros(10), rate_hz=1000))
+        assert f"policy {shown}" in status_line(channel, Road("flat", np.zeros(10), rate_hz=1000), 0)

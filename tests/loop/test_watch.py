@@ -12,7 +12,7 @@ from hil.session.watch import Watch
 def watch_over_a_silent_loop(channel):
     child = SimpleNamespace(alive=True, process=Mock(pid=0))
     channel.phase = Phase.RUNNING
-    watch = Watch(channel, child, child, hardware=True, arm=False)
+    watch = Watch(channel, child, child, hardware=True)
     watch.start()
     return watch
 
