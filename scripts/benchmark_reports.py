@@ -1,4 +1,6 @@
-"""Time reports and the live page: `python scripts/benchmark_reports.py [report] [pages] [browser]`.
+"""Measure reports, verify and the live page.
+
+python scripts/benchmark_reports.py [report] [verify] [pages] [browser]
 
 Give `--size 0.02` for a quick look.
 """
@@ -10,6 +12,7 @@ import sys
 import tempfile
 import time
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, chdir, closing, contextmanager, nullcontext, suppress
 from http.client import HTTPConnection, HTTPException
 from multiprocessing import get_context
@@ -22,6 +25,7 @@ system.use_one_math_thread()
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
 import numpy as np
+import psutil
 from browsing import chromium, live_run
 
 import hil
@@ -46,6 +50,28 @@ def report(size):
         tracemalloc.stop()
         megabytes = path.stat().st_size / 1e6
         print(f"{duration_s:g} s: {megabytes:.1f} MB in {spent_s:.2f} s, using {peak_bytes / 1e6:.0f} MB")
+
+
+def _verify_peak_bytes(folder):
+    from hil.runs.verify import verify
+
+    process, peak_bytes = psutil.Process(), 0
+    with ThreadPoolExecutor(1) as pool:
+        verifying = pool.submit(verify, hil.load_run(folder))
+        while not wait([verifying], timeout=0.01).done:
+            peak_bytes = max(peak_bytes, process.memory_info().rss)
+    assert verifying.result().exact
+    return peak_bytes
+
+
+def verify(size):
+    """Peak resident memory of verify, each in a new process. Target: an hour as ten minutes."""
+    for duration_s in (600 * size, 3600 * size):
+        run = hil.run(road="iso-c", duration_s=duration_s, report=False)
+        with get_context("spawn").Pool(1) as pool:
+            print(
+                f"{duration_s:g} s: {pool.apply(_verify_peak_bytes, [run.folder]) / 1e6:.0f} MB", flush=True
+            )
 
 
 def _poll(url):
@@ -129,7 +155,7 @@ def browser(size):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (report, pages, browser)}
+    parts = {part.__name__: part for part in (report, verify, pages, browser)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), metavar="|".join(parts))
     parser.add_argument("--size", type=float, default=1.0, help="a factor on every duration")

@@ -20,7 +20,7 @@ from controller.specs import Spec
 SETTINGS = ("inputs", "output", "rate_hz", "latency_s")
 MOST_STATES = 1000
 EACH_CALL = -1.0  # as MATLAB's Ts: discrete, with no period of its own
-_MAT_TITLE = b"MATLAB 5.0 MAT-file, written by Jounce".ljust(116)  # SciPy's has the time
+MAT_TITLE = b"MATLAB 5.0 MAT-file, written by Jounce".ljust(116)  # SciPy's has the time, so no two match
 
 
 class Matrices(NamedTuple):
@@ -91,7 +91,7 @@ class LinearPolicy(Policy):
         said = {key: getattr(self, key) for key in SETTINGS} | {"inputs": ",".join(self.inputs)}
         variables = dict(zip(("A", "B", "C", "D", "Ts"), self._matrices, strict=True))
         savemat(file := BytesIO(), variables | {key: value for key, value in said.items() if value})
-        return _MAT_TITLE + file.getvalue()[len(_MAT_TITLE) :]
+        return MAT_TITLE + file.getvalue()[len(MAT_TITLE) :]
 
 
 def read_system(path: Path) -> Linear:

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Mapping
 from typing import Any, Literal, Self
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, SkipValidation, model_validator
 
 from controller.arrays import Floats
@@ -156,4 +157,4 @@ class ReadyTrial(Trial):
 
 
 def _sha256(height_m: Floats) -> str:
-    return hashlib.sha256(height_m.tobytes()).hexdigest()
+    return hashlib.sha256(np.ascontiguousarray(height_m).data).hexdigest()

@@ -11,12 +11,9 @@ import pyarrow.csv
 from scipy.io import savemat
 
 from controller.errors import InputError
+from controller.policies.systems import MAT_TITLE
 from hil.host.saving import create
 from hil.runs.run import Run
-
-MAT_TITLE = b"MATLAB 5.0 MAT-file, written by Jounce".ljust(
-    116
-)  # SciPy's has the time, so no two would match
 
 
 def export(run: Run, *paths: Path) -> None:

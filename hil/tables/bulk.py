@@ -1,4 +1,4 @@
-"""The bulk of a text file, parsed by Arrow in blocks, on all cores."""
+"""The bulk of a text file, parsed by Arrow in blocks, on all cores. Numbers need no decoding."""
 
 import re
 from concurrent.futures import ThreadPoolExecutor
@@ -10,29 +10,32 @@ import pyarrow.csv
 from hil.tables.cells import COMMENT_MARKS, MISSING, SHEET_ERROR
 from hil.tables.grid import Layout
 
-BLOCK_CHARACTERS = 2**20
-END_CHARACTERS = 2**13
+BLOCK_BYTES = 2**20
+END_BYTES = 2**13
+LONGEST_LINE_BYTES = 2**16
 
-_LINE_END = re.compile(r"\r\n?|\n|\Z")
+_LINE_END = re.compile(rb"\r\n?|\n")
 _COMMENT = re.compile(rf"(?<![^\r\n])(?!{SHEET_ERROR})[^\r\n]+".encode())  # to match where a mark is
 
 
-def read_bulk(text: str, layout: Layout, separator: str) -> tuple[list[pa.Table], str]:
+def read_bulk(source: pa.NativeFile, layout: Layout, separator: str) -> tuple[list[pa.Table], bytes]:
     """Tables with indices for names, and the last lines, unread. ValueError unless all rows are plain."""
 
     def next_line(at: int) -> int:
-        return next(_LINE_END.finditer(text, at)).end()
+        if not (line_end := _LINE_END.search(source.read_at(LONGEST_LINE_BYTES, at))):
+            raise ValueError("a line is very long, or has no end")
+        return at + line_end.end()
 
     def parsed(start: int, stop: int) -> pa.Table:
-        return _parsed(text[start:stop].encode(), layout, separator)
+        return _parsed(source.read_at(stop - start, start), layout, separator)
 
-    edges, stop = [0], len(text) - END_CHARACTERS
+    edges, stop = [0], source.size() - END_BYTES
     for _ in range(layout.first_line - 1):
         edges[0] = next_line(edges[0])
     while edges[-1] < stop:
-        edges.append(next_line(min(edges[-1] + BLOCK_CHARACTERS, stop)))
+        edges.append(next_line(min(edges[-1] + BLOCK_BYTES, stop)))
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        return list(pool.map(parsed, edges, edges[1:])), text[edges[-1] :]
+        return list(pool.map(parsed, edges, edges[1:])), source.read_at(source.size() - edges[-1], edges[-1])
 
 
 def _parsed(block: bytes, layout: Layout, separator: str) -> pa.Table:

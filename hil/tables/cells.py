@@ -38,6 +38,7 @@ def _number_pattern(mark: str, thousands: str) -> re.Pattern[str]:
 
 # By decimal mark. With no sign of which it is, both are, and neither groups thousands.
 _NUMBERS = {".": _number_pattern(".", ","), ",": _number_pattern(",", "."), "": _number_pattern(".,", "")}
+_EITHER_NUMBER = re.compile("|".join(_NUMBERS[mark].pattern for mark in ".,"), re.IGNORECASE)
 _TO_PLAIN = {
     mark: str.maketrans({"−": "-", ",": "."} | dict.fromkeys(f"{thousands}' \xa0\u202f"))
     for mark, thousands in {".": ",", ",": ".", "": ""}.items()
@@ -55,7 +56,7 @@ def to_number(cell: Cell, mark: str = "") -> float | None:
 
 
 def is_number(cell: Cell) -> bool:
-    return not isinstance(cell, str) or any(_NUMBERS[mark].fullmatch(cell.strip()) for mark in ".,")
+    return not isinstance(cell, str) or bool(_EITHER_NUMBER.fullmatch(cell.strip()))
 
 
 def is_text(cell: Cell) -> bool:

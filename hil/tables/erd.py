@@ -7,7 +7,7 @@ import numpy as np
 
 from controller.errors import InputError
 from hil.tables.column import Column
-from hil.tables.decoding import decoded
+from hil.tables.decoding import decoded, open_text, whole
 from hil.tables.limits import MAX_COLUMNS, require_at_most
 from hil.tables.units import with_unit
 
@@ -17,7 +17,8 @@ KEYWORD_WIDTH = 8
 
 def read_erd(path: Path) -> list[Column]:
     """The channels, then the axis, which the file gives only as a start and a step."""
-    text = re.sub(r"\r\n?", "\n", decoded(path)).lstrip()
+    with open_text(path) as source:
+        text = re.sub(r"\r\n?", "\n", decoded(whole(source))).lstrip()
     end = re.search(r"^END[ \t]*$", text, re.MULTILINE | re.IGNORECASE)
     if not text.upper().startswith("ERDFILEV2") or not end:
         raise InputError("an ERD file starts with ERDFILEV2.00, and its header closes with END")

@@ -15,45 +15,49 @@ from controller.errors import InputError
 from hil.tables.bulk import read_bulk
 from hil.tables.cells import Row, is_number, is_text
 from hil.tables.column import Column
-from hil.tables.decoding import decoded
+from hil.tables.decoding import decoded, open_text, whole
 from hil.tables.grid import SAMPLE_ROWS, Layout, body_of, find_layout, read_rows
 from hil.tables.labview import LVM_MARK, read_lvm
 
 SEPARATORS = (",", ";", "\t", "|", " ")
-SAMPLE_CHARACTERS = 2**17
+SAMPLE_BYTES = 2**17
 
 
 def read_text(path: Path) -> list[Column]:
-    text = decoded(path)
-    head = text[:SAMPLE_CHARACTERS]
-    if "\0" in head:
+    with open_text(path) as source:
+        return _read(source)
+
+
+def _read(source: pa.NativeFile) -> list[Column]:
+    sample = source.read_at(SAMPLE_BYTES, 0)
+    if b"\0" in sample:
         raise InputError("it is not plain text; save it in UTF-8, or as xlsx, MAT or Parquet")
-    if head.lstrip().startswith(LVM_MARK):
-        return read_lvm(text)
-    lines = list(islice(_lines(head), SAMPLE_ROWS))
-    if len(head) == SAMPLE_CHARACTERS and not lines.pop().endswith("\n") and not lines:
+    if sample.lstrip().startswith(LVM_MARK.encode()):
+        return read_lvm(decoded(whole(source)))
+    if source.size() > SAMPLE_BYTES and not (sample := sample[: max(map(sample.rfind, b"\r\n")) + 1]):
         raise InputError("its first line is too long; give each sample a line of its own")
+    lines = list(islice(_lines(sample), SAMPLE_ROWS))
     separator = _separator(lines)
     layout = find_layout(list(_rows(lines, separator)), separator)
     with suppress(ValueError):  # whatever is wrong, the slow way names its line
-        return _read_quickly(text, layout, separator)
-    return _read_slowly(_lines(text), layout, separator)
+        return _read_quickly(source, layout, separator)
+    return _read_slowly(_lines(whole(source)), layout, separator)
 
 
-def _lines(text: str) -> Iterator[str]:
+def _lines(data: bytes) -> Iterator[str]:
     """With any line ending. A StringIO would take four bytes a character."""
-    return io.TextIOWrapper(io.BytesIO(text.encode()), encoding="utf-8")
+    return io.TextIOWrapper(io.BytesIO(decoded(data).encode()), encoding="utf-8")
 
 
-def _read_quickly(text: str, layout: Layout, separator: str) -> list[Column]:
+def _read_quickly(source: pa.NativeFile, layout: Layout, separator: str) -> list[Column]:
     """The end is where a footer is, or the half row of a logger that was stopped."""
-    tables, end = read_bulk(text, layout, separator)
+    tables, end = read_bulk(source, layout, separator)
     last = _read_slowly(_lines(end), replace(layout, first_line=1), separator)
     if any(last[index].flaw for index in layout.numeric):
         raise ValueError("a cell near the end is no number")
     tables.append(pa.table({str(index): last[index].numbers for index in layout.numeric}))
-    whole = pa.concat_tables(tables)
-    return layout.columns({index: whole[str(index)].to_numpy() for index in layout.numeric})
+    joined = pa.concat_tables(tables)
+    return layout.columns({index: joined[str(index)].to_numpy() for index in layout.numeric})
 
 
 def _read_slowly(lines: Iterable[str], layout: Layout, separator: str) -> list[Column]:
@@ -95,8 +99,8 @@ def _separator(lines: list[str]) -> str:
         numbers, texts = sum(map(is_number, cells)), sum(map(is_text, cells))
         worded = [row for row in rows if row.line < body[0].line and _starts_with_a_word(row)]
         fits_header = bool(worded) and len(worded[-1].cells) == width
-        whole = not any(re.fullmatch(r"-0|0\d+", cell) for cell in cells)
-        return numbers / (numbers + texts), fits_header, whole, width
+        unsplit = not any(re.fullmatch(r"-0|0\d+", cell) for cell in cells)
+        return numbers / (numbers + texts), fits_header, unsplit, width
 
     return max(SEPARATORS, key=merit)
 

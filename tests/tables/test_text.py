@@ -25,8 +25,8 @@ def european(text):
 @pytest.fixture(params=["cell by cell", "in blocks"])
 def read(tmp_path, request, monkeypatch):
     if request.param == "in blocks":  # as a long file is
-        monkeypatch.setattr(bulk, "BLOCK_CHARACTERS", 41)
-        monkeypatch.setattr(bulk, "END_CHARACTERS", 20)
+        monkeypatch.setattr(bulk, "BLOCK_BYTES", 41)
+        monkeypatch.setattr(bulk, "END_BYTES", 20)
 
     def read(text):
         (tmp_path / "table.csv").write_bytes(text.encode())
@@ -86,7 +86,7 @@ def test_a_long_file_with_comments_and_a_footer_is_parsed_in_bulk(tmp_path, monk
     for at, comment in {2900: "# 1,2", 2000: '% 5" deep', 1500: "// 3;4", 1200: "!", 1100: ""}.items():
         lines.insert(at, comment)
     (tmp_path / "long.csv").write_bytes(ending.join([*lines, "", "End of data"]).encode())
-    monkeypatch.setattr(bulk, "BLOCK_CHARACTERS", 5000)
+    monkeypatch.setattr(bulk, "BLOCK_BYTES", 5000)
     monkeypatch.setattr("hil.tables.text.suppress", lambda _: nullcontext())  # no second try
     np.testing.assert_array_equal(
         [column.values for column in read_columns(tmp_path / "long.csv")], numbers.T
