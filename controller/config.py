@@ -242,7 +242,7 @@ class Config(Section):
 
     @model_validator(mode="after")
     def _horizon_is_bounded(self) -> Self:
-        if sum(self.move_ticks) > MAX_HORIZON_TICKS:
+        if self.gate.road == "envelope" and sum(self.move_ticks) > MAX_HORIZON_TICKS:
             raise ValueError(
                 f"gate.later_moves_s spans over {MAX_HORIZON_TICKS} ticks; about 0.2 s is enough"
             )

@@ -74,7 +74,7 @@ def test_lqr_may_be_a_gain_or_a_whole_q():
         ("limits: {travel_m: [0.017, -0.017]}", r"line 2: limits.travel_m: give \[lowest, highest\]"),
         ("limits: {force_n: [-1, null]}", r"line 2: limits.force_n.1"),
         ("gate: {solver: gurobi}", r"'daqp' or 'osqp'"),
-        ("gate: {later_moves_s: [50]}", r"spans over 2000 ticks"),
+        ("gate: {road: envelope, later_moves_s: [50]}", r"spans over 2000 ticks"),
         ("sensing: {kind: exact}", r"line 2: sensing: exact sensing has no delay"),
         ("\n".join(f"key{index}: 1" for index in range(9)), r"key4: .*\nand 4 more$"),
         ("format: 2", r"line 2: format"),
