@@ -1,9 +1,9 @@
 """Sauté RL's safety state, in a form that refills, on actuator effort. Training and the loop both use it."""
 
 import numpy as np
-from numba import njit
 
 from controller.arrays import Floats, Selection
+from controller.kernels import kernel
 from controller.signals import BUDGET, Records
 
 WITHDRAW_BELOW = 0.1  # what is kept for LQR and the gate, which the budget does not hold back
@@ -31,25 +31,25 @@ class Store:
             _hold_back(self.records, self._window_ticks, lqr_n, adjustment_n, total_n)
 
 
-@njit("f8(f8, f8, f8, f8)", cache=True)
+@kernel
 def next_safety_state(left: float, cost: float, refill: float, budget: float) -> float:
     """z ← min(1, z + (refill - cost) / budget)."""
     return min(1.0, left + (refill - cost) / budget)
 
 
-@njit(cache=True)
+@kernel
 def _left_after(store: np.void, force_n: float, window_ticks: float, ticks: int) -> float:
     refill = store["budget_n"] ** 2
     return next_safety_state(store["budget_left"], ticks * force_n**2, ticks * refill, refill * window_ticks)
 
 
-@njit(cache=True)
+@kernel
 def _charge(stores: Records, window_ticks: float, held_n: Floats, elapsed_ticks: int) -> None:
     for episode, store in enumerate(stores):
         store["budget_left"] = _left_after(store, held_n[episode], window_ticks, elapsed_ticks)
 
 
-@njit(cache=True)
+@kernel
 def _hold_back(
     stores: Records, window_ticks: float, lqr_n: Floats, adjustment_n: Floats, total_n: Floats
 ) -> None:

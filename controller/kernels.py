@@ -1,8 +1,10 @@
 """How the code of a tick is compiled, and the linear algebra that it shares."""
 
+import logging
 from typing import Any
 
 from numba import njit
+from numba.core import event
 
 from controller.arrays import Floats
 
@@ -10,6 +12,23 @@ from controller.arrays import Floats
 _BARE: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
 kernel = njit(cache=True, **_BARE)
 inlined = njit(forceinline=True, **_BARE)
+
+
+class _Herald(event.Listener):
+    """Says once why nothing seems to happen. Loading what was compiled before is no such event."""
+
+    said = False
+
+    def on_start(self, _: event.Event) -> None:
+        if not self.said:
+            logging.getLogger("jounce").info("Compiling for this computer, once. That takes 10 to 30 s.")
+        self.said = True
+
+    def on_end(self, _: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _Herald())
 
 
 @inlined

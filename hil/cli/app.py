@@ -74,6 +74,7 @@ def dispatch(arguments: list[str] | None) -> NoReturn:
     """Run the command that `arguments` name, or else the process's own, and exit with its status."""
     system.use_one_math_thread()
     system.escape_what_cannot_be_encoded()
+    terminal.show_waits()
     words = sys.argv[1:] if arguments is None else arguments
     try:
         app = build_app(*words[:1])

@@ -78,7 +78,6 @@ def _drive(
 ) -> None:
     """One run, or an experiment of so many rounds."""
     import hil
-    from hil.cli import closing
     from hil.cli.operator import TerminalOperator
 
     arguments["operator"] = TerminalOperator()
@@ -87,9 +86,12 @@ def _drive(
         with aside:
             arguments["policy"] = policies[0]
             run = hil.run(config, **arguments)
+        from hil.cli import closing  # only now, or the helpers would wait for its slow imports
+
         closing.show_run(run, as_json)
         ok = run.ok
     else:
+        from hil.cli import closing
         from hil.experiment import run_experiment
 
         with aside:

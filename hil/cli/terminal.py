@@ -1,6 +1,7 @@
 """Printing. Results go to standard output; notes, prompts and progress go to standard error."""
 
 import json
+import logging
 import math
 import os
 import sys
@@ -42,6 +43,19 @@ def say(text: object, style: str | None = None) -> None:
 def note(text: object, style: str | None = "dim") -> None:
     """One line beside the result."""
     err.print(plain(text), style=style, soft_wrap=True)
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        if err.is_terminal:
+            note(record.getMessage())
+
+
+def show_waits() -> None:
+    """From now on, tell a person at the terminal what the library logs about its waits."""
+    logger = logging.getLogger("jounce")
+    logger.handlers = [_Notes()]
+    logger.setLevel(logging.INFO)
 
 
 def table(*headers: str, rows: Iterable[Iterable[str]] = ()) -> Table:

@@ -7,9 +7,8 @@ import threading
 import time
 
 from controller.errors import InputError
-from hil.host import processes
+from hil.host import processes, system
 from hil.loop.channel import Channel
-from hil.loop.control import Loop, cause
 from hil.loop.replies import READY, Ended
 
 # Jounce's own dependencies that load only once a trial needs them.
@@ -25,6 +24,12 @@ def main() -> None:
         time.sleep(processes.PATIENCE_S)
         os._exit(1)  # the policy must have hung, and nobody is left to end us
 
+    with system.no_garbage_collection():
+        import controller
+        from hil.loop.control import Loop, cause
+
+        # Any gate loads the compiled code of all. The first time ever, that compiles it beside the parent's.
+        controller.load("bench", None, known_road=True)
     processes.on_hang_up(orphaned)
     our_packages, our_threads = _packages() | LATE_IMPORTS, set(threading.enumerate())
     gc.freeze()  # what the imports made would take each later collection a tenth of a second

@@ -136,10 +136,12 @@ def try_policy(
     config: Config, policy: Any, operator: Operator, output: PolicyOutput = "adjustment"
 ) -> Supervisor:
     """Load a copy, such as the loop's process will get, and call it once."""
+    # With no gate, whose compiled code only the loop needs.
+    supervisor = controller.load(
+        config, copy_as_sent(policy), policy_output=output, gated=False, known_road=True
+    )
     with operator.progress() as progress:
-        supervisor = controller.load(
-            config, copy_as_sent(policy), policy_output=output, known_road=True, progress=progress
-        )
+        supervisor.design.find_sets(progress)
     with closing(supervisor):
         supervisor.require_working_policy()
     return supervisor

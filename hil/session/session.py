@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 from controller.config import Config, load_config
 from controller.errors import InputError
 from hil.drivers.base import Driver
+from hil.host import system
 from hil.roads import Road, RoadOptions
 from hil.runs import folder as files
 from hil.session.arguments import Arguments, TrialArguments, require_known
@@ -103,8 +104,9 @@ class Session:
         page = self.page(live) if live else None
         self._helpers.revive()
         # Only now, so that the helpers' slow imports overlap these.
-        from hil.session.driving import drive
-        from hil.session.preflight import preflight
+        with system.no_garbage_collection():  # which would be a fifth of their time
+            from hil.session.driving import drive
+            from hil.session.preflight import preflight
 
         if live:
             asked["realtime"] = True

@@ -4,9 +4,9 @@ The kernels take any record that has FIELDS.
 """
 
 import numpy as np
-from numba import njit
 
 from controller.config import Plant, Simulation
+from controller.kernels import inlined
 from controller.model import BETWEEN_PLATES, OUTPUTS, discretise, quarter_car
 from controller.signals import Records
 
@@ -57,12 +57,12 @@ def is_worn(simulation: Simulation) -> bool:
     return any(getattr(simulation, name) for name in WEAR)
 
 
-@njit(inline="always")
+@inlined
 def _within(value: float, most: float) -> float:
     return min(max(value, -most), most)
 
 
-@njit(inline="always")
+@inlined
 def _rub_on_guides(car: np.record) -> None:
     """Each of the three frictions changes what the others must stop, so they take turns until none does."""
     x, guides_n = car.state, car.guides_n
@@ -80,7 +80,7 @@ def _rub_on_guides(car: np.record) -> None:
         x[row] += car.per_guide_n[row, 0] * body_n + car.per_guide_n[row, 1] * wheel_n
 
 
-@njit(inline="always")
+@inlined
 def substep(car: np.record, force_n: float, road_mps: float) -> None:
     """Move the state on, under the mean of the commanded force."""
     step, x = car.step, car.state
@@ -112,7 +112,7 @@ def substep(car: np.record, force_n: float, road_mps: float) -> None:
     car["push_n"], car["stopping_n"] = push_n, stopping_n
 
 
-@njit(inline="always")
+@inlined
 def outputs_at(car: np.record, share: float, so_far_n: float, now_n: float) -> tuple[float, float, float]:
     """Travel, body acceleration and tyre deflection, `share` of the way through the last substep.
 
@@ -129,7 +129,7 @@ def outputs_at(car: np.record, share: float, so_far_n: float, now_n: float) -> t
     return travel_m, accel_mps2 + car.accel[4] * (car.push_n + extra_n + friction_n), tyre_m
 
 
-@njit(inline="always")
+@inlined
 def encoder_positions_m(car: np.record, road_m: float) -> tuple[float, float, float]:
     """What the travel, road and body encoders are attached to."""
     travel_m, tyre_m = car.state[0], car.state[2]

@@ -17,6 +17,7 @@ from controller.config import (
     Simulation,
 )
 from controller.estimator import Kalman
+from controller.kernels import inlined, kernel
 from controller.model import OUTPUTS, STATES
 from controller.signals import BOUNDED, EXTREMES, MOTION, Records, as_matrix
 from hil.simulation import car
@@ -203,7 +204,7 @@ def _set_delay(rigs: Records, delays_ticks: list[float], jitter_ticks: Floats | 
     ]
 
 
-@njit(inline="always")
+@inlined
 def _widen(extremes: np.record, travel_m: float, accel_mps2: float, tyre_m: float) -> None:
     extremes["lowest_travel_m"] = np.minimum(extremes["lowest_travel_m"], travel_m)
     extremes["highest_travel_m"] = np.maximum(extremes["highest_travel_m"], travel_m)
@@ -213,7 +214,7 @@ def _widen(extremes: np.record, travel_m: float, accel_mps2: float, tyre_m: floa
     extremes["highest_tyre_m"] = np.maximum(extremes["highest_tyre_m"], tyre_m)
 
 
-@njit(cache=True)
+@kernel
 def _widen_within(rig: np.record, extremes: np.record, start: float, span: float, mean_n: float) -> None:
     """Take in both sides of each force that arrived in the last substep, and its ends. Times are in ticks."""
     forces_n, delays_ticks = rig.forces_n, rig.delays_ticks[: rig.queue_length]
@@ -227,7 +228,7 @@ def _widen_within(rig: np.record, extremes: np.record, start: float, span: float
                 _widen(extremes, travel_m, accel_mps2, tyre_m)
 
 
-@njit(inline="always")
+@inlined
 def _lagged(rig: np.record, command_n: float) -> float:
     """The amplifier's mean force over a substep, at whose end it has reached `motor_n`."""
     behind_n = rig.motor_n - command_n
@@ -235,7 +236,7 @@ def _lagged(rig: np.record, command_n: float) -> float:
     return command_n + behind_n * rig.lag_left[0]
 
 
-@njit(cache=True)
+@kernel
 def _tick(
     rig: np.record,
     outputs: np.record,
@@ -280,7 +281,7 @@ def _tick(
             _widen_within(rig, extremes, index * span, span, mean_n)
 
 
-@njit(cache=True)
+@kernel
 def _read_all(rigs: Records) -> None:
     for rig in rigs:
         for encoder, true_m in enumerate(encoder_positions_m(rig, rig.road_m)):
@@ -291,7 +292,7 @@ def _read_all(rigs: Records) -> None:
             rig.readings_m[encoder] = counts * (rig.m_per_count[encoder] / rig.measured_gains[encoder])
 
 
-@njit(cache=True)
+@kernel
 def _advance(
     rigs: Records,
     outputs: Records,

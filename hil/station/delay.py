@@ -6,9 +6,9 @@ A queue holds the latest commands, newest first, one for each tick. Beside it ru
 import math
 
 import numpy as np
-from numba import njit
 
 from controller.arrays import Floats
+from controller.kernels import inlined
 from controller.model import share_arrived
 
 INSTANT_TICKS = 2.0**-30  # a power of two, so that adding it to whole ticks rounds nothing
@@ -19,14 +19,14 @@ def queue_length(longest_delay_ticks: float) -> int:
     return math.ceil(longest_delay_ticks) + 1
 
 
-@njit(inline="always")
+@inlined
 def push(queue: Floats, newest: float) -> None:
     for age in range(len(queue) - 1, 0, -1):
         queue[age] = queue[age - 1]
     queue[0] = newest
 
 
-@njit(inline="always")
+@inlined
 def acting(commands: Floats, delays_ticks: Floats, start_ticks: float, span_ticks: float) -> float:
     """The mean command at the motor, over a span that starts `start_ticks` into this tick."""
     mean = newer_share = 0.0

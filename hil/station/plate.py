@@ -4,13 +4,14 @@ import numpy as np
 from numba import njit
 
 from controller.arrays import Floats
+from controller.kernels import inlined, kernel
 from hil.station.delay import acting, push, queue_length
 from hil.station.settings import RoadPlate, Station
 
 SUBSTEPS = 4
 
 
-@njit("f8(f8, f8, f8, f8, f8, f8)", cache=True)
+@kernel
 def servo_current_a(
     command_m: float, height_m: float, speed_mps: float, stiffness: float, damping: float, ceiling_a: float
 ) -> float:
@@ -18,7 +19,7 @@ def servo_current_a(
     return min(max(stiffness * (command_m - height_m) - damping * speed_mps, -ceiling_a), ceiling_a)
 
 
-@njit(inline="always")
+@inlined
 def _substep(
     height_m: float, speed_mps: float, current_a: float, drive: Floats, step_s: float
 ) -> tuple[float, float]:
@@ -31,7 +32,7 @@ def _substep(
     return min(max(height_m, lowest_m), highest_m), 0.0
 
 
-@njit(cache=True)
+@kernel
 def advance_plate(
     height_m: float, speed_mps: float, current_a: float, drive: Floats, tick_s: float
 ) -> tuple[float, float]:
@@ -41,7 +42,7 @@ def advance_plate(
     return height_m, speed_mps
 
 
-@njit(inline="always")
+@inlined
 def advance_queued_plate(
     height_m: float,
     speed_mps: float,
@@ -108,7 +109,7 @@ class PlateModel:
         )
 
 
-@njit(cache=True)
+@kernel
 def _chase(
     currents_a: Floats,
     last_read_m: Floats,
@@ -146,5 +147,5 @@ def _follow(
         height_m, speed_mps = advance_queued_plate(
             height_m, speed_mps, queue_a, delays_ticks, drive, tick_s, 0.0
         )
-    motion[:] = height_m, speed_mps, last_read_m
+    motion[0], motion[1], motion[2] = height_m, speed_mps, last_read_m
     return heights_m, currents_a

@@ -1,7 +1,6 @@
 """The worst that an input can do if it acts only in gaps, which are short and far apart, or on every tick."""
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d
 
 from controller.arrays import Floats
 
@@ -28,6 +27,8 @@ def all_gaps(one: Floats, spacing_ticks: int) -> Floats:
 
 def recent_max(values: Floats, ticks: int) -> Floats:
     """On each tick, the largest of the last `ticks` values."""
+    from scipy.ndimage import maximum_filter1d  # late: it is slow to import, and most runs build no sets
+
     return maximum_filter1d(values, ticks, axis=0, origin=(ticks - 1) // 2, mode="nearest")
 
 
