@@ -33,7 +33,7 @@ def ending_of(feed: Feed) -> dict[str, Any]:
         if "bad" in tones:
             tone, headline = "bad", f"{headline}, but a limit was broken"
         elif tones:
-            what = "the policy was withdrawn" if feed.trial.policy.output else "the guarantee lapsed"
+            what = "the policy was withdrawn" if feed.trial.policy.output else "with a warning"
             tone, headline = "doubtful", f"{headline}, but {what}"
     return {
         "number": feed.setting["number"] if feed.rows else None,

@@ -77,6 +77,7 @@ class Feed:
             "phase": self.phase,
             "fault": self.fault,
             "armed": self.armed,
+            "ticking": bool(self.rows),
             "stopping": self.stopped,
             "policy_on": self._policy_on,
             "withdrawn": self._withdrawn,
@@ -93,7 +94,7 @@ class Feed:
             name: _number(recent[name][-1]) for name in ("road_m", "body_m", "travel_m", "applied_force_n")
         }
         now |= {name: _number(recent[name][-1]) for name in ("authority", "budget_left", "over_budget")}
-        moments = [*self._changes, *(moment for moment, _ in self.alerts.values())]
+        alerts = [vars(moment) | {"cause": cause} for cause, (moment, _) in self.alerts.items()]
         return {
             **self.scopes.traces(self.rows - rows_seen, signals, every_tick=self.over),
             **now,
@@ -101,7 +102,7 @@ class Feed:
             "verdict": VERDICTS[int(recent["verdict"].max())],  # they are listed from mild to grave
             "withdrawn": self._withdrawn,
             "over": self.over,
-            "moments": [vars(moment) for moment in moments],
+            "moments": [*map(vars, self._changes), *alerts],
             "missed_ticks": self.missed_ticks,
             "overridden_ticks": self.overridden_ticks,
             "comfort": self.scopes.comfort(),
@@ -145,6 +146,7 @@ class Feed:
             "driver": trial.driver,
             "rig": trial.rig,
             "gated": trial.gated and policy.kind != "passive",
+            "passive": policy.kind == "passive",
             "coverage": shown.coverage._asdict(),
             "briefing": shown.briefing,
             "notes": trial.notes,
@@ -190,7 +192,7 @@ class Feed:
             if self.trial.policy.output:
                 label, text = "Policy withdrawn", f"the policy was withdrawn, because {why}. LQR took over."
             else:
-                label, text = "Guarantee lapsed", f"{why}."
+                label, text = "Warning", f"{why}."
             self._alert(cause, rows, rows[cause] > 0, "doubtful", label, text)
 
     def _mark_changes(self, rows: Records) -> None:

@@ -63,7 +63,10 @@ function showRig({ road_m, body_m, travel_m, applied_force_n }) {
 on("scoped", () => {
   if (!board.scoped) return;
   const { has_policy, budget_n, tracking_mm, tick_us, lqr } = board.scoped;
-  for (const id of ["time", "verdict", "overridden", "authority", "budget", "tracking", "compute", "late", "missed"]) say(id, "–");
+  for (const id of ["overridden", "authority", "budget", "tracking", "compute", "late", "missed"]) say(id, "–");
+  say("time", "");
+  say("verdict", "No force yet");
+  byId("verdict").style.setProperty("--colour", VERDICT_COLOURS.off);
   byId("authority").parentNode.hidden = !has_policy;
   byId("budget").parentNode.hidden = !budget_n;
   byId("tracking").parentNode.hidden = !tracking_mm;

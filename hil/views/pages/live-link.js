@@ -45,7 +45,7 @@ async function poll() {
     .then((response) => response.json())
     .catch(() => null); // the silence shows as stale
   // A server that answers while the loop stands still brings no news either.
-  if (state && (state.news || !["running", "homing"].includes(state.phase))) freshMs = performance.now();
+  if (state && (state.news || !state.ticking || !["running", "homing"].includes(state.phase))) freshMs = performance.now();
   if (state?.trial && state.trial === board.scoped?.id && asked === seen) {
     const afresh = state.trial !== asked.trial || !asked.rows;
     if (state.news) for (const show of onNews) show(state.news, afresh);

@@ -75,7 +75,9 @@ onNews.push((news, afresh) => {
       return { ...line, x: times, y: joined(afresh ? [] : line.y, y), low: joined(afresh ? [] : line.low, low) };
     });
     if (!afresh) plot.zoom = null; // a moving trace would leave it behind
-    plot.show({ lines, marks: bands, moments: place ? news.moments.map((moment) => ({ ...moment, label: "" })) : news.moments }, range);
+    // Each is named once: on the scope of its own signal, or else on the first.
+    const moments = news.moments.map((moment) => ((scopes.has(moment.cause) ? moment.cause === name : !place) ? moment : { ...moment, label: "" }));
+    plot.show({ lines, marks: bands, moments }, range);
   });
 });
 

@@ -2,6 +2,8 @@
 
 const SETTLE_MS = 250; // a choice is rehearsed once the hand has left it
 
+const sentence = (text) => `${text.replace(/^[a-z](?=[a-z]* )/, (first) => first.toUpperCase())}.`; // a file's name stays as it is
+
 let draft = null; // a choice that Jounce does not have yet
 let drafting;
 let superseded = null; // the trial that waited for Arm when the choice last changed
@@ -76,21 +78,20 @@ on("choice draft", () => {
   showStatus();
 });
 
-function rehearsalOf({ coverage, gated, briefing, notes }) {
-  const reason = `${coverage.reason[0].toUpperCase()}${coverage.reason.slice(1)}.`;
+function rehearsalOf({ coverage, gated, passive, briefing, notes }) {
   const doubted = notes.some((note) => /^(Warning|Uncertified)/.test(note));
   const [tone, verdict] =
     !gated ? ["doubtful", "Rehearsed, but no gate guards this trial"]
     : !coverage.inside ? ["bad", "Rehearsed: the gate cannot guarantee this road"]
     : doubted ? ["doubtful", "Rehearsed, but read this first"]
     : ["good", "Rehearsed: the gate can keep this road safe"];
-  return [tone, verdict, [gated && reason, notes.join(" "), briefing]];
+  return [tone, verdict, [gated && sentence(coverage.reason), passive && "The suspension's motor stays off, so there is no force to check.", notes.join(" "), briefing]];
 }
 
 on("trial status choice draft refusal question over", () => {
   const { trial, refusal, question, over } = board;
   const [tone, verdict, lines] =
-    refusal && !draft ? ["bad", "This trial cannot run", [`${refusal[0].toUpperCase()}${refusal.slice(1)}.`]]
+    refusal && !draft ? ["bad", "This trial cannot run", [sentence(refusal)]]
     : trial && !isChoosing() ? rehearsalOf(trial)
     : ["neutral", "Rehearsing…", []];
   Object.assign(byId("rehearsal"), { hidden: Boolean(over || question) || isMoving() || !(isLab() || trial), className: `card notice ${tone}` });

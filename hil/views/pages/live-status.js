@@ -2,6 +2,7 @@
 
 const isLab = () => Boolean(board.menu);
 const isStale = () => !board.over && (board.lost || (!document.hidden && performance.now() - freshMs > STALE_MS));
+const gravestAlert = () => board.status.alerts.find((alert) => alert.tone === "bad") ?? board.status.alerts[0];
 const trialName = (number) => `Trial ${number}${board.planned ? ` of ${board.planned}` : ""}`;
 
 function statusOfTheEnd() {
@@ -21,15 +22,16 @@ function statusBetweenTrials() {
 }
 
 function statusOfTheTrial() {
-  const { phase, armed, stopping, alerts } = board.status;
+  const { phase, armed, ticking, stopping } = board.status;
   if (!armed && !board.trial.arms_itself) {
     return ["neutral", board.trial.hardware ? "Disarmed. Hands clear and the emergency stop in reach, then Arm." : "Disarmed. Arm starts the trial."];
   }
   const [tone, text] =
     phase === "homing" || stopping ? ["doubtful", `${stopping ? "Stopping" : "Ending"}: the road plate is going home`]
-    : phase === "running" ? ["good", "Running"]
+    : ticking ? ["good", "Running"]
+    : phase === "running" ? ["doubtful", "Starting: the motors are on"]
     : ["doubtful", "Checking that the plates are at rest"];
-  const gravest = alerts.find((alert) => alert.tone === "bad") ?? alerts[0];
+  const gravest = gravestAlert();
   return gravest ? [gravest.tone, `${text}. ${gravest.label}: ${gravest.text.replace("At", "at")}`] : [tone, text];
 }
 
@@ -62,9 +64,10 @@ on("status trial over lost question refusal results ending", showStatus);
 
 // The bar has room for one. After the trial, its ending lists them all.
 on("status", () => {
-  const alerts = board.trial && board.status.alerts.length > 1 ? board.status.alerts : [];
+  const others = board.status.alerts.filter((alert) => board.trial && alert !== gravestAlert());
   byId("alerts").replaceChildren();
-  for (const { tone, label, text } of alerts) append(byId("alerts"), "p", { className: `banner ${tone}`, textContent: `${label}. ${text}` });
+  byId("alerts").hidden = !others.length;
+  for (const { tone, text } of others) append(append(byId("alerts"), "p"), "strong", { className: tone, textContent: text });
 });
 
 on("question over", () => (byId("question").hidden = !board.question || Boolean(board.over)));
@@ -91,6 +94,8 @@ on("ending results over keepsake", () => {
     append(answer, "strong", { className: tone, textContent: headline });
     append(answer, "small", { textContent: ` ${cost}` });
   }
+  const [safety] = result?.answers ?? [];
+  if (safety?.tone === "doubtful") append(card, "p", { className: "soft", textContent: safety.details.join(" ") });
   const link = { target: "_blank", rel: "noopener", textContent: over && planned ? "Open the experiment's report" : "Open the report" };
   if (over && board.keepsake && (result || planned)) {
     append(answers, "a", { ...link, href: URL.createObjectURL(new Blob([board.keepsake], { type: "text/html" })) });

@@ -339,7 +339,7 @@ class Plot {
     pen.stroke();
   }
 
-  // A label takes the lowest free row, and is left out where there is none.
+  // A label takes the lowest free row, and is left out where there is none. Without one, only the line shows.
   drawMoments(pen, right, bottom) {
     const rowEnds = [0, 0, 0];
     pen.textAlign = "left";
@@ -351,7 +351,7 @@ class Plot {
       pen.fillStyle = colour;
       for (let dash = PAD.top; dash < bottom; dash += 5) pen.fillRect(pixel, dash, 1, 3);
       const row = rowEnds.findIndex((end) => end <= from);
-      if (row < 0) continue;
+      if (row < 0 || !label) continue;
       rowEnds[row] = from + wide + 8;
       const middle = bottom - 7 - 13 * row;
       Object.assign(pen, { fillStyle: "#ffffffe0" }).fillRect(from - 2, middle - 7, wide + 4, 13);
