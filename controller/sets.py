@@ -78,6 +78,10 @@ class SafetySets:
         path.write_bytes(self.to_bytes())
 
     def to_bytes(self) -> bytes:
+        return self._compressed
+
+    @cached_property  # every run keeps a copy
+    def _compressed(self) -> bytes:
         np.savez_compressed(file := BytesIO(), format=FORMAT, key=self.key, **self._arrays())
         return file.getvalue()
 

@@ -42,7 +42,8 @@ class Loop:
         self._supervisor.command(trial.road_m)
         self._supervisor.reset()
         self._supervisor.ride(self._link.course.forecast_m())
-        self._channel.touch()
+        if trial.realtime:
+            self._channel.touch()
         self._phase = Phase.DISARMED
         self._opened = False
         self._compute_ns = 0

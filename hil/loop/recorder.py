@@ -21,7 +21,7 @@ from hil.loop.columns import ROW
 from hil.loop.lifecycle import FINAL, Phase
 from hil.loop.replies import READY, SAVED
 
-DRAIN_S = 0.02
+DRAIN_S = 0.01
 SYNC_S = 1.0
 ORPHAN_S = 1.0  # how long the loop has to end, once the parent has gone
 MOST_EVENTS_OF_A_KIND = 100  # the table has them all

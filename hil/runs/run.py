@@ -39,8 +39,9 @@ class Run(Rows):
         self.folder, self.record, self.trial = folder, record, record.trial
         self.config, self.station = self.trial.config, self.trial.station
         self.simulated = not self.trial.hardware
+        self._metadata = None  # read once: it takes longer than a short run's column
         with self._parquet() as file:
-            metadata = file.metadata
+            self._metadata = metadata = file.metadata
         self._rows: int = metadata.num_rows
         self.columns = metadata.schema.names
 
@@ -105,7 +106,7 @@ class Run(Rows):
     def _parquet(self) -> Iterator[pq.ParquetFile]:
         path = self.folder / files.TABLE
         with reading(path), pa.OSFile(bytes(path)) as source:  # as text, pyarrow takes only UTF-8 names
-            yield pq.ParquetFile(source, page_checksum_verification=True)
+            yield pq.ParquetFile(source, metadata=self._metadata, page_checksum_verification=True)
 
     def __len__(self) -> int:
         return self._rows
