@@ -33,7 +33,7 @@ CUT = """() => {
         return new Set([...range.getClientRects()].map((box) => box.top)).size;
     };
     const boxes = [document.documentElement, ...document.querySelectorAll(".card")];
-    const numbers = [...document.querySelectorAll(".figures td, #means td > *")];
+    const numbers = [...document.querySelectorAll(".figures td, .interval span, #means td > *")];
     return [
         ...boxes.filter((each) => each.scrollWidth > each.clientWidth + 1),
         ...numbers.filter((each) => !each.children.length && lines(each) > 1),
