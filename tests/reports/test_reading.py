@@ -180,7 +180,7 @@ def test_a_withdrawal_has_its_time_and_the_budget_is_told(page, show, runs):
     failed_s = run["time_s"][run["policy_faults"] > 0][0]
     expect(page.locator("#landmarks")).to_contain_text(f"Policy withdrawn at {failed_s:.3f} s")
     expect(page.locator(".answer").nth(1)).to_contain_text(
-        f"At {failed_s:.2f} s it failed: ZeroDivisionError"
+        f"At {failed_s:.2f} s it failed: {run.outcome.policy_error}"
     )
     held_back_s = run.outcome.policy_time.held_back_s
     assert held_back_s > 0
