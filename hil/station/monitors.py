@@ -9,6 +9,7 @@ IMPOSSIBLE_MPS = 3.0  # thrice what a plate reaches when it swings from stop to 
 IMPOSSIBLE_ROAD_SPEEDS = 5  # times the ceiling
 STILL_S = 0.1
 STILL_TYRE_M = 0.003  # 7 N through the tyre moves both plates, whatever their friction
+TYRE_MEAN_S = 0.1  # but under a body that a policy holds still, the wheel may hop by more
 STILL_FORCE_N = 5.0
 FORCE_MEAN_S = 0.02  # at a limit, the gate answers a single count with a spike of over 5 N
 STILL_ROAD_S = 0.005  # at the current ceiling, and longer in proportion below it
@@ -60,7 +61,7 @@ class Monitors:
         self._saturated_low_n = SATURATED_SHARE * low_n
         self._saturated_high_n = SATURATED_SHARE * high_n
 
-        self._now_s = self._mean_tyre_m = self._mean_force_n = 0.0
+        self._now_s = self._mean_tyre_m = self._recent_tyre_m = self._mean_force_n = 0.0
         self._last_m = (0.0, 0.0, 0.0)
         # The time, tyre deflection and force when each encoder last counted.
         self._travel_moved, self._body_moved = (0.0, 0.0, 0.0), (0.0, 0.0)
@@ -117,9 +118,11 @@ class Monitors:
                     f"the suspension motor is commanded {force_n:.1f} N but the plates are not moving: "
                     "check its amplifier and the travel encoder"
                 )
+        self._recent_tyre_m += (tyre_m - self._recent_tyre_m) * step_s / (TYRE_MEAN_S + step_s)
+        recent_m = self._recent_tyre_m
         if body_m != last_body_m:
-            self._body_moved = now_s, tyre_m
-        elif now_s - self._body_moved[0] > STILL_S and abs(tyre_m - self._body_moved[1]) > STILL_TYRE_M:
+            self._body_moved = now_s, recent_m
+        elif now_s - self._body_moved[0] > STILL_S and abs(recent_m - self._body_moved[1]) > STILL_TYRE_M:
             raise _frozen("body")
         self._mean_tyre_m += (tyre_m - self._mean_tyre_m) * step_s / DISAGREEMENT_S
         if abs(self._mean_tyre_m) > DISAGREEMENT_M:

@@ -78,22 +78,41 @@ def test_the_road_plate_may_trail_as_at_top_speed_and_by_half_its_reserve(side):
 
 
 @either_way
-@pytest.mark.parametrize("frozen", ["travel", "body"])
 @pytest.mark.parametrize("first_count_ms", [0, 30])
-def test_an_encoder_is_frozen_if_it_stands_while_the_tyre_deflects(side, frozen, first_count_ms):
+def test_the_travel_encoder_is_frozen_if_it_stands_while_the_tyre_deflects(side, first_count_ms):
     def deflect(share, ticks):
         before = [ramp(1e-3 * bool(first_count_ms), first_count_ms)]
         road_m = np.concatenate([*before, np.sum(before[0][-1:]) + ramp(side * 0.003 * share, ticks, 150)])
         stands_m = np.append(ramp(1e-9, first_count_ms), np.full(ticks + 150, 1e-9 * bool(first_count_ms)))
-        moves_m = quiver_m(len(road_m))
-        return watch(
-            **{"travel_m": moves_m, "body_m": moves_m, f"{frozen}_m": stands_m}, road_m=road_m, step=3
-        )
+        return watch(stands_m, road_m, body_m=quiver_m(len(road_m)), step=3)
 
     assert deflect(SHORT, 5) is None
-    words = f"the {frozen} encoder is frozen while the other plates move: check its cable"
+    words = "the travel encoder is frozen while the other plates move: check its cable"
     assert deflect(PAST, 5) == (3 * first_count_ms + 102, words)
     assert deflect(PAST, 50) == (3 * first_count_ms + 150, words)
+
+
+@either_way
+@pytest.mark.parametrize("counting", [0, 300])
+def test_the_body_encoder_is_frozen_if_it_stands_while_the_tyre_stays_deflected(side, counting):
+    def deflect(by_m, ticks):
+        start_m = -side * 0.001 * bool(counting)
+        road_m = np.append(
+            ramp(start_m, min(counting, 5), max(counting - 5, 0)), start_m + ramp(by_m, ticks, 300)
+        )
+        body_m = np.pad(quiver_m(counting), (0, ticks + 300), mode="edge" if counting else "constant")
+        fault = watch(quiver_m(len(road_m)), road_m, body_m=body_m, step=3)
+        return fault and (fault[0] - 3 * counting, fault[1])
+
+    words = "the body encoder is frozen while the other plates move: check its cable"
+    assert deflect(side * 0.003 * SHORT, 5) is None
+    assert deflect(side * 0.003 * PAST, 5) == (pytest.approx(6 - 101.5 * np.log(1 - 1 / PAST), abs=4), words)
+    assert deflect(0.012, 10) == (102, words)
+
+
+def test_a_wheel_may_hop_under_a_body_that_stands_still():
+    hop_m = 0.004 * np.sin(2 * np.pi * 7 * np.arange(2000) / 1000)
+    assert watch(hop_m, body_m=0.0) is None
 
 
 @either_way
