@@ -5,10 +5,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from controller.config import Config
 from hil.station.settings import Station
+
+if TYPE_CHECKING:
+    from hil.simulation.plant import Plants
 
 
 class DriverError(RuntimeError):
@@ -50,6 +53,7 @@ class Driver(ABC):
     device = ""  # once open, what the far end calls itself; a check on one device vouches for no other
     lock_step = False  # once open: an emulator whose clock waits for the host, and so keeps no real time
     late_ticks = 0  # on which a command was overdue at the motors
+    plants: "Plants | None" = None  # the true motion, which only a simulation knows
 
     def __init__(self, setup: Setup) -> None:
         self.setup = setup

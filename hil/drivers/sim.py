@@ -2,6 +2,7 @@
 
 from hil.drivers.base import Driver, Sample, Setup
 from hil.drivers.clock import Clock
+from hil.simulation.plant import Plants
 from hil.simulation.station import SimulatedStation
 from hil.simulation.timing import PUNCTUAL
 
@@ -15,6 +16,7 @@ class SimDriver(Driver):
 
     hardware = False
     timing = PUNCTUAL
+    plants: Plants
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)

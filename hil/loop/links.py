@@ -18,7 +18,6 @@ from hil.drivers.base import Driver, Sample
 from hil.drivers.sim import SimDriver
 from hil.loop.columns import TRUE, TRUE_EXTREMES, TRUE_STATE, Row
 from hil.loop.trial import ReadyTrial
-from hil.simulation.plant import Plants
 from hil.station.course import Course
 from hil.station.kinds import EncoderStation, ExactStation, StationKind
 from hil.station.monitors import Fault, HardwareMonitors, Monitors, ticks_since
@@ -39,7 +38,7 @@ class Truth:
     def __init__(self, driver: Driver, row: Row) -> None:
         self._row, self._state, self._extremes = row, row.part(TRUE_STATE), row.part(TRUE_EXTREMES)
         row.part(TRUE)[:] = math.nan
-        self._plants: Plants | None = getattr(driver, "plants", None)
+        self._plants = driver.plants
         if plants := self._plants:
             self._accel_mps2, self._true_extremes = (
                 plants.outputs["body_accel_mps2"],

@@ -162,7 +162,7 @@ def _choose_driver(
         raise InputError(f"the gate can be off only in simulation, and the driver is {name}")
     kind = station_kind(config, station)
     kind.require_within_ceilings()
-    if driver.hardware or not hasattr(driver, "plants"):
+    if driver.hardware or driver.plants is None:
         kind.require_a_rig()
     if driver.hardware:
         require_checked(name, station)
@@ -218,5 +218,5 @@ def _journal_layout(driver: Driver, policy: PolicyFacts) -> JournalLayout:
         columns=row_schema(policy.signals).names,
         whole=ROW.whole,
         labels=ROW.labels,
-        unknown=() if hasattr(driver, "plants") else TRUE.names,
+        unknown=TRUE.names if driver.plants is None else (),
     )
