@@ -15,6 +15,7 @@ from hil.identification.log import Log
 from hil.identification.parameters import Parameters
 
 SMOOTHING_S = 0.006  # a Gaussian that keeps wheel hop (-3 dB at 22 Hz) and drops the encoders' steps
+REACH = 5  # of that Gaussian, in standard deviations
 LINEAR = slice(0, Parameters._fields.index("friction_n"))  # the parameters of the controller's model
 
 
@@ -33,10 +34,10 @@ class Balance(NamedTuple):
 def balance(log: Log, body_mass_kg: float, delay_s: float) -> Balance:
     """The balance at every sample whose smoothing reaches neither end of the log."""
     width = SMOOTHING_S / log.tick_s
-    wheel_m, body_m = gaussian_filter1d(log.plates_m, width, axis=0, truncate=5).T
-    road_m = gaussian_filter1d(log.road_m, width, truncate=5)
+    wheel_m, body_m = gaussian_filter1d(log.plates_m, width, axis=0, truncate=REACH).T
+    road_m = gaussian_filter1d(log.road_m, width, truncate=REACH)
     # A second difference spans the tick before a sample and the tick after it.
-    force_n = gaussian_filter1d(log.delayed_force_n(delay_s + log.tick_s / 2), width, truncate=5)
+    force_n = gaussian_filter1d(log.delayed_force_n(delay_s + log.tick_s / 2), width, truncate=REACH)
     travel_m, tyre_m = body_m - wheel_m, wheel_m - road_m
     travel_mps, tyre_mps = np.gradient([travel_m, tyre_m], log.tick_s, axis=1)
     body_mps2, wheel_mps2 = np.diff([body_m, wheel_m], 2, prepend=0, append=0) / log.tick_s**2
@@ -44,7 +45,8 @@ def balance(log: Log, body_mass_kg: float, delay_s: float) -> Balance:
     zero = np.zeros_like(body_m)
     on_body = [zero, travel_m, zero, travel_mps, zero, -force_n]
     on_wheel = [wheel_mps2, -travel_m, tyre_m, -travel_mps, tyre_mps, force_n]
-    inside = slice(int(5 * width) + 2, -int(5 * width) - 2)
+    edge = int(REACH * width) + 2
+    inside = slice(edge, -edge)
     return Balance(
         np.column_stack([body_mass_kg * body_mps2, zero])[inside],
         np.array([on_body, on_wheel]).transpose(2, 0, 1)[inside],

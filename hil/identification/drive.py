@@ -18,7 +18,7 @@ from hil.station.settings import ENCODERS, Station, with_drive
 
 SETTLES_S = 0.1  # the servo, after a gap
 FAST_ENOUGH = 0.5  # of the top speed; a slower road says too little about the fastest
-RANGE = 4.0  # the drive is looked for within this factor of the station file's, which `check` has judged
+SEARCH_FACTOR = 4.0  # either way from the station file's drive, which `check` has judged
 DASH_S = 0.02
 
 
@@ -34,7 +34,7 @@ def fit_drive(logs: Sequence[Log], delay_s: float) -> Drive:
     found = least_squares(
         lambda values: 1e6 * _errors_m(logs, drive(values), delay_s),
         start,
-        bounds=([*start[:2] / RANGE, 0], [*start[:2] * RANGE, np.inf]),
+        bounds=([*start[:2] / SEARCH_FACTOR, 0], [*start[:2] * SEARCH_FACTOR, np.inf]),
         x_scale=start + 0.1,
         diff_step=1e-4,
         ftol=1e-3,

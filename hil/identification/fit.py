@@ -94,7 +94,8 @@ def fit(logs: Sequence[Log], config: Config) -> Fit:
 def _search(logs: Sequence[Log], assumed: Parameters, body_mass_kg: float) -> tuple["_Problem", Floats]:
     """A few steps from each starting point, under each reading of the labels."""
     # In our own runs, `check` has seen to the labels.
-    tried, good_enough = [], UNBEATABLE if logs[0].wiring == FOREIGN else TOLERATED
+    good_enough = UNBEATABLE if logs[0].wiring == FOREIGN else TOLERATED
+    tried = []
     for labels in LABELS:
         problem = _Problem(logs, labels, body_mass_kg)
         for start in first_guess(problem.logs, body_mass_kg, assumed.delay_s), assumed:
@@ -173,15 +174,7 @@ class _Problem:
         friction = Simulation(friction_n=parameters.friction_n, guide_friction_n=parameters.guide_friction_n)
         state = np.array([body_m - wheel_m, body_mps, wheel_m - log.road_m[0], wheel_mps])
         plant, delay_ticks = parameters.plant(self.body_mass_kg), parameters.delay_s / log.tick_s
-        states = trajectory(
-            plant,
-            friction,
-            log.tick_s,
-            state,
-            log.force_n,
-            log.road_m,
-            delay_ticks,
-        )
+        states = trajectory(plant, friction, log.tick_s, state, log.force_n, log.road_m, delay_ticks)
         travel_m, _, tyre_m, _ = states.T
         return log, np.column_stack([log.road_m + tyre_m, log.road_m + tyre_m + travel_m])
 
@@ -217,9 +210,8 @@ def _centred(log: Log, plates_m: Floats) -> Log:
 
 
 def _unpack(variables: Floats) -> tuple[Parameters, Floats]:
-    return Parameters._make((variables[:PARAMETERS] * TYPICAL).tolist()), variables[PARAMETERS:].reshape(
-        -1, 2
-    ) * TYPICAL_ZERO_M
+    parameters, zeros = variables[:PARAMETERS], variables[PARAMETERS:]
+    return Parameters._make((parameters * TYPICAL).tolist()), zeros.reshape(-1, 2) * TYPICAL_ZERO_M
 
 
 def _normal(jacobian: Floats) -> Floats:

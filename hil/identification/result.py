@@ -1,4 +1,4 @@
-"""From logs to a verdict: the fit, what it leaves open, and the config that it supports, if any."""
+"""From logs to a result: the fit, what it leaves open, and the config that it supports, if any."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -72,10 +72,8 @@ def identify(
             objections, changes = [objection], None
         else:
             notes += configure.complete(changes, config)
-    reasons, steps = (
-        [each.reason for each in objections],
-        [*dict.fromkeys(each.next_step for each in objections)],
-    )
+    reasons = [each.reason for each in objections]
+    steps = list(dict.fromkeys(each.next_step for each in objections))
     return Identification(found, delay_ticks, unknown, notes, reasons, steps, changes)
 
 

@@ -70,7 +70,7 @@ def _table_profile(name: str, columns: list[Column], options: RoadOptions) -> Pr
     if z_unit not in UNITS or UNITS[z_unit].quantity != "length":
         raise InputError(f"the heights' unit is {_unusable(z_unit)}; {_ASK_UNITS}")
 
-    height_m = _times(heights.values, UNITS[z_unit].to_si)
+    height_m = _in_si(heights.values, z_unit)
     if axis and not options.spacing:
         stations = axis.values
     else:
@@ -79,13 +79,8 @@ def _table_profile(name: str, columns: list[Column], options: RoadOptions) -> Pr
     if (axis and _overrules(x_unit, axis)) or _overrules(z_unit, heights):
         note += ", as --units says, though the file says otherwise"
     note += ", since the file gives no units (see --units)." if unstated else "."
-    profile = checked_profile(
-        name,
-        _times(stations, UNITS[x_unit].to_si),
-        height_m,
-        "s" if UNITS[x_unit].quantity == "time" else "m",
-        note,
-    )
+    along_time = UNITS[x_unit].quantity == "time"
+    profile = checked_profile(name, _in_si(stations, x_unit), height_m, "s" if along_time else "m", note)
     if unstated and not _plausible_in_metres(profile):
         raise InputError(
             f"it gives no units, and as metres its heights or steps would be absurd; {_ASK_UNITS}"
@@ -134,7 +129,9 @@ def _unusable(unit: str | None) -> str:
     return "not given" if unit is None else f"{unit!r}, which is not known"
 
 
-def _times(values: Floats, factor: float) -> Floats:
+def _in_si(values: Floats, unit: str) -> Floats:
+    """With no copy where they are already: on a long road, fresh memory is the cost."""
+    factor = UNITS[unit].to_si
     return values if factor == 1 else values * factor
 
 

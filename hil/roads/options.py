@@ -1,6 +1,5 @@
 """What a user can say about a road file."""
 
-import math
 from dataclasses import dataclass
 
 from controller.errors import InputError
@@ -15,10 +14,7 @@ class RoadOptions:
     column: str | int | None = None  # a number from 1, or a name
 
     def __post_init__(self) -> None:
-        for flag, value in {
-            "--speed": self.speed_mps,
-            "--spacing": self.spacing,
-            "--scale": self.scale,
-        }.items():
-            if value is not None and not (math.isfinite(value) and 1e-9 <= value <= 1e9):
+        numbers = {"--speed": self.speed_mps, "--spacing": self.spacing, "--scale": self.scale}
+        for flag, value in numbers.items():
+            if value is not None and not 1e-9 <= value <= 1e9:
                 raise InputError(f"{flag} must lie between 1e-9 and 1e9, not {value}")

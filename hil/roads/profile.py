@@ -121,9 +121,8 @@ def _averaged(height_m: Floats, firsts: np.ndarray) -> Floats:
     means_m = np.add.reduceat(height_m, firsts) / counts
     lost_m = height_m - np.repeat(means_m, counts)
     altered = np.maximum.reduceat(lost_m, firsts) > LEVEL_M
-    if altered.mean() > MOST_AVERAGED_STATIONS or lost_m.std() > max(
-        MOST_AVERAGED_RMS * height_m.std(), LEVEL_M
-    ):
+    most_lost_m = max(MOST_AVERAGED_RMS * height_m.std(), LEVEL_M)
+    if altered.mean() > MOST_AVERAGED_STATIONS or lost_m.std() > most_lost_m:
         raise InputError(
             f"its {len(height_m):,} rows share {len(firsts):,} stations, and averaging them would "
             "lose the road. If the clock or distance was rounded, give the true step with --spacing; "
