@@ -40,13 +40,13 @@ def broken_assumptions(run: "Run") -> list[str]:
             reasons.append(
                 f"the {encoder} encoder read {gain:.3f} of the truth, past calibration.scale_error"
             )
-    excess_n, misread_m = 0.0, np.zeros(3)
+    bounds, excess_n, misread_m = config.uncertainty_in_runs, 0.0, np.zeros(3)
     spread_ticks = max(jitter_ticks, true.jitter_ticks) + true.amplifier_lag_ticks
     for piece in run.pieces():
         state, road_m = _as_read(piece, gains)
         pushes_n, steps_n = _unmodelled_n(piece, state, road_m, config, delay_ticks)
         mistimed_n = spread_ticks * config.plant.force_gain * steps_n
-        excess_n = max(excess_n, np.max(_excess_n(pushes_n, config.uncertainty) - mistimed_n, initial=0))
+        excess_n = max(excess_n, np.max(_excess_n(pushes_n, bounds) - mistimed_n, initial=0))
         misread_m = np.maximum(misread_m, _misread_m(piece, state, road_m))
     if excess_n > ROUNDING_N * (1 + config.simulation.friction_n):
         reasons.append(f"the true forces that the model leaves out passed `uncertainty` by {excess_n:.2g} N")

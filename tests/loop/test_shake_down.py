@@ -58,6 +58,21 @@ def test_a_run_then_measures_from_balance_and_verifies(tmp_path):
     assert runs[1].ok and runs[1]["tick"][0] == 0 and verify(runs[1]).ok
 
 
+def test_a_simulation_is_judged_by_the_bounds_that_its_gate_counted_on(tmp_path):
+    rubbing = load_config(
+        STICKY,
+        simulation={"friction_n": 0, "guide_friction_n": 0.1},
+        uncertainty={"friction_n": 0, "body_force_n": 0.15, "wheel_force_n": 0.45},
+        gate={"jitter_ticks": 0},
+    )
+    with hil.Session(policy=None, duration_s=0.5, out=tmp_path, report=False) as session:
+        shaken, unshaken = (
+            str(session.run(config).outcome.certificate.reasons)
+            for config in (rubbing, load_config(rubbing, calibration={"shake_down": None}))
+        )
+    assert "passed `uncertainty` by 0.1 N" in shaken and "`uncertainty`" not in unshaken
+
+
 def test_only_a_gate_on_a_known_road_counts_on_it():
     assert design_of(STICKY).assumptions.off_balance_n.max() == 0.22
     bare, unshaken = map(under_envelope, [STICKY, load_config(STICKY, calibration={"shake_down": None})])
