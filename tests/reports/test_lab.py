@@ -197,6 +197,14 @@ def test_nothing_overflows_and_stop_is_always_on_the_screen(opened, width):
     assert opened.evaluate("document.documentElement.scrollWidth") <= width
 
 
+def test_in_print_the_scopes_and_the_list_stay_and_the_controls_go(opened):
+    opened.set_viewport_size({"width": 718, "height": 1000})  # A4, less its margins
+    opened.emulate_media(media="print")
+    expect(opened.locator("#stop:visible, #setup:visible, #actions:visible")).to_have_count(0)
+    expect(opened.locator("#chart-travel_m:visible, #trials:visible")).to_have_count(2)
+    assert opened.evaluate("document.documentElement.scrollWidth") <= 718
+
+
 @pytest.mark.skipif(os.name == "nt", reason="Ctrl-C cannot be sent to one process")
 def test_ctrl_c_closes_the_lab_and_leaves_only_whole_trials(opened, simulated):
     simulated.process.send_signal(signal.SIGINT)

@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import socket
+import time
 from contextlib import closing
 from http.client import HTTPConnection
 from types import SimpleNamespace
@@ -227,6 +228,17 @@ def test_a_stalled_page_holds_up_no_other(served):
     with socket.create_connection((HOST, served.address.port)) as stalled:
         stalled.sendall(request.encode() * 50)
         assert ask(served, "POST", "/stop").status == 200
+
+
+def test_a_trial_stops_if_its_page_dies(served):
+    served.start()
+    served.page._server.child.kill()
+    deadline_s = time.monotonic() + 30
+    while not served.channel.block.stop:
+        assert time.monotonic() < deadline_s
+        time.sleep(0.01)
+    served.show()
+    assert (ask(served, "POST", "/arm").status, served.channel.block.stop) == (200, 0)
 
 
 def test_a_late_page_gets_the_last_seconds_with_their_peaks(wild_run):

@@ -13,6 +13,7 @@ from controller.errors import InputError
 from hil.drivers.base import DriverError
 from hil.host.processes import PATIENCE_S, Child
 from hil.loop.channel import Channel
+from hil.loop.lifecycle import FINAL
 from hil.runs.folder import REPORT
 from hil.views.live.messages import Answer, Call, Choice, Shown, Tune
 
@@ -47,6 +48,7 @@ class Page:
         self._channel, self._address = channel, address
         self._told: dict[str, Any] = {"results": []}  # a process that replaces a dead one is told again
         self._retune: Retune | None = None
+        self._showing: Child | None = None  # the process that shows the channel's trial
         self._calls = count()
         self._server, self._listening = self._start(), False
 
@@ -63,12 +65,13 @@ class Page:
     def show(self, shown: Shown, retune: Retune) -> None:
         """Show the trial that the channel now holds."""
         self._listen()
-        self._retune = retune
+        self._retune, self._showing = retune, self._server.child
         if not self._call("show", self._channel, shown):
             raise DriverError("the live page did not start: its process died")
 
     def clear(self) -> None:
         """Return once the page no longer reads or commands the channel."""
+        self._showing = None
         if self._listening and not self._call("clear", timeout_s=PATIENCE_S):
             self._server.child.kill()
 
@@ -129,6 +132,8 @@ class Page:
                 answers[message.call] = message.value
             else:
                 child.send(Call(None, "tuned", (self._tune(message),)))
+        if child is self._showing and self._channel.phase not in FINAL:
+            self._channel.block.stop = 1  # the operator's Stop has died with the page
 
     def _tune(self, tune: Tune) -> str | None:
         """Why not, if it was refused."""
