@@ -37,18 +37,16 @@ with tempfile.TemporaryDirectory() as scratch, chromium() as browser:
     save(page, "report.png", down_to="#chart-travel")
 
     with chdir(scratch), lab() as running:
-        page.set_viewport_size({"width": LAB_WIDTH, "height": 800})
+        page.set_viewport_size({"width": LAB_WIDTH, "height": 1130})
         page.goto(running.url)
+        page.add_style_tag(content="main { --height: 110px !important } #drawing, #folder { display: none }")
         for controller in ("Passive: the motor is off", "Learned: bench.onnx"):
             choose(page, controller, Duration=6)
             ride(page)
-        choose(page, "LQR", Duration=9)
+        choose(page, "LQR", Duration=12)
         arm(page)
         expect(page.locator("#time")).to_have_text(re.compile(r"^2\.[4-9]"), timeout=60_000)
         page.get_by_role("spinbutton", name="Q₂").fill("1000")
         page.keyboard.press("Enter")
-        page.wait_for_timeout(5500)
-        page.add_style_tag(
-            content="#drawing, #folder { display: none }"
-        )  # one is tall, and one a scratch path
+        expect(page.locator("#time")).to_have_text(re.compile(r"^(9|10)\."), timeout=60_000)
         save(page, "lab.png", down_to="main")

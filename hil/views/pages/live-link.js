@@ -4,6 +4,7 @@ const POLL_MS = 50;
 const RESTING_POLL_MS = 250;
 const RETRY_MS = 500;
 const STALE_MS = 1000;
+const RESTING_STALE_MS = 3000; // a slow computer takes a while over a finished trial's every tick
 
 const token = new URLSearchParams(location.search).get("token");
 const headers = { "X-Token": token };

@@ -1,7 +1,7 @@
 // The bar with Arm and Stop, the alerts, and how the last trial ended.
 
 const isLab = () => Boolean(board.menu);
-const isStale = () => !board.over && (board.lost || (!document.hidden && performance.now() - freshMs > STALE_MS));
+const isStale = () => !board.over && (board.lost || (!document.hidden && performance.now() - freshMs > (isMoving() ? STALE_MS : RESTING_STALE_MS)));
 const gravestAlert = () => board.status.alerts.find((alert) => alert.tone === "bad") ?? board.status.alerts[0];
 const trialName = (number) => `Trial ${number}${board.planned ? ` of ${board.planned}` : ""}`;
 
