@@ -126,6 +126,7 @@ def test_the_gate_the_budget_a_withdrawal_and_a_breach_are_told_in_words_as_they
     assert "bad" in status.get_attribute("class")
     channel.phase = Phase.DONE
     expect(page.locator("#ending h2")).to_contain_text("completed, but a limit was broken")
+    expect(page.locator("#verdict")).to_have_text("The trial is over")
 
 
 def test_a_stop_between_trials_is_for_the_next_that_would_arm_itself(served):

@@ -30,8 +30,8 @@ function showComfort({ comfort }) {
 function showNow(news) {
   const { budget_n, tracking_mm, duration_s } = board.scoped;
   byId("progress").style.width = `${Math.min((100 * news.time_s) / duration_s, 100)}%`;
-  say("verdict", VERDICT_WORDS[news.verdict]);
-  byId("verdict").style.setProperty("--colour", VERDICT_COLOURS[news.verdict]);
+  say("verdict", news.over ? "The trial is over" : VERDICT_WORDS[news.verdict]);
+  byId("verdict").style.setProperty("--colour", VERDICT_COLOURS[news.over ? "off" : news.verdict]);
   say("time", `${Math.min(news.time_s, duration_s).toFixed(1)} of ${short(duration_s, 5)} s`);
   say("overridden", news.overridden_ticks ? `on ${news.overridden_ticks} ticks` : "never");
   say("authority", news.withdrawn ? "withdrawn" : news.over_budget ? "held back" : news.over ? "–" : percent(news.authority));
