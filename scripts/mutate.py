@@ -130,7 +130,7 @@ class Target:
         source = Path(self.module.__file__).read_text(encoding="utf-8")
         self.lines = source.splitlines()
         # Neither compiler options nor zip's check are logic.
-        self.tree = ast.parse(re.sub(r"(?m)^@njit.*|, strict=\w+", "", source))
+        self.tree = ast.parse(re.sub(r"(?m)^@(njit.*|kernel|inlined)$|, strict=\w+", "", source))
         self.original = dict(vars(self.module))
         self.importers = [
             (module, key)
@@ -238,6 +238,10 @@ def main():
     os.environ |= {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(ROOT / "build" / "bounds-checked")}
     for name in ("controller.supervisor", *TARGETS):  # all that must see a mutant
         import_module(name)
+    # Compiled, these would go on calling the kernels of other modules as they were.
+    gate, known = import_module("controller.gate.gate"), import_module("controller.gate.known.gate")
+    gate.decide_quickly = known.decide_quickly = gate.decide_quickly.py_func
+    known._decide = known._decide.py_func
     unexplained = sum(unexplained_survivors(name, given.lines) for name in given.modules or TARGETS)
     sys.exit(f"{unexplained} survivors are unexplained" if unexplained else 0)
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from controller.config import load_config
-from hil.station.monitors import Fault, HardwareMonitors, Monitors
+from hil.station.monitors import Fault, HardwareMonitors, Monitors, ticks_since
 from hil.station.settings import load_station
 
 CONFIG, STATION = load_config(), load_station()
@@ -197,3 +197,10 @@ def test_an_end_stop_is_a_fault(side):
     monitors.check_travel(side * 0.01899)
     with pytest.raises(Fault, match=f"reached its end stop, at {side * 19.0} mm"):
         monitors.check_travel(side * 0.019)
+
+
+def test_a_clock_must_advance():
+    assert (ticks_since(7, 8), ticks_since(7, 10)) == (1, 3)
+    for tick in (6, 7):
+        with pytest.raises(Fault, match="stale sample"):
+            ticks_since(7, tick)
