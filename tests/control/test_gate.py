@@ -221,6 +221,13 @@ def test_episodes_of_a_batch_are_decided_apart():
     assert forces_n + GAIN @ HOPELESS == pytest.approx([-0.5, 0, -1, -1])
 
 
+def test_what_the_warm_start_solves_never_comes_back_to_python(monkeypatch):
+    gate, actions = Trial(episodes=4).gate, np.array([1.5, 0.5, 3.5, 9])
+    monkeypatch.setattr(gate, "finish", lambda *_: pytest.fail("an episode was left"))
+    decisions = gate.decide(np.zeros((4, 4)), actions, gate.bounds, 1)
+    assert decisions["force_n"] == pytest.approx([1.5, 0.5, 3.5, 4])
+
+
 def test_the_bounds_may_move_from_tick_to_tick():
     trial, halved = Trial(), np.full((1, 8), 0.5)
     assert [trial(REST, action, bounds=halved) for action in (0.5, 1, 3)] == [
