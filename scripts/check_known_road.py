@@ -109,8 +109,11 @@ def lqr_gain(config, weights):
     return design_of(load_config(config, lqr=changes)).lqr_gain
 
 
-def controllers(config):
-    """Their names, and one law for them all. Each force is -K x - size × sat(S x)."""
+def controllers(config, fresh):
+    """Their names, and one law for them all. Each force is -K x - size × sat(S x).
+
+    A `fresh` seed moves all but LQR by up to a quarter, away from those that the gate was tuned on.
+    """
     plant, none = config.plant, np.zeros(4)
     spring, damper = plant.spring_n_per_m / plant.force_gain, plant.damper_ns_per_m / plant.force_gain
     gains = {"LQR": design_of(config).lqr_gain, "zero force": none}
@@ -128,11 +131,14 @@ def controllers(config):
             surface = np.array([slope, 1, 0, 0]) / layer_mps
             table[f"sliding mode {size_n} N, {slope} /s, {layer_mps} m/s"] = none, size_n, surface
     gain, size_n, surface = map(np.array, zip(*table.values(), strict=True))
+    if fresh:
+        factors = np.append(1, np.random.default_rng(fresh).uniform(0.75, 1.25, len(table) - 1))
+        gain, size_n = gain * factors[:, None], size_n * factors
     return [*table], lambda _, x: -(gain * x).sum(axis=1) - size_n * np.clip((surface * x).sum(axis=1), -1, 1)
 
 
-def out_of_the_way(config, roads, most_over_lqr):
-    names, law = controllers(config)
+def out_of_the_way(config, roads, most_over_lqr, fresh):
+    names, law = controllers(config, fresh)
     limit_m, limit_mps2 = config.limits.travel_m[1], config.limits.body_accel_mps2[1]
     unstopped = [load_config(config, simulation={"end_stop_m": None})] * len(names)
     harmless, touched, peaks, steps_n = 0, [], {}, [0.0]
@@ -298,14 +304,16 @@ def safe(config, roads, size):
 
 def check(rig, options):
     config = identified(rig, options.keep)
-    roads = [prepare_road(name, config, STATION, duration_s=ROAD_S) for name in ("square", "bump", "iso-c")]
+    names = "square", "bump(length_s=0.3)" if options.fresh else "bump", "iso-c"
+    roads = [prepare_road(name, config, STATION, duration_s=ROAD_S, seed=options.fresh) for name in names]
     if options.road:
         file_options = RoadOptions(speed_mps=options.speed)
         roads.append(prepare_road(options.road, config, STATION, duration_s=ROAD_S, options=file_options))
     print(f"{rig}: the square wave is {1e3 * np.ptp(roads[0].height_m):.1f} mm high", flush=True)
     passed = [not roads[0].notes]
     if "gentle" in options.only:
-        passed += out_of_the_way(config, roads, RIGS[rig]), any_weights(config, roads[0]), steady_push(config)
+        passed.append(out_of_the_way(config, roads, RIGS[rig], options.fresh))
+        passed += any_weights(config, roads[0]), steady_push(config)
     if "safe" in options.only:
         passed.append(safe(config, roads, options.size))
     return all(passed)
@@ -319,6 +327,9 @@ if __name__ == "__main__":
         parser.add_argument("--size", type=float, default=1.0, help="a share of the full number of attacks")
         parser.add_argument("--road", help="a road file to drive as well")
         parser.add_argument("--speed", type=float, default=20.0, help="over that file, in m/s")
+        parser.add_argument(
+            "--fresh", type=int, default=0, metavar="SEED", help="other controllers and roads"
+        )
         parser.add_argument("--keep", default=scratch, help="a folder in which identifications are reused")
         arguments = parser.parse_args()
         failures = [rig for rig in arguments.rigs if not check(rig, arguments)]
