@@ -187,7 +187,7 @@ class Design:
         if not self.knows_road:
             steady = margins.residual_bounds(self.closed_loop, smoothing)
             return ResidualBounds(smoothing, steady, 0 * steady, 0.0)
-        loop = margins.closed_loop(self.filter, self.backup.gain, self.config.uncertainty, 0.0)
+        loop = margins.closed_loop(self.filter, self.backup.gain, self.config.uncertainty_in_runs, 0.0)
         steady = margins.residual_bounds(loop, smoothing)
         return ResidualBounds(smoothing, steady, *residual_per_step(self.assumptions, smoothing))
 
