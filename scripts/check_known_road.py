@@ -327,9 +327,7 @@ if __name__ == "__main__":
         parser.add_argument("--size", type=float, default=1.0, help="a share of the full number of attacks")
         parser.add_argument("--road", help="a road file to drive as well")
         parser.add_argument("--speed", type=float, default=20.0, help="over that file, in m/s")
-        parser.add_argument(
-            "--fresh", type=int, default=0, metavar="SEED", help="other controllers and roads"
-        )
+        parser.add_argument("--fresh", type=int, default=0, metavar="SEED", help="untuned rides")
         parser.add_argument("--keep", default=scratch, help="a folder in which identifications are reused")
         arguments = parser.parse_args()
         failures = [rig for rig in arguments.rigs if not check(rig, arguments)]

@@ -17,7 +17,8 @@ EXPLAINED = {
         r"(> .* → .* >=|<= .* → .* <) (tolerance_n|check.SAME_ACTION_N)$": AT_THE_THRESHOLD,
         r"^if episode < len.* → episode <= ": "past the last episode, `finish` does nothing",
         r"1e-06 → 1.1e-06$": "any tolerance of this order serves",
-        r"^(self._load_kernels|facts, rest =|no_force_n,|[\w.]+\(.*\brest\b|self.nearest.solve\()": LOADS_EARLY,
+        r"^(self._load_kernels|facts, rest =|no_force_n,|[\w.]+\(.*\brest\b)": LOADS_EARLY,
+        r"^self.nearest.solve\(": LOADS_EARLY,
     },
     "controller.gate.known.gate": {
         r"np.zeros\(1\).* 1 → 2$": "a flat road of any length is the same road",
