@@ -8,7 +8,7 @@ import numpy as np
 
 from controller.arrays import Floats, Selection, Stream
 from controller.budget import Store
-from controller.config import Config, load_config
+from controller.config import Config, load_config, shipped
 from controller.design import Design, design_of, under_envelope
 from controller.errors import InputError
 from controller.estimator import Estimator
@@ -17,7 +17,14 @@ from controller.kernels import kernel
 from controller.model import STATES
 from controller.policies.base import PolicyOutput, checked_output
 from controller.policies.inputs import Inputs
-from controller.policies.loading import FROM_CONFIG, PolicySource, is_passive, load_policy
+from controller.policies.loading import (
+    FROM_CONFIG,
+    ON_THE_STATE,
+    WITH_MEMORY,
+    PolicySource,
+    is_passive,
+    load_policy,
+)
 from controller.policies.naming import ACCELEROMETER, parse_inputs
 from controller.policies.parameters import Change, Tuning
 from controller.policies.schedule import Schedule
@@ -339,8 +346,11 @@ def load(
     gated LQR, or "passive". `policy_output` says whether it adds to LQR or gives the total force, unless
     the policy declares that itself or is named as "total:NAME". The gate uses the envelope, unless the
     caller will tell it of the road through `ride` and says so with `known_road`; then `gate.road` decides.
+    Without it, a config's `bench.onnx` gives way to `bench-state.onnx`, which needs nothing but the state.
     """
     config = load_config(config)
+    if not known_road and policy is FROM_CONFIG and config.policy == WITH_MEMORY:
+        policy = shipped("models", ON_THE_STATE)
     design = design_of(config if known_road else under_envelope(config))
     if progress and gated:
         design.find_sets(progress)

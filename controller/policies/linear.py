@@ -7,6 +7,8 @@ from controller.arrays import Floats
 from controller.model import OUTPUTS, Model
 from controller.policies.base import Policy
 
+ACCEL = OUTPUTS.index("body_accel_mps2")
+
 
 class Gains(Policy):
     """A fixed gain as an adjustment: the state times `extra`, which is [4] or [episodes, 4]."""
@@ -20,11 +22,16 @@ class Gains(Policy):
         return np.vecdot(inputs, self._extra)
 
 
-def comfort_gain(model: Model, travel: float, velocity: float, tyre: float) -> Floats:
-    """K [4] such that u = -K x minimises the sum of accel² + travel⁴ x₁² + velocity² x₂² + tyre⁴ x₃²."""
-    accel = OUTPUTS.index("body_accel_mps2")
+def comfort_cost(model: Model, travel: float, velocity: float, tyre: float) -> Floats:
+    """P [4, 4] such that x' P x is the least sum of accel² + travel⁴ x₁² + velocity² x₂² + tyre⁴ x₃²."""
     # With the acceleration itself as the input, the cost has no cross term and is well conditioned.
-    cancel, b = model.c[accel] / model.d[accel], model.b / model.d[accel]
-    a = model.a - np.outer(model.b, cancel)
-    cost = solve_discrete_are(a, b[:, None], np.diag([travel**4, velocity**2, tyre**4, 0.0]), [[1.0]])
-    return cancel + b @ cost @ a / (1 + b @ cost @ b) / model.d[accel]
+    a, b = model.a - np.outer(model.b, model.c[ACCEL] / model.d[ACCEL]), model.b / model.d[ACCEL]
+    return np.asarray(
+        solve_discrete_are(a, b[:, None], np.diag([travel**4, velocity**2, tyre**4, 0.0]), [[1.0]])
+    )
+
+
+def comfort_gain(model: Model, travel: float, velocity: float, tyre: float) -> Floats:
+    """K [4] such that u = -K x gives that least sum."""
+    weighed, c, d = model.b @ comfort_cost(model, travel, velocity, tyre), model.c[ACCEL], model.d[ACCEL]
+    return np.asarray((weighed @ model.a + d * c) / (weighed @ model.b + d**2))

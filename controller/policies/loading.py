@@ -15,6 +15,7 @@ from controller.specs import TOTAL, PolicyName, Spec, WithArguments, parse_spec,
 FROM_CONFIG = "<the config's>"
 NO_POLICY = ("none", "lqr")
 PASSIVE = "passive"
+WITH_MEMORY, WITH_PREVIEW, ON_THE_STATE = "bench.onnx", "bench-preview.onnx", "bench-state.onnx"  # shipped
 
 PolicySource = str | Path | Function | WithArguments | Linear | Policy | None
 

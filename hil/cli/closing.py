@@ -18,7 +18,13 @@ if TYPE_CHECKING:
 # The few metrics that a terminal shows, and short names for the limits.
 HEADLINES = {
     key: METRICS[key]
-    for key in ("rms_body_accel_mps2", "peak_body_accel_mps2", "peak_travel_m", "peak_tyre_m", "rms_force_n")
+    for key in (
+        "rms_body_accel_mps2",
+        "peak_body_accel_mps2",
+        "rms_tyre_load_n",
+        "peak_travel_m",
+        "rms_force_n",
+    )
 }
 LIMITS = {"travel_m": "travel", "body_accel_mps2": "accel", "tyre_m": "tyre", "force_n": "force"}
 

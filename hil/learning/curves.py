@@ -19,13 +19,16 @@ PLOTTED = {
     "rms_body_accel_mps2": "RMS on the accelerometer (m/s²)",
     "loss": "Training loss",
     "score": "Score with the gate (lower is better)",
+    "discomfort": "Discomfort, against LQR's",
+    "tyre_load": "RMS tyre load, against LQR's",
 }
+MARKS = ("score", "discomfort", "tyre_load", "overridden")  # of each of descent's checkpoints
 
 
 def write_table(curves: Curves, path: Path) -> None:
     rows = [{"learner": name, **row} for name, curve in curves.items() for row in curve]
     with saving(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.DictWriter(file, rows[0])
+        writer = csv.DictWriter(file, rows[-1])  # an older release began it with fewer
         writer.writeheader()
         writer.writerows(rows)
 

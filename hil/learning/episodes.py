@@ -33,7 +33,8 @@ TUNING_SEED, TRAINING_SEED = 2**33, 2**34
 SCATTER = {"body_mass_kg": 0.1, "wheel_mass_kg": 0.1, "spring_n_per_m": 0.2, "tyre_spring_n_per_m": 0.2}
 
 Measures = dict[str, NDArray[Any]]  # a value for each episode
-EVENTS = ("broke_limit", "policy_failed", "withdrawn", "held_back")  # the measures that are true or false
+# The measures that are true or false. The last: on some tick, the force was not the policy's own.
+EVENTS = ("broke_limit", "policy_failed", "withdrawn", "held_back", "interfered")
 SHARES = ("overridden", "acted")  # of an episode's ticks
 
 
@@ -115,12 +116,15 @@ class Course:
         outputs, verdicts = traces.outputs[:, episodes.judged], traces.verdicts[:, episodes.judged]
         sizes = Sizes(self.config.rate_hz).add(outputs).metrics()
         tyres_n_per_m = np.array([rig.simulated_plant.tyre_spring_n_per_m for rig in episodes.rigs])
+        overridden = np.isin(verdicts, [verdict.code for verdict in OVERRIDES]).mean(axis=1)
+        acted = traces.acted[:, episodes.judged].mean(axis=1)
         return {
             "cost": np.abs(outputs["body_accel_mps2"]).sum(axis=1),
             **sizes,
             "rms_tyre_load_n": tyres_n_per_m * sizes["rms_tyre_m"],
-            "overridden": np.isin(verdicts, [verdict.code for verdict in OVERRIDES]).mean(axis=1),
-            "acted": traces.acted[:, episodes.judged].mean(axis=1),
+            "overridden": overridden,
+            "acted": acted,
+            "interfered": (overridden > 0) | (acted < 1),
             "held_back": traces.held_back,
             "broke_limit": traces.broke_limit,
             "policy_failed": supervisor["policy_faults"] > 0,

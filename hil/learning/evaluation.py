@@ -1,12 +1,11 @@
 """Monte Carlo comparison: every controller rides the same episodes, so that differences are paired."""
 
 import copy
-import math
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import closing, redirect_stdout
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import groupby
 from operator import attrgetter
@@ -14,106 +13,40 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import betaincinv
 
 from controller.config import Config, load_config
 from controller.design import Design, design_of, lqr_warnings
 from controller.errors import InputError
 from controller.policies.base import PolicyOutput, require_one_total
-from controller.policies.linear import Gains
 from controller.policies.loading import FROM_CONFIG, NO_POLICY, PolicySource
-from controller.policies.mpc import Mpc
+from controller.policies.naming import preview_s
 from controller.policies.onnx_file import read_model
 from controller.sets import Progress
 from controller.specs import TOTAL
 from controller.sweeps import Sweep, Variant, name_of, variants
-from hil.learning.baselines import retuned_gain
-from hil.learning.episodes import EVENTS, SHARES, Course, Measures
+from hil.learning.bound import least_rms_mps2
+from hil.learning.episodes import Course, Measures
+from hil.learning.results import NO_POLICIES, Evaluation, Result, cautions
+from hil.learning.rivals import rivals
 from hil.learning.side_by_side import ride_together
 from hil.learning.workers import spread
 from hil.roads import Road, RoadOptions
 from hil.roads.naming import is_generated, scale_in, scaled_name
 from hil.simulation.reference_rigs import on_rig
 from hil.station.settings import Station, load_station
-from hil.views.intervals import CONFIDENCE, Interval, mean_interval, ratio_interval
-from hil.views.tradeoff import KEPT, Point, Tradeoff
+from hil.views.tradeoff import Tradeoff
 
-FORMAT = 1
-BASELINE_TITLES = {"passive": "Passive", "lqr": "LQR", "retuned": "Retuned LQR", "mpc": "MPC"}
-BASELINES, SWEEP_BASELINES = tuple(BASELINE_TITLES), ("passive", "lqr")
+BASELINE_TITLES = {
+    "passive": "Passive",
+    "lqr": "LQR",
+    "retuned": "Retuned LQR",
+    "mpc": "MPC",
+    "isolator": "Isolator",
+}
+BASELINES = (*BASELINE_TITLES, "bound")
 MAX_EPISODES = 1_000_000
 # A batch's size never depends on the workers, and so neither does any result.
 BATCH_TICKS, BATCH_EPISODES = 600_000, 500
-
-
-@dataclass(frozen=True)
-class Result:
-    """One controller's measures, and those of the config's LQR with no gate, which could only spoil it."""
-
-    name: str
-    gated: bool
-    measures: Measures
-    lqr: Measures
-
-    def mean(self, measure: str) -> Interval:
-        return (share_interval if measure in EVENTS else mean_interval)(self.measures[measure])
-
-    def ratio(self, measure: str) -> Interval:
-        return ratio_interval(self.measures[measure], self.lqr[measure])
-
-    def point(self, label: str, arguments: Mapping[str, Any]) -> Point:
-        return Point(
-            label,
-            "simulated",
-            {name: self.mean(name) for name in KEPT},
-            arguments,
-            self.gated,
-            overridden=float(self.measures["overridden"].mean()),
-            acted=1.0 if self.name in SWEEP_BASELINES else float(self.measures["acted"].mean()),
-            broke_limit=bool(self.measures["broke_limit"].any()),
-        )
-
-    def facts(self) -> dict[str, Any]:
-        sizes = [name for name in self.measures if name not in (*EVENTS, *SHARES)]
-        return {
-            "name": self.name,
-            "gate": self.gated,
-            "mean": {name: self.mean(name)._asdict() for name in self.measures},
-            "ratio_to_lqr": {name: self.ratio(name)._asdict() for name in sizes},
-            "worst": {name: self.measures[name].max() for name in sizes},
-        }
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    course: Course
-    road: str  # its name, with the scales that the episodes had
-    seeds: range
-    results: list[Result]
-    notes: list[str]
-    rig: str | None = None
-    tradeoff: Tradeoff | None = None  # of a sweep
-
-    @property
-    def caption(self) -> str:
-        span = f"{len(self.seeds):,} episodes from seed {self.seeds.start}, with 95 % confidence intervals"
-        cars = ", with scattered cars" if self.course.scatter else ""
-        rig = f" with the {self.rig} rig" if self.rig else ""
-        return f"Simulated{rig} on {self.road}{cars}: {span if len(self.seeds) > 1 else 'one episode'}."
-
-    def facts(self) -> dict[str, Any]:
-        return {
-            "format": FORMAT,
-            "source": "simulated",
-            "rig": self.rig,
-            "road": self.road,
-            "seed": self.seeds.start,
-            "episodes": len(self.seeds),
-            "scatter": self.course.scatter,
-            "confidence": CONFIDENCE,
-            "controllers": [result.facts() for result in self.results],
-            "notes": self.notes,
-        }
 
 
 class _File(NamedTuple):
@@ -145,6 +78,7 @@ class _Entry(NamedTuple):
 class _Task(NamedTuple):
     seeds: range
     entries: list[_Entry]
+    bounded: bool = False
 
 
 def evaluate(
@@ -173,15 +107,17 @@ def evaluate(
     With a `sweep`, such as {"gain": [10, 20]}, the one policy rides with each value. Passive and LQR then
     always ride, and the other baselines only if they are asked for.
     """
+    told = load_config(config)
+    usual = [name for name in BASELINES if name != "isolator" or told.sensing.kind == "encoders"]
     if sweep is not None:
-        baselines = (*SWEEP_BASELINES, *(baselines or ()))
+        baselines = (*NO_POLICIES, *(baselines or ()))
     elif baselines is None:
-        baselines = BASELINES
-    if unknown := [name for name in baselines if name not in BASELINES]:
-        raise InputError(f"no baseline {unknown[0]!r}: choose among {', '.join(BASELINES)}")
+        baselines = usual
+    if unknown := [name for name in baselines if name not in usual]:
+        raise InputError(f"no baseline {unknown[0]!r} for this config: choose among {', '.join(usual)}")
     if not 1 <= episodes <= MAX_EPISODES:
         raise InputError(f"give between 1 and {MAX_EPISODES:,} episodes, not {episodes}")
-    config, report = on_rig(load_config(config), rig), progress or (lambda *_: None)
+    config, report = on_rig(told, rig), progress or (lambda *_: None)
     if sweep is not None:
         if len(policies) != 1:
             raise InputError("a sweep varies the arguments of one policy; give just that one")
@@ -198,24 +134,29 @@ def evaluate(
         episodes = 1
         notes.append("One episode was run, since all would be alike. A random road or --scatter varies them.")
 
-    named = _load(course, policies, policy_output, notes)
+    named, previews_s = _load(course, policies, policy_output, notes)
     asked_for = [str(each).lower() for each in (*baselines, *policies)]
     entries = [_Entry("passive", False, "passive")] if "passive" in asked_for else []
     entries.append(_Entry("lqr", False, None))
     for gated in gates:
         if gated and (len(gates) > 1 or set(NO_POLICY) & {str(each).lower() for each in policies}):
             entries.append(_Entry("lqr", True, None))
-        entries += _baselines(course, baselines, gated, notes, report)
+        tuned = rivals(course, told, baselines, previews_s or {0.0}, gated, notes, report)
+        entries += [_Entry(name, gated, policy) for name, policy in tuned.items()]
         entries += [_Entry(name, gated, policy, policy_output, bool(sweep)) for name, policy in named.items()]
 
-    seeds = range(seed, seed + episodes)
-    tasks, scales = _tasks(entries, seeds, len(first.height_m)), []
+    seeds, bounded = range(seed, seed + episodes), "bound" in baselines and course.discomfort != "cost"
+    tasks, scales = _tasks(entries, seeds, len(first.height_m), bounded), []
+    least_mps2: list[float] = []
     parts: dict[tuple[str, bool], list[Measures]] = {(entry.name, entry.gated): [] for entry in entries}
     report("Riding", 0, len(tasks))
-    for done, (ridden, task_scales) in enumerate(spread(partial(_ride, course=course), tasks, jobs, cluster)):
+    for done, (ridden, task_scales, bounds_mps2) in enumerate(
+        spread(partial(_ride, course=course), tasks, jobs, cluster)
+    ):
         for entry, measures in zip(tasks[done].entries, ridden, strict=True):
             parts[entry.name, entry.gated].append(measures)
         scales += task_scales
+        least_mps2 += bounds_mps2
         report("Riding", done + 1, len(tasks))
 
     joined = {
@@ -226,8 +167,17 @@ def evaluate(
         Result(name, gated, measures, joined["lqr", False]) for (name, gated), measures in joined.items()
     ]
     road = scaled_name(scale_in(first.name)[0], min(scales), max(scales))
-    notes = list(dict.fromkeys(notes + _cautions(results)))
-    evaluation = Evaluation(course, road, seeds, results, notes, rig and rig.lower())
+    notes = list(dict.fromkeys(notes + cautions(results, course.discomfort)))
+    evaluation = Evaluation(
+        course,
+        road,
+        seeds,
+        results,
+        notes,
+        rig and rig.lower(),
+        None,
+        np.array(least_mps2) if bounded else None,
+    )
     if sweep is None:
         return evaluation
     return replace(
@@ -235,20 +185,10 @@ def evaluate(
     )
 
 
-def share_interval(happened: Any) -> Interval:
-    """The share of episodes in which something happened, by Clopper and Pearson: it holds for rare events."""
-    count, total, tail = float(np.sum(happened)), len(happened), (1 - CONFIDENCE) / 2
-    if total < 2:
-        return Interval(count, math.nan, math.nan)
-    low = betaincinv(count, total - count + 1, tail) if count else 0.0
-    high = betaincinv(count + 1, total - count, 1 - tail) if count < total else 1.0
-    return Interval(count / total, float(low), float(high))
-
-
 def _load(
     course: Course, sources: Sequence[PolicySource], output: PolicyOutput, notes: list[str]
-) -> dict[str, Any]:
-    """Each policy by a name of its own, tried once here so that a bad one is refused before any work."""
+) -> tuple[dict[str, Any], set[float]]:
+    """Each policy by a name of its own, and their previews. A bad one is refused here, before any work."""
     named: dict[str, Any] = {}
     tried = [course.supervisor(copy.deepcopy(source), 1, gated=False) for source in sources]
     require_one_total([supervisor.policy for supervisor in tried], output)
@@ -266,37 +206,24 @@ def _load(
                 suffix, total = policy.name.removeprefix(path.name), policy.output == "total"
                 contents = read_model(path) if policy.kind == "onnx" else path.read_bytes()
                 named[name] = _File(str(path.absolute()), path.name, suffix, contents, total)
-    return named
+    return named, {preview_s(each.policy.inputs) for each in tried if each.policy}
 
 
-def _baselines(
-    course: Course, names: Sequence[str], gated: bool, notes: list[str], report: Progress
-) -> list[_Entry]:
-    policies: dict[str, Any] = {}
-    if {"retuned", "mpc"} & set(names):
-        report("Retuning LQR", 0, 1)
-        gain = retuned_gain(course, gated)
-        listed = ", ".join(f"{each:.4g}" for each in gain)
-        notes.append(f"With the gate {'on' if gated else 'off'}, the retuned gain is [{listed}].")
-        policies |= {"retuned": Gains(course.design.lqr_gain - gain), "mpc": Mpc(course.design, gain)}
-    return [_Entry(name, gated, policy) for name, policy in policies.items() if name in names]
-
-
-def _tasks(entries: list[_Entry], seeds: range, ticks: int) -> list[_Task]:
+def _tasks(entries: list[_Entry], seeds: range, ticks: int, bounded: bool) -> list[_Task]:
     """Batches of episodes. One that has room takes several values of a sweep, and the rest get their own."""
     size, tasks = int(np.clip(BATCH_TICKS // ticks, 1, BATCH_EPISODES)), []
     for batch in (seeds[start : start + size] for start in range(0, len(seeds), size)):
         others, swept = ([each for each in entries if each.swept == wanted] for wanted in (False, True))
         at_once = size // len(batch)
-        tasks.append(_Task(batch, others + swept[:at_once]))
+        tasks.append(_Task(batch, others + swept[:at_once], bounded))
         tasks += [
             _Task(batch, swept[start : start + at_once]) for start in range(at_once, len(swept), at_once)
         ]
     return tasks
 
 
-def _ride(task: _Task, course: Course) -> tuple[list[Measures], list[float]]:
-    """A task's measures and its roads' scales, on a worker. What a policy prints is kept apart."""
+def _ride(task: _Task, course: Course) -> tuple[list[Measures], list[float], list[float]]:
+    """A task's measures, its roads' scales and its bounds, on a worker. A policy's prints are kept apart."""
     roads = course.roads(task.seeds)
     episodes, measures = course.episodes(task.seeds, roads), []
     with tempfile.TemporaryDirectory() as scratch, redirect_stdout(sys.stderr):
@@ -310,7 +237,9 @@ def _ride(task: _Task, course: Course) -> tuple[list[Measures], list[float]]:
                 measures += ride_together(course, sources, episodes, gated, output)
             else:
                 measures += [course.ride(source, episodes, gated, output) for source in sources]
-    return measures, [scale_in(road.name)[1] for road in roads]
+    to_bound = zip(episodes.rigs, episodes.road_m, strict=True) if task.bounded else ()
+    bounds_mps2 = [least_rms_mps2(rig, road_m, episodes.judged) for rig, road_m in to_bound]
+    return measures, [scale_in(road.name)[1] for road in roads], bounds_mps2
 
 
 def _tradeoff(evaluation: Evaluation, policy: str, swept: Mapping[str, Variant]) -> Tradeoff:
@@ -318,7 +247,7 @@ def _tradeoff(evaluation: Evaluation, policy: str, swept: Mapping[str, Variant])
     points = []
     for result in sorted(evaluation.results, key=lambda result: result.name not in swept):
         variant = swept.get(result.name)
-        label = variant.label(result.name) if variant else BASELINE_TITLES[result.name]
+        label = variant.label(result.name) if variant else BASELINE_TITLES.get(result.name, result.name)
         if result.name == "lqr" and result.gated:
             label = "Gated LQR"
         elif result.name not in ("lqr", "passive") and len(gates) > 1 and not result.gated:
@@ -326,19 +255,3 @@ def _tradeoff(evaluation: Evaluation, policy: str, swept: Mapping[str, Variant])
         points.append(result.point(label, variant.arguments if variant else {}))
     caption = evaluation.caption + ("" if True in gates else " No gate.")
     return Tradeoff(policy, caption, points, evaluation.notes)
-
-
-def _cautions(results: list[Result]) -> list[str]:
-    what = {
-        "policy_failed": "raised an error or gave no finite number",
-        "withdrawn": "was withdrawn by the model monitor, which --no-monitor turns off",
-        "held_back": "was held back by its budget",
-    }
-    return [
-        f"In {count:.0f} of {len(result.measures[event])} episodes"
-        f"{'' if result.gated else ' with the gate off'}, {result.name} {text}. "
-        f"It acted on {100 * result.measures['acted'].mean():.1f} % of all ticks, and the rest are LQR's."
-        for result in results
-        for event, text in what.items()
-        if result.name not in ("passive", "lqr") and (count := result.measures[event].sum())
-    ]

@@ -3,7 +3,7 @@
 onnxruntime's cost is mostly per node, so normalisation and scaling are folded into the weights.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,12 +19,13 @@ from controller.arrays import Floats
 from controller.config import Config
 from controller.errors import InputError
 from controller.model import STATES
+from controller.policies.cell import Cell, CellPolicy
 from controller.policies.onnx import ADJUSTMENT, OnnxPolicy, policy_metadata
 from hil.host.saving import replacing
 from hil.learning.network import Actor
 
 IR_VERSION, OPSET = 8, 17  # the onnx package's own defaults run ahead of what onnxruntime loads
-PROBES = 2048
+PROBES, CELL_PROBE_TICKS = 2048, 50
 PROBE_SIZES = (0.01, 100.0)  # in spreads: from near rest to far into saturation
 TOLERANCE = 1e-3  # of the action range, or of the action where that is larger
 
@@ -55,14 +56,50 @@ def export_policy(
     """Write `policy`, whose `inputs` are names from POLICY_INPUTS. `path` is replaced whole or not at all."""
     graph = _Graph()
     output = graph.actor(policy, "input") if isinstance(policy, Actor) else graph.switch(policy, inputs)
-    model = graph.model(len(inputs), output)
-    helper.set_model_props(model, policy_metadata(config, tuple(inputs), made_by))
+    model = graph.model({"input": len(inputs)}, {ADJUSTMENT: (output, 1)})
+    said = policy_metadata(config, tuple(inputs), made_by)
+    _write(model, said, path, lambda draft: _acts_as(policy, draft, config, inputs))
+
+
+def export_cell(
+    cell: Cell, path: Path, config: Config, inputs: Sequence[str], made_by: str, more: Mapping[str, str]
+) -> None:
+    """As `export_policy`, for a policy with memory that gives the total force. `more` is further metadata."""
+    graph, size = _Graph(), cell.memory_size
+    known = graph.node("Concat", "input", "memory", axis=1)
+    for layer in cell.layers:
+        known = graph.node(
+            "Concat", known, graph.node("Clip", graph.node("MatMul", known, layer), -1, 1), axis=1
+        )
+    force, memory = (graph.node("MatMul", known, part) for part in np.hsplit(cell.output, [1]))
+    model = graph.model(
+        {"input": len(inputs), "memory": size}, {"force_n": (force, 1), "next_memory": (memory, size)}
+    )
+
+    def acts_as_cell(draft: Path) -> bool:
+        file, own = OnnxPolicy(draft, config, 1), CellPolicy("", cell, tuple(inputs))
+        walk = np.random.default_rng(0).normal(size=(CELL_PROBE_TICKS, 1, len(inputs))).cumsum(axis=0) * 1e-4
+        got_n, wanted_n = (np.array([each.propose(values).item() for values in walk]) for each in (file, own))
+        return bool(np.abs(got_n - wanted_n).max() <= TOLERANCE * np.ptp(config.limits.force_n))
+
+    _write(
+        model,
+        {**policy_metadata(config, tuple(inputs), made_by), "output": "total", **more},
+        path,
+        acts_as_cell,
+    )
+
+
+def _write(
+    model: onnx.ModelProto, said: dict[str, str], path: Path, is_right: Callable[[Path], bool]
+) -> None:
+    helper.set_model_props(model, said)
     onnx.checker.check_model(model)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path) as draft:
             draft.write_bytes(model.SerializeToString())
-            if not _acts_as(policy, draft, config, inputs):
+            if not is_right(draft):
                 raise InputError(f"{path.name} was not written: it does not act as the trained network does")
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from None
@@ -135,16 +172,20 @@ class _Graph:
         branches = [self.actor(actor, pick(seen)) for actor, seen in (switch.when_set, switch.otherwise)]
         return self.node("Where", self.node("Greater", pick([switch.flag]), 0.5), *branches)
 
-    def model(self, width: int, output: str) -> onnx.ModelProto:
-        (last,) = (node for node in self._nodes if node.output[0] == output)
-        last.output[0] = ADJUSTMENT
-        graph = helper.make_graph(
-            self._nodes,
-            "policy",
-            [helper.make_tensor_value_info("input", TensorProto.FLOAT, ["batch", width])],
-            [helper.make_tensor_value_info(ADJUSTMENT, TensorProto.FLOAT, ["batch", 1])],
-            self._constants,
+    def model(self, widths: Mapping[str, int], outputs: Mapping[str, tuple[str, int]]) -> onnx.ModelProto:
+        """From the inputs' `widths`, and each output's result and width, all by name."""
+
+        def rows(name: str, width: int) -> onnx.ValueInfoProto:
+            return helper.make_tensor_value_info(name, TensorProto.FLOAT, ["batch", width])
+
+        for name, (result, _) in outputs.items():
+            (last,) = (node for node in self._nodes if node.output[0] == result)
+            last.output[0] = name
+        takes, gives = (
+            [rows(*each) for each in widths.items()],
+            [rows(name, outputs[name][1]) for name in outputs],
         )
+        graph = helper.make_graph(self._nodes, "policy", takes, gives, self._constants)
         opsets = [helper.make_opsetid("", OPSET)]
         return helper.make_model(graph, ir_version=IR_VERSION, opset_imports=opsets, producer_name="jounce")
 

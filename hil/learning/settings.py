@@ -11,6 +11,7 @@ from hil.roads.naming import is_generated
 from hil.station.settings import Station
 
 EPISODE_S = 5.0
+LONGEST_PREVIEW_S = 1.0
 
 Count = Annotated[int, Field(ge=1, le=1_000_000)]
 
@@ -28,6 +29,9 @@ class Settings(Section):
     # Descent
     start: str | None = None  # the ONNX file to adapt
     updates: Count | None = None
+    memory: bool = False  # without, a network on the state alone
+    preview_s: Annotated[float, Field(ge=0, le=LONGEST_PREVIEW_S)] = 0.0
+    tyre_weight: Annotated[float, Field(ge=0, le=100)] = 0.0
 
     # The others
     episodes: Count | None = None

@@ -44,7 +44,7 @@ def linear(tmp_path):
 def test_a_preset_loads_with_its_policy(preset):
     supervisor = controller.load(preset)
     decision = supervisor.step(STATE.tolist())
-    assert supervisor.policy.name == f"{preset}.onnx"
+    assert supervisor.policy.name == {"bench": "bench-state.onnx", "paper": "paper.onnx"}[preset]
     assert supervisor.policy.metadata["made_by"]
     assert decision.verdict == "pass"
     assert decision.force == pytest.approx(decision.proposed - supervisor.design.lqr_gain @ STATE)

@@ -80,8 +80,8 @@ def small(monkeypatch):
         "curriculum.MARKING_TICKS": 12_000,
         "curriculum.POOL_TICKS": 30_000,
         "imitation.STEPS": 50,
-        "training.CHECKPOINTS": 3,
-        "training.LEARNING_RATE": 0.005,
+        "pupil.OnTheState.checkpoints": 3,
+        "pupil.OnTheState.learning_rate": 0.005,
     }
     for name, value in sizes.items():
         monkeypatch.setattr(f"hil.learning.descent.{name}", value)

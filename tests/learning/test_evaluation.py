@@ -5,7 +5,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 from command import call
+from scipy.linalg import toeplitz
 from scipy.optimize import minimize
+from scipy.signal import lsim
 from scipy.stats import binomtest
 
 import controller
@@ -13,10 +15,12 @@ from controller.config import load_config
 from controller.design import design_of
 from controller.errors import InputError
 from controller.model import output_bounds
-from controller.policies.linear import comfort_gain
+from controller.policies.linear import comfort_cost, comfort_gain
 from controller.policies.mpc import Mpc
 from hil.learning import evaluation
-from hil.learning.evaluation import evaluate, share_interval
+from hil.learning.bound import least_rms_mps2
+from hil.learning.evaluation import evaluate
+from hil.learning.results import share_interval
 from hil.roads.generate import paper_road
 
 PAPER = load_config("paper")
@@ -136,6 +140,78 @@ def test_mpc_agrees_with_another_solver_and_keeps_a_limit_that_its_gain_breaks()
     assert adjustment_n - (design_of(PAPER).lqr_gain - gain) @ start == pytest.approx(best.x[0], rel=0.02)
 
 
+def outputs_of(forces_n, road_mps):
+    state, outputs = np.zeros(4), []
+    for force_n, each_mps in zip(forces_n, road_mps, strict=True):
+        outputs.append([*(MODEL.c @ state + MODEL.d * force_n)])
+        state = MODEL.a @ state + MODEL.b * force_n + MODEL.b_road * each_mps
+    return np.array(outputs)
+
+
+def test_mpc_with_preview_starts_on_the_best_of_all_force_histories():
+    road_mps, weights = np.zeros(300), [12.0**2, 1, 0, 0]
+    road_mps[10:20] = 0.02
+    free = (outputs_of(np.zeros(300), road_mps) * weights).ravel()
+    effects = np.array([(outputs_of(each, 0 * road_mps) * weights).ravel() for each in np.eye(300)])
+    best_n = np.linalg.lstsq(effects.T, -free)[0]
+
+    mpc = Mpc(design_of(PAPER), comfort_gain(MODEL, 12, 0, 0), comfort_cost(MODEL, 12, 0, 0), preview_s=0.3)
+    mpc.reset(slice(None))
+    ahead_m = np.append(0, road_mps[:30].cumsum()) * PAPER.tick_s
+    assert mpc.propose(np.append(np.zeros(4), ahead_m)[None])[0] == pytest.approx(best_n[0], rel=1e-3)
+
+
+def test_the_bound_is_what_another_solver_makes_of_the_equations_of_motion():
+    road_m = np.interp(np.arange(60), [15, 27], [0, -0.024])
+
+    def travel_m(accel_mps2):
+        """Of a 1 kg wheel, which bears the opposite of the body's force."""
+        wheel = lsim(
+            ([[0, 1.0], [-1250, -5]], [[0, 0, 0], [-2.45, 1250, 5]], [1, 0], [0, 0, 0]), *fine(accel_mps2)
+        )
+        body = lsim(([[0, 1.0], [0, 0]], [[0, 0, 0], [1, 0, 0]], [1, 0], [0, 0, 0]), *fine(accel_mps2))
+        return (body[1] - wheel[1])[::10]
+
+    def fine(accel_mps2):
+        time_s = np.arange(591) / 1000
+        height_m = np.interp(time_s + 0.0005, np.arange(60) / 100, road_m)
+        road_mps = np.repeat(np.diff(road_m, append=road_m[-1]) * 100, 10)[:591]
+        return np.c_[np.repeat(accel_mps2, 10)[:591], height_m, road_mps], time_s, None, False
+
+    free_m = travel_m(np.zeros(60))
+    effects = toeplitz(travel_m(np.eye(60)[0]) - free_m, np.zeros(60))
+    within = {"type": "ineq", "fun": lambda accel: 1000 * (0.015 - free_m - effects @ accel)}
+    best = minimize(
+        lambda accel: accel @ accel, np.zeros(60), jac=lambda accel: 2 * accel, constraints=within
+    )
+    assert least_rms_mps2(PAPER, road_m, slice(None)) == pytest.approx(np.sqrt(best.fun / 60), rel=0.01)
+    assert least_rms_mps2(PAPER, road_m / 4, slice(None)) == 0
+
+
+def test_rivals_see_as_far_as_the_policy_and_none_beats_the_bound(monkeypatch):
+    monkeypatch.setattr("hil.learning.baselines.VELOCITY_RAD_PER_S", (0, 40))
+    result = evaluate("bench", ["bench-preview.onnx"], road="step(height_m=0.02)", duration_s=1.2, jobs=1)
+    rides = {each.name: each.mean("rms_body_accel_mps2").value for each in result.results}
+    assert list(rides)[2:] == [
+        "retuned",
+        *(f"{name} with 1 s of preview" for name in ("mpc", "isolator", "bench-preview.onnx")),
+    ]
+    assert 0 < result.bound()["mean"].value < min(rides.values())
+    assert rides["mpc with 1 s of preview"] < rides["retuned"]
+
+
+def test_rides_that_the_gate_had_a_hand_in_are_marked_and_set_apart(tmp_path, capsys):
+    (tmp_path / "soft.py").write_text("def law(state):\n    return 1.0\n")
+    arguments = "--policy", f"{tmp_path}/soft.py:law", "--baselines", "lqr", "--episodes", 12
+    _, ours = evaluate("paper", [arguments[1]], baselines=[], episodes=12).results
+    alone = ours.measures["overridden"] == 0
+    assert 0 < ours.interfered == 12 - alone.sum() < 12
+    share = ours.measures["cost"][alone].mean() / ours.lqr["cost"][alone].mean()
+    assert ours.facts()["ratio_left_alone"]["cost"]["value"] == pytest.approx(share)
+    _, out, err = jounce(capsys, *arguments)
+    assert "* Not its own ride alone" in out and f"In {ours.interfered} of 12 episodes" in err
+
+
 def test_the_command_reports_a_failing_policy_and_keeps_its_prints_out_of_the_json(tmp_path, capsys):
     (tmp_path / "[mine].py").write_text(
         "def law(state):\n    print('hello')\n    return 1 / int(not state.any()) - 1\n"
@@ -195,6 +271,7 @@ def test_the_command_prints_a_table(capsys):
         (["--policy", "bench.onnx"], "was made for 1000 Hz"),
         (["--policy", "paper.onnx", "--policy", "paper.onnx"], "compared twice"),
         (["--baselines", "pid"], "no baseline 'pid'"),
+        (["--baselines", "isolator"], "no baseline 'isolator' for this config"),
         (["--episodes", "0"], "between 1 and"),
         (["--friction", "-1"], "friction_n"),
         (["--road", "iso-z"], "no road"),

@@ -51,14 +51,16 @@ def test_the_summary_is_that_of_the_true_values(bench_run):
     summary, travel_m = bench_run.summary, bench_run["true_travel_m"]
     assert (summary["ok"], summary["ended"], summary["certificate"]["reasons"]) == (True, "completed", [])
     between_ticks_m = 0.017 - np.abs(travel_m).max() - summary["limits"]["travel_m"]["margin"]
-    assert 0 < between_ticks_m < 1e-5
+    assert 0 <= between_ticks_m < 1e-5  # friction may hold the travel at its peak, but never the tyre
+    assert 0 < 0.015 + bench_run["true_tyre_m"].min() - summary["limits"]["tyre_m"]["margin"] < 1e-5
     accel_mps2 = bench_run["true_body_accel_mps2"][:1000]
     assert summary["ride"]["this"]["rms_body_accel_mps2"] == pytest.approx(np.sqrt(np.mean(accel_mps2**2)))
     assert sum(summary["verdicts"].values()) == len(bench_run)
     assert np.abs(bench_run["travel_m"] - travel_m).max() < 1e-5
 
 
-def test_the_loop_rides_as_the_batch_simulation_does(bench_run):
+def test_the_loop_rides_as_the_batch_simulation_does():
+    bench_run = hil.run(policy="bench-state.onnx", duration_s=1)  # which reads no noisy accelerometer
     ride = simulate(controller.load(), bench_run["true_road_m"], authority=bench_run["offered_authority"])
     for name in BOUNDED.names:
         assert bench_run.output(name) == pytest.approx(ride.outputs[name][0], abs=1e-6)

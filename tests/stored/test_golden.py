@@ -16,6 +16,7 @@ POLICIES = {
     "missed": ("pump-body", 0),
     "stop": ("push", 0),
 }
+QUIET = {"bench": "bench-state.onnx", "paper": "paper.onnx"}
 BUDGETS_N = {"bench": 2.0, "paper": 0.3}
 
 
@@ -28,7 +29,7 @@ def test_a_golden_run_gives_the_same_decisions(preset, case):
         }
     config = load_config(preset, budget={"force_rms_n": BUDGETS_N[preset] if case == "budget" else None})
     name, seed = POLICIES.get(case, (None, 0))
-    supervisor = controller.load(config, HOSTILE[name](config, seed) if name else f"{preset}.onnx")
+    supervisor = controller.load(config, HOSTILE[name](config, seed) if name else QUIET[preset])
     inputs = (
         run["measured"],
         np.append(0, run["force_n"][:-1]),

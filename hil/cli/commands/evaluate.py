@@ -15,7 +15,7 @@ from hil.cli import options, terminal
 from hil.roads import RoadOptions
 
 if TYPE_CHECKING:
-    from hil.learning.evaluation import Evaluation, Result
+    from hil.learning.results import Evaluation, Result
 
 _WORKERS = "Workers"
 
@@ -42,7 +42,7 @@ def command(
         typer.Option(
             metavar="A,B,...",
             help="What else to ride. Plain `lqr` is always there, as the measure. "
-            "Default: `passive,lqr,retuned,mpc`, and in a sweep the first two.",
+            "Default: `passive,lqr,retuned,mpc,isolator,bound`, and in a sweep the first two.",
         ),
     ] = None,
     sweep: options.Sweep = None,
@@ -82,7 +82,7 @@ def command(
     *,
     road_options: RoadOptions,
 ) -> None:
-    """Compare policies with passive, LQR, a retuned LQR and MPC, over many simulated episodes."""
+    """Compare policies with LQR, its best rivals and the bound on them all, over many simulated episodes."""
     from controller.config import load_config
     from controller.policies.loading import FROM_CONFIG
     from hil.learning.evaluation import evaluate
@@ -136,8 +136,10 @@ def _show(evaluation: "Evaluation") -> None:
     from hil.views.charts import digits
 
     course = evaluation.course
-    discomfort = "Cost, Σ|accel|" if course.discomfort == "cost" else "RMS accel, m/s²"
-    ride = terminal.table("Controller", "Gate", discomfort, "Against plain LQR", "Force rate, N/s")
+    discomfort = "Cost,\nΣ|accel|" if course.discomfort == "cost" else "RMS accel,\nm/s²"
+    ride = terminal.table(
+        "Controller", "Gate", discomfort, "Against\nplain LQR", "Tyre load,\nRMS N", "Force rate,\nN/s"
+    )
     safety = terminal.table(
         "Controller",
         "Gate",
@@ -152,10 +154,11 @@ def _show(evaluation: "Evaluation") -> None:
             name += f" (acted {math.floor(100 * acted)} % of the time)"
         who = name, "on" if result.gated else "off"
         ride.add_row(
-            *who,
+            name + " *" * bool(result.interfered),
+            who[1],
             result.mean(course.discomfort).text(),
             "1" if measures is result.lqr else result.ratio(course.discomfort).text(),
-            result.mean("rms_force_rate_n_per_s").text(),
+            *(digits(measures[size].mean()) for size in ("rms_tyre_load_n", "rms_force_rate_n_per_s")),
         )
         safety.add_row(
             *who,
@@ -164,7 +167,12 @@ def _show(evaluation: "Evaluation") -> None:
             f"{100 * measures['overridden'].mean():.2f}",
             _breaches(result),
         )
-    terminal.out.print(ride, "", safety, "")
+    if bound := evaluation.bound():
+        ride.add_row("bound", "–", *(each.text() for each in bound.values()), "–", "–")
+    terminal.out.print(ride)
+    if any(result.interfered for result in evaluation.results):
+        terminal.say("* Not its own ride alone: the gate or LQR drove for part of it.", "yellow")
+    terminal.out.print("", safety, "")
     terminal.say(evaluation.caption)
     for note in evaluation.notes:
         terminal.note(note)

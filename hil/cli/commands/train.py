@@ -33,6 +33,18 @@ Start = Annotated[
     ),
 ]
 Updates = Annotated[int | None, option("--updates", "N", "Gradient steps.", _DESCENT, min=1)]
+Preview = Annotated[
+    float | None,
+    option(
+        "--preview", "SECONDS", "How far ahead the policy sees the road, up to 1.", _DESCENT, min=0, max=1
+    ),
+]
+TyreWeight = Annotated[
+    float, option("--tyre-weight", "W", "What tyre load counts for beside comfort. Try 0.1.", _DESCENT, min=0)
+]
+NoMemory = Annotated[
+    bool, option("--no-memory", None, "A network on the state alone, as for `Supervisor.step`.", _DESCENT)
+]
 EpisodeCount = Annotated[
     int | None, option("--episodes", "N", "Exploring episodes, for each agent.", _DDPG, min=1)
 ]
@@ -57,6 +69,9 @@ def command(
     resume: Resume = None,
     start: Start = None,
     updates: Updates = None,
+    preview_s: Preview = None,
+    tyre_weight: TyreWeight = 0.0,
+    no_memory: NoMemory = False,
     episodes: EpisodeCount = None,
     duration_s: Duration = None,
     action_n: Range = None,
@@ -82,7 +97,7 @@ def command(
     from controller.settings import validate
     from hil.learning.folder import load_settings, new_training
     from hil.learning.settings import Settings
-    from hil.learning.training import policy_to_adapt
+    from hil.learning.training import starting_point
     from hil.roads.naming import is_generated
     from hil.runs.folder import owning
     from hil.simulation.reference_rigs import on_rig, require_simulated
@@ -93,9 +108,9 @@ def command(
     else:
         require_simulated(rig, driver, driver.lower() == "sim")
         loaded = on_rig(load_config(config), rig)
+        descent = {}
         if method is Method.DESCENT:
-            with terminal.progress() as progress:
-                start = policy_to_adapt(loaded, start, progress)
+            descent = starting_point(loaded, start, preview_s, not no_memory)._asdict()
         if road and not is_generated(road) and Path(road).exists():
             road = str(Path(road).resolve())  # so that it can be resumed from any folder
         values = {
@@ -104,7 +119,8 @@ def command(
             "station": load_station(station),
             "seed": seed,
             "road": road,
-            "start": start,
+            **descent,
+            "tyre_weight": tyre_weight,
             "updates": updates,
             "episodes": episodes,
             "duration_s": duration_s,
@@ -130,8 +146,9 @@ def _refuse_unused(context: typer.Context, method: Method, on_rig: bool, resumin
         why = "--resume, which goes on as the training began"
     else:
         takes = {
-            "start": method is Method.DESCENT,
-            "updates": method is Method.DESCENT,
+            **dict.fromkeys(
+                ("start", "updates", "preview_s", "tyre_weight", "no_memory"), method is Method.DESCENT
+            ),
             "budgets_n": method is Method.SAUTE,
             "driver": method is Method.DDPG,
             **dict.fromkeys(("episodes", "duration_s", "action_n"), method is not Method.DESCENT),

@@ -1,7 +1,6 @@
 """What gradient descent practises on, and how the real supervisor marks the result."""
 
 import math
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +14,7 @@ from controller.errors import InputError
 from controller.policies.loading import PolicySource
 from controller.settings import changed
 from hil.learning.baselines import BREACH_COST
+from hil.learning.curves import MARKS, Row
 from hil.learning.descent.loss import WEIGHTS, Loss, fence
 from hil.learning.descent.surrogate import Cars, cars_of
 from hil.learning.episodes import (
@@ -26,8 +26,6 @@ from hil.learning.episodes import (
     Measures,
     scattered,
 )
-from hil.learning.export import export_policy
-from hil.learning.network import Actor
 from hil.roads.naming import is_generated
 from hil.simulation.rollout import Rollout
 from hil.station.kinds import station_kind
@@ -55,19 +53,30 @@ def _means(measures: Measures) -> dict[str, float]:
     return {name: float(values.mean()) for name, values in measures.items()}
 
 
-def _laps(road_m: Floats, ticks: int) -> Floats:
+def laps_of(road_m: Floats, ticks: int) -> Floats:
     """A whole road as laps [laps, ticks] that each start at zero. They overlap just enough to be full."""
     ticks = min(ticks, len(road_m))
     starts = np.linspace(0, len(road_m) - ticks, math.ceil(len(road_m) / ticks)).astype(int)
     return np.array([road_m[start : start + ticks] - road_m[start] for start in starts])
 
 
+def unmonitored(config: Config) -> Config:
+    """The monitor would withdraw the policy from the very cars that it has to cope with."""
+    return changed(config, gate={"withdraw_on_model_error": False})
+
+
+def require_motion(lqr_force_rate_n_per_s: float, course: Course) -> None:
+    if not lqr_force_rate_n_per_s:
+        raise InputError(f"{course.name} does not move the car, so it teaches nothing")
+
+
 class Curriculum:
     """On `road`, or else on the usual roads for this kind of config."""
 
-    def __init__(self, config: Config, station: Station, road: str | None, seed: int) -> None:
-        # The monitor would withdraw the policy from the very cars that it has to cope with.
-        self.config = changed(config, gate={"withdraw_on_model_error": False})
+    def __init__(
+        self, config: Config, station: Station, road: str | None, seed: int, tyre_weight: float = 0.0
+    ) -> None:
+        self.config, self._tyre_weight = unmonitored(config), tyre_weight
         self.design, self._random = design_of(self.config), np.random.default_rng(seed)
         self._kind = station_kind(config, station)
         usual = RIG_ROADS if config.envelope.at_any_time else {"paper": 1}
@@ -111,27 +120,32 @@ class Curriculum:
             lqr, absolute = lesson.lqr, lesson.course.discomfort == "cost"
             ticks = lesson.marking.road_m[0, lesson.marking.judged].size
             discomfort = lqr[lesson.course.discomfort] / (ticks if absolute else 1)
-            return [absolute, discomfort, lqr["peak_body_accel_mps2"], lqr["rms_force_rate_n_per_s"]]
+            sizes = "peak_body_accel_mps2", "rms_force_rate_n_per_s", "rms_tyre_m"
+            return [absolute, discomfort, *(lqr[name] for name in sizes)]
 
         counts = [lesson.episodes for lesson in self.lessons]
-        absolute, discomfort, peak, rate = np.repeat(list(map(figures, self.lessons)), counts, axis=0).T
+        by_episode = np.repeat(list(map(figures, self.lessons)), counts, axis=0).T
         spread = visited.std(axis=0)  # a teacher may propose nothing
         weight = np.linalg.norm(visited / np.where(spread, spread, 1), axis=1) ** 2
         rays = self._random.choice(visited, FENCE_ROWS, p=weight / weight.sum())
         rays = rays + self._random.normal(size=rays.shape) * rays.std(axis=0) / 3
         edge = fence(self.design.sets, self.design.lqr_gain, rays)
-        return Loss(self.config, WEIGHTS[type(self._kind)], absolute, discomfort, peak, rate, edge)
+        return Loss(self.config, WEIGHTS[type(self._kind)], self._tyre_weight, edge, *by_episode)
 
-    def score(self, actor: Actor) -> float:
-        """Discomfort as a share of LQR's, with the gate on. Broken limits and a higher peak add to it."""
+    def mark(self, policy: Path) -> Row:
+        """As shares of LQR's, with the gate on. Broken limits and a higher peak add to the score."""
         marks = []
-        with tempfile.TemporaryDirectory() as folder:
-            export_policy(actor, draft := Path(folder) / "policy.onnx", self.config, "a checkpoint")
-            for course, _, _, marking, lqr in self.lessons:
-                mean = _means(course.ride(draft, marking))
-                share, peak = (mean[name] / lqr[name] for name in (course.discomfort, "peak_body_accel_mps2"))
-                marks.append(share + max(peak - 1, 0) + BREACH_COST * mean["broke_limit"])
-        return float(np.average(marks, weights=[lesson.episodes for lesson in self.lessons]))
+        for course, _, _, marking, lqr in self.lessons:
+            mean = _means(course.ride(policy, marking))
+            share, peak, tyre = (
+                mean[name] / lqr[name] for name in (course.discomfort, "peak_body_accel_mps2", "rms_tyre_m")
+            )
+            cost = math.sqrt(share**2 + self._tyre_weight * tyre**2)
+            marks.append(
+                [cost + max(peak - 1, 0) + BREACH_COST * mean["broke_limit"], share, tyre, mean["overridden"]]
+            )
+        means = np.average(marks, axis=0, weights=[lesson.episodes for lesson in self.lessons])
+        return dict(zip(MARKS, means.tolist(), strict=True))
 
     def _lesson(self, course: Course, episodes: int) -> Lesson:
         ticks, marks = self._lap_ticks, max(1, MARKING_TICKS // self._lap_ticks)
@@ -142,13 +156,12 @@ class Curriculum:
             ).road_m
             marking_m, _, judged, _ = course.episodes(range(TUNING_SEED, TUNING_SEED + marks))
         else:
-            pool_m = _laps(course.episodes([0]).road_m[0], ticks)
+            pool_m = laps_of(course.episodes([0]).road_m[0], ticks)
             marking_m, judged = pool_m[np.arange(marks) * len(pool_m) // marks], slice(None)
         pool_m = np.pad(pool_m, [(0, 0), (0, ticks + 1 - pool_m.shape[1])], mode="edge")
         marking = Episodes(marking_m, [self._rig() for _ in marking_m], judged)
         lqr = _means(course.ride(None, marking))
-        if not lqr["rms_force_rate_n_per_s"]:
-            raise InputError(f"{course.name} does not move the car, so it teaches nothing")
+        require_motion(lqr["rms_force_rate_n_per_s"], course)
         return Lesson(course, episodes, np.diff(pool_m) * self.config.rate_hz, marking, lqr)
 
     def _rig(self) -> Config:

@@ -38,24 +38,27 @@ WEIGHTS = {
 
 
 class Loss(NamedTuple):
-    """The arrays but the last hold LQR's figures on each episode's road."""
+    """The arrays after `fence` hold LQR's figures on each episode's road."""
 
     config: Config
     weights: Weights
+    tyre_weight: float
+    fence: Floats
     absolute: Floats  # 1 where discomfort is the mean of |acceleration|, and 0 where it is its RMS
     discomfort: Floats
     peak_mps2: Floats
     force_rate_n_per_s: Floats
-    fence: Floats
+    tyre_m: Floats
 
     def __call__(self, trace: Trace, road_mps: jax.Array) -> jax.Array:
         config, accel, weights = self.config, jnp.abs(trace.accel_mps2), self.weights
         discomfort = jnp.where(self.absolute, accel.mean(axis=0), jnp.sqrt((accel**2).mean(axis=0) + 1e-9))
         force_rate = jnp.diff(trace.force_n, axis=0) * config.rate_hz / self.force_rate_n_per_s
         travel = jnp.abs(trace.seen[:, STATES.index("travel_m")]) / np.abs(config.limits.travel_m).min()
-        settled = _still_for(road_mps, config.ticks(SETTLING_S))
+        settled = still_for(road_mps, config.ticks(SETTLING_S))
+        tyre = ((trace.seen[:, STATES.index("tyre_m")] / self.tyre_m) ** 2).mean(axis=0)
         return (
-            (discomfort / self.discomfort).mean()
+            jnp.sqrt((discomfort / self.discomfort) ** 2 + self.tyre_weight * tyre + 1e-18).mean()
             + weights.force_rate * (force_rate**2).mean()
             + weights.travel * (travel**2).mean()
             + weights.unrest * (settled * (travel + accel / self.discomfort)).sum() / (1 + settled.sum())
@@ -92,6 +95,6 @@ def _beyond(shares: jax.Array, allowed: float) -> jax.Array:
     return (jax.nn.relu(shares - allowed) ** 2).mean()
 
 
-def _still_for(road_mps: jax.Array, ticks: int) -> jax.Array:
+def still_for(road_mps: jax.Array, ticks: int) -> jax.Array:
     moves = jnp.cumsum(jnp.abs(road_mps) > STILL_MPS, axis=0)
     return moves == jnp.pad(moves, [(ticks, 0), (0, 0)], constant_values=-1)[: len(moves)]

@@ -1,0 +1,1 @@
+"""Descent for a policy with memory: the isolator, tuned, with a small network for what nears the limits."""
