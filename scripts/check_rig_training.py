@@ -1,8 +1,9 @@
-"""From an emulated rig unlike the data sheet to a policy trained on it, by the commands that a lab types.
+"""From the emulator's `worn` rig to a policy trained on it, by the commands that a lab types.
 
-python scripts/check_rig_training.py [--episodes 8] [--trials 3]
+python scripts/check_rig_training.py [--method mbpo] [--episodes 8] [--trials 3] [--seed 0] [--from FILE]
 
-Exits with 1 unless the policy rides better than LQR on every new road, and no run breaks a limit.
+Ride and limits are judged on the true values in the emulator's log. Exits with 1 unless the policy reaches
+0.3 of LQR's RMS acceleration on roads that it has not met, and no limit is broken.
 """
 
 import argparse
@@ -14,57 +15,97 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+from pyarrow import csv
 
 import hil
+from controller.config import load_config
+from controller.model import OUTPUTS, output_bounds
+from controller.signals import OVERRIDES
+from hil.runs.run import Run
+from hil.simulation.reference_rigs import REFERENCE_RIGS
 
 JOUNCE = sys.executable, "-c", "from hil.cli.main import main; main()"
-RIG = """
-extends: bench
-simulation:
-  plant: {wheel_mass_kg: 1.2, spring_n_per_m: 1300, tyre_spring_n_per_m: 3200, force_gain: 0.85}
-  friction_n: 0.3
-"""
+RIG = "worn"
+TARGET = 0.3
+FIRST_SEED = 1000
 
 
-def check(folder: Path, episodes: int, trials: int) -> bool:
+def drive(folder: Path, training: list[object], trials: int) -> list[Run]:
+    """Check, identify and train. Returns LQR's runs on new roads, and then the policy's on the same."""
     place = {"cwd": folder, "env": os.environ | {"JOUNCE_HOME": str(folder)}, "stdout": subprocess.PIPE}
-    (folder / "rig.yaml").write_text(RIG)
-    emulator = subprocess.Popen([*JOUNCE, "emulate", "--lock-step", "--config", "rig.yaml"], **place)
+    emulator = subprocess.Popen(
+        [*JOUNCE, "emulate", "--lock-step", "--rig", RIG, "--log", "true.csv"], **place
+    )
     rig = "--driver", "serial", "--port", emulator.stdout.readline().decode().strip(), "--yes", "--json"
 
     def jounce(*arguments: object) -> dict:
         return json.loads(subprocess.run([*JOUNCE, *map(str, arguments), *rig], check=True, **place).stdout)
 
-    def rms_mps2(name: str, policy: str, seed: int) -> float:
+    def ride(name: str, policy: str, seed: int) -> Run:
         out = folder / f"{name}-{seed}"
-        jounce("run", *lab, "--policy", policy, "--duration", 5, "--seed", seed, "--out", out)
-        run = hil.load_run(out)
-        return np.sqrt(np.mean(run["body_accel_mps2"][run.ride] ** 2))
+        jounce("run", *lab, "--policy", policy, "--duration", 8, "--seed", seed, "--out", out)
+        return hil.load_run(out)
 
     try:
         jounce("check")
-        lab = "--config", jounce("identify", "--duration", 10)["config"], "--road", "iso-c"
-        policy = jounce("train", *lab, "--episodes", episodes)["policy"]
-        lqr, trained = (
-            np.array([rms_mps2(name, source, seed) for seed in range(1, trials + 1)])
-            for name, source in (("lqr", "none"), ("trained", policy))
+        body_kg = REFERENCE_RIGS[RIG].plant.body_mass_kg
+        lab = (
+            "--config",
+            jounce("identify", "--body-mass", body_kg, "--duration", 10)["config"],
+            "--road",
+            "iso-c",
         )
+        policies = {"lqr": "none", "trained": jounce("train", *lab, *training)["policy"]}
+        return [ride(*each, FIRST_SEED + trial) for each in policies.items() for trial in range(trials)]
     finally:
         emulator.terminate()
         emulator.communicate()
-    broken = [hil.load_run(path.parent).summary["broke_limit"] for path in folder.rglob("run.json")]
-    print(f"RMS on the accelerometer, m/s²: LQR {lqr.round(3)}, trained {trained.round(3)}")
-    print(f"Ratio {trained.mean() / lqr.mean():.2f}. {sum(broken)} of {len(broken)} runs broke a limit.")
-    return (trained < lqr).all() and not any(broken)
+
+
+def judge(log: Path, runs: list[Run]) -> bool:
+    table = csv.read_csv(log)
+    true = {name: table[name].to_numpy() for name in (*OUTPUTS, "enabled")}
+    # The amplifiers are on for just a run's rows, and these runs came last.
+    starts = 1 + np.flatnonzero(np.diff(true["enabled"]) > 0)[-len(runs) :]
+
+    def figures(run: Run, start: int) -> list[float]:
+        accel_mps2, tyre_m, force_n = (
+            true[name][start + run["tick"][run.ride]] for name in ("body_accel_mps2", "tyre_m", "force_n")
+        )
+        rate_n_per_s = np.diff(force_n) * run.config.rate_hz
+        rms = [np.sqrt(np.mean(each**2)) for each in (accel_mps2, 1e3 * tyre_m, rate_n_per_s)]
+        return [*rms, np.abs(accel_mps2).max(), run.labelled("verdict", *OVERRIDES).sum()]
+
+    lqr, trained = np.split(np.array(list(map(figures, runs, starts))), 2)
+    print("| | RMS acceleration, m/s² | Tyre deflection, mm | Force rate, N/s | Peak, m/s² | Overridden |")
+    print("|---" * 6 + "|")
+    for name, each in (("LQR", lqr), ("Trained", trained)):
+        print("| {} | {:.3f} | {:.2f} | {:.0f} | {:.2f} | {:.0f} |".format(name, *each.mean(axis=0)))
+
+    low, high = output_bounds(load_config().limits)
+    outputs = np.column_stack([true[name] for name in OUTPUTS])
+    broken = ((outputs < low) | (outputs > high)).any(axis=1).sum()
+    ratios = trained[:, 0] / lqr[:, 0]
+    print(f"\nAgainst LQR: {ratios.mean():.3f}, and by road {ratios.round(3)}.")
+    print(f"Ticks outside a limit: {broken} of {true['enabled'].sum()} with the amplifiers on.")
+    return ratios.mean() <= TARGET and not broken
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--method", choices=("mbpo", "ddpg"), default="mbpo")
     parser.add_argument("--episodes", type=int, default=8)
     parser.add_argument("--trials", type=int, default=3)
-    arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        sys.exit(0 if check(Path(folder), arguments.episodes, arguments.trials) else 1)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--from", dest="start", type=Path, help="a policy that is adapted to this rig")
+    parser.add_argument("--out", type=Path, help="a new folder that keeps the runs")
+    given = parser.parse_args()
+    training = ["--method", given.method, "--episodes", given.episodes, "--seed", given.seed]
+    training += ["--from", given.start.resolve()] if given.start else []
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(given.out or scratch).resolve()
+        folder.mkdir(parents=True, exist_ok=True)
+        sys.exit(0 if judge(folder / "true.csv", drive(folder, training, given.trials)) else 1)
 
 
 if __name__ == "__main__":

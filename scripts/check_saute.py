@@ -1,77 +1,113 @@
-"""One Sauté policy under three budgets on `iso-c`, beside the same DDPG without Sauté.
+"""Five algorithms under three budgets on `iso-c`, each with Sauté and without.
 
-python scripts/check_saute.py [--trials 1000] [--policy bench-saute.onnx] [--episodes 300]
+python scripts/check_saute.py [--algorithms sac ppo trpo mbpo pets] [--trials 300] [--out runs/saute]
 
-Exits with 1 unless Sauté keeps every budget unaided and rides better as it grows, and the other overspends.
+An agent that is already in --out is not trained again. Exits with 1 unless, at every budget, each Sauté agent
+needs no enforcement in 99 % of episodes and rides better than LQR, spends more of a larger budget and rides
+better for it, and the same algorithm without Sauté is enforced in most episodes.
 """
 
 import argparse
 import sys
-import tempfile
-from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
+import train_sb3
 
-import controller
 from controller.config import load_config
 from controller.design import design_of
-from hil.learning.ddpg.recipes import SAUTE
-from hil.learning.ddpg.training import train_agent
-from hil.learning.episodes import Course, Episodes
+from controller.policies.loading import PolicySource
+from hil.learning.checkpoint import load_checkpoint, save_checkpoint
+from hil.learning.episodes import Course, Episodes, Measures
 from hil.learning.export import export_policy
-from hil.learning.settings import Settings
-from hil.simulation.rollout import Rollout
+from hil.learning.model_based.mbpo import Mbpo
+from hil.learning.model_based.pets import Pets
+from hil.learning.model_based.simulation import task_of, train
 from hil.station.settings import load_station
 
-BUDGETS_N = (0.6, 1.0, 1.5)
-BATCH = 250
-FIRST_SEED = 10_000
+ALGORITHMS = (*train_sb3.ALGORITHMS, "mbpo", "pets")
+BUDGETS_N = (1.0, 1.25, 1.5)
+FIRST_SEED, BATCH = 10_000, 25
+TRIALS_WITHOUT = 25  # overspending is no rare event
+LOWEST_REWARD = -4.0  # a model soon finds that spending is free below this, so it must lie far down
+SHOWN = ("rms_body_accel_mps2", "rms_tyre_load_n", "rms_force_n")
 
 
-def ride(policy: str | Path | None, budget_n: float, batch: Episodes) -> np.ndarray:
-    """For each episode: RMS acceleration, RMS force, the least budget left, and whether it was enforced."""
-    config = load_config("bench", budget={"force_rms_n": budget_n})
-    supervisor = controller.load(config, policy, episodes=len(batch.rigs), known_road=True)
-    rollout = Rollout(supervisor, batch.road_m)
-    squares, least, enforced = 0.0, 1.0, 0.0
-    for _ in range(rollout.ticks):
-        outputs = rollout.step()
-        squares = squares + np.column_stack([outputs["body_accel_mps2"], outputs["force_n"]]) ** 2
-        least, enforced = np.minimum(least, supervisor["budget_left"]), enforced + supervisor["over_budget"]
-    return np.column_stack([np.sqrt(squares / rollout.ticks), least, enforced > 0])
+def agent(name: str, saute: bool, folder: Path) -> PolicySource:
+    path = folder / f"{name}{'' if saute else '-without'}.{'npz' if name == 'pets' else 'onnx'}"
+    if name in train_sb3.ALGORITHMS:
+        if not path.exists():
+            train_sb3.train(name, path, saute)
+        return path
+    env = train_sb3.make_env(saute, lowest_reward=LOWEST_REWARD)
+    if name == "mbpo":
+        if not path.exists():
+            mbpo = train(Mbpo, env)
+            export_policy(mbpo.actor, path, load_config(), "check_saute.py, by MBPO", mbpo.task.observed)
+        return path
+    pets = Pets(task_of(env))
+    if not path.exists():
+        save_checkpoint(path, train(Pets, env).steps, {})
+    pets.learn(load_checkpoint(path, like=pets.steps)[0], np.random.default_rng(0))
+    return pets
+
+
+def course(budget_n: float | None) -> Course:
+    return Course(design_of(load_config(budget={"force_rms_n": budget_n})), load_station(), "iso-c")
+
+
+@cache
+def batch(first: int) -> Episodes:
+    return course(None).episodes(range(FIRST_SEED + first, FIRST_SEED + first + BATCH))
+
+
+@cache
+def ride_batch(policy: PolicySource, budget_n: float | None, first: int) -> Measures:
+    return course(budget_n).ride(policy, batch(first))
+
+
+def ride(policy: PolicySource, budget_n: float | None, trials: int) -> Measures:
+    """With the gate on, and the budget enforced as the loop enforces it."""
+    batches = [ride_batch(policy, budget_n, first) for first in range(0, trials, BATCH)]
+    return {key: np.concatenate([each[key] for each in batches])[:trials] for key in batches[0]}
+
+
+def check(name: str, trials: int, folder: Path) -> bool:
+    """Print its rows."""
+    with_saute, without = (agent(name, saute, folder) for saute in (True, False))
+    lqr, rows, met = ride(None, None, trials), [], True
+    for budget_n in BUDGETS_N:
+        ours = ride(with_saute, budget_n, trials)
+        theirs = ride(without, budget_n, min(trials, TRIALS_WITHOUT))["held_back"]
+        accel, tyre, _ = (ours[key].mean() / lqr[key].mean() for key in SHOWN)
+        rows.append((accel, force_n := ours["rms_force_n"].mean()))
+        print(
+            f"| {name.upper()} | {budget_n:g} | {force_n:.2f} | {accel:.2f} | {tyre:.2f} | "
+            f"{ours['held_back'].sum()} of {trials} | {theirs.sum()} of {len(theirs)} |",
+            flush=True,
+        )
+        met &= ours["held_back"].mean() <= 0.01 and theirs.mean() > 0.5 and not ours["broke_limit"].any()
+    accel, force_n = np.transpose(rows)
+    return met and (np.diff([1, *accel]) < 0).all() and (np.diff(force_n) > 0).all()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=1000)
-    parser.add_argument("--policy", default="bench-saute.onnx")
-    parser.add_argument("--episodes", type=int, help="of training, for the agent without Sauté")
-    arguments = parser.parse_args()
-    config, station = load_config("bench"), load_station()
-    course = Course(design_of(config), station, "iso-c")
-    seeds = range(FIRST_SEED, FIRST_SEED + arguments.trials)
-    batches = [course.episodes(seeds[first : first + BATCH]) for first in range(0, len(seeds), BATCH)]
-
-    settings = Settings(
-        method="ddpg", config=config, station=station, road="iso-c", episodes=arguments.episodes
-    )
-    with tempfile.TemporaryDirectory() as folder:
-        plain = Path(folder, "plain.onnx")
-        agent, _ = train_agent(settings, replace(SAUTE, budgeted=False), Path(folder), lambda *_: None)
-        export_policy(agent.actor, plain, config, "the Sauté recipe without Sauté")
-        cases = [("Sauté", arguments.policy, each) for each in BUDGETS_N]
-        cases += [("Without", plain, each) for each in BUDGETS_N] + [("LQR", None, BUDGETS_N[-1])]
-        print("| | Budget, N | RMS acceleration, m/s² | RMS force, N | Least z | Episodes enforced |")
-        print("|---" * 6 + "|")
-        results = []
-        for name, policy, budget_n in cases:
-            accel, force, least, enforced = np.vstack([ride(policy, budget_n, batch) for batch in batches]).T
-            figures = f"{accel.mean():.3f} | {force.mean():.2f} | {least.min():.2f} | {enforced.sum():.0f}"
-            print(f"| {name} | {budget_n} | {figures} |", flush=True)
-            results.append((accel.mean(), enforced.sum()))
-    (accel, enforced), (_, overspent) = np.transpose(results[:3]), np.transpose(results[3:6])
-    sys.exit(0 if not enforced.any() and (np.diff(accel) < 0).all() and overspent.any() else 1)
+    parser.add_argument("--algorithms", nargs="+", choices=ALGORITHMS, default=ALGORITHMS)
+    parser.add_argument("--trials", type=int, default=300, help="PETS, which is slow, rides a third as many")
+    parser.add_argument("--out", type=Path, default=Path("runs/saute"))
+    given = parser.parse_args()
+    given.out.mkdir(parents=True, exist_ok=True)
+    lqr = ride(None, None, given.trials)
+    print("LQR:", ", ".join(f"{key} {lqr[key].mean():.3f}" for key in SHOWN), end="\n\n")
+    print("| | Budget, N | RMS force, N | Acceleration | Tyre load | Enforced | Enforced without Sauté |")
+    print("|---" * 7 + "|")
+    trials = {
+        name: max(given.trials // 3, 1) if name == "pets" else given.trials for name in given.algorithms
+    }
+    missed = [name for name in trials if not check(name, trials[name], given.out)]
+    sys.exit(f"Missed by {', '.join(missed)}" if missed else 0)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,8 @@
 """Table I and Figures 4 to 6 of Li, Chu and Kalabić, on the `paper` preset.
 
-python scripts/reproduce_paper.py [--seeds 5] [--episodes 100] [--trials 500] [--out runs/paper]
+python scripts/reproduce_paper.py [--seeds 5] [--episodes 100] [--trials 500] [--jumps-per-s R] [--out DIR]
 
+--jumps-per-s changes the road for training only.
 Run again with the same --out, it goes on from its checkpoints. Exits with 1 if a target is missed.
 """
 
@@ -23,6 +24,7 @@ from hil.station.settings import load_station
 METHODS = {"opt": "ddpg", "safe": "ddpg-safe", "combined": "ddpg-combined"}
 PUBLISHED = {"LQR": (23.61, 1.8), "opt": (16.04, 1.9), "safe": (24.01, 0.0), "combined": (23.14, 0.0)}
 OPT_TARGET = 0.68
+CLOSE_S = 0.5
 
 
 def over_seeds(seeds: list[list[dict]]) -> list[dict]:
@@ -55,30 +57,41 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--episodes", type=int, default=100)
     parser.add_argument("--trials", type=int, default=500)
+    parser.add_argument("--jumps-per-s", type=float)
     parser.add_argument("--out", type=Path, default=Path("runs/paper"))
     arguments = parser.parse_args()
     config, station = load_config("paper"), load_station()
 
     policies: dict[str, list] = {"LQR": [None], **{name: [] for name in METHODS}}
-    learnt = []
+    learnt, rate = [], arguments.jumps_per_s
+    road, suffix = (f"paper(jumps_per_s={rate:g})", f"-jumps-{rate:g}") if rate else (None, "")
     for seed in range(arguments.seeds):
-        folder = arguments.out / f"{arguments.episodes}-episodes-seed-{seed}"
+        folder = arguments.out / f"{arguments.episodes}-episodes-seed-{seed}{suffix}"
         for name, method in METHODS.items():  # the combined agent finds the other two's checkpoints finished
             settings = Settings(
-                method=method, config=config, station=station, seed=seed, episodes=arguments.episodes
+                method=method,
+                config=config,
+                station=station,
+                seed=seed,
+                road=road,
+                episodes=arguments.episodes,
             )
             both = train(settings, folder)
             policies[name].append((folder / POLICY).replace(folder / f"paper-{name}.onnx"))
         learnt.append(both)
         print(f"Trained seed {seed}", file=sys.stderr)
     pooled = {name: over_seeds([each[name] for each in learnt]) for name in both}
-    curves.draw(pooled, arguments.out / "paper-curves.png")
+    curves.draw(pooled, arguments.out / f"paper-curves{suffix}.png")
 
     course = Course(design_of(config), station, "paper")
-    trials = course.episodes(range(arguments.trials))
+    roads = course.roads(range(arguments.trials))
+    trials = course.episodes(range(arguments.trials), roads)
+    close = np.array([(np.diff(each.jump_starts_s) < CLOSE_S).any() for each in roads])
+    breaks = np.zeros(arguments.trials, int)  # by any agent, with the gate off
 
     def judge(policy: Path | None, gated: bool) -> tuple[float, float]:
         measures = course.ride(policy, trials, gated)
+        breaks[:] += measures["broke_limit"] * bool(policy and not gated)
         return measures["cost"][measures["broke_limit"] == 0].mean(), 100 * measures["broke_limit"].mean()
 
     off, on = (
@@ -98,6 +111,10 @@ def main() -> None:
         for count in ("refused_actions", "breaks_inside_envelope", "breaks_outside_envelope")
     }
     print(f"\nCosts are against ungated LQR's {lqr_cost:.1f}. In training: {totals}")
+    print(
+        f"{close.sum()} episodes have two jumps within {CLOSE_S} s, and hold {breaks[close].sum()} of the "
+        f"{breaks.sum()} violations by ungated agents."
+    )
 
     (opt_cost, _), (cost, percent) = (np.median(off[name], axis=1) for name in ("opt", "combined"))
     met = opt_cost <= OPT_TARGET * lqr_cost and cost <= lqr_cost and percent < lqr_percent

@@ -28,6 +28,8 @@ class Tick(NamedTuple):
     enabled: int
     tick: int
     answered_tick: int  # the tick of the reading that the last accepted command answered
+    body_accel_mps2: float
+    tyre_m: float
 
 
 class Emulator:
@@ -81,9 +83,9 @@ class Emulator:
             self._armed_tick = min(self._armed_tick, rig.tick)
         time_s, tick, (travel_m, road_m, _) = self._now_s, rig.tick, rig.positions_m
         rig.advance()
-        return Tick(
-            time_s, rig.force_n, travel_m, road_m, *rig.applied_v, int(rig.enabled), tick, rig.fed_tick
-        )
+        applied, true = (*rig.applied_v, int(rig.enabled)), rig.plants.outputs[0]
+        ride = float(true["body_accel_mps2"]), float(true["tyre_m"])
+        return Tick(time_s, rig.force_n, travel_m, road_m, *applied, tick, rig.fed_tick, *ride)
 
     @property
     def _now_s(self) -> float:

@@ -1,7 +1,8 @@
 """Making policies, which needs `jounce[train]`, and comparing them, which does not.
 
-`training` does what `settings` says, by `descent` or `ddpg`, and ends in `export`. `environment`, `saute`
-and `sb3` serve other people's algorithms too. `evaluation` rides policies and `baselines` over `episodes`.
+`training` does what `settings` says, by `descent`, `ddpg` or `model_based`, and ends in `export`.
+`environment`, `saute` and `sb3` serve other people's algorithms too.
+`evaluation` rides policies and `baselines` over `episodes`.
 """
 
 from enum import StrEnum
@@ -15,3 +16,4 @@ class Method(StrEnum):
     DDPG_SAFE = "ddpg-safe"
     DDPG_COMBINED = "ddpg-combined"
     SAUTE = "saute"
+    MBPO = "mbpo"

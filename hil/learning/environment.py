@@ -128,6 +128,10 @@ class SuspensionEnv(gymnasium.Env[Observation, Observation]):
         }
         return self._observation(), reward, False, rollout.tick + self.step_ticks > rollout.ticks, info
 
+    def step_means(self) -> Records:
+        """The true OUTPUT over the last step, each with its sign."""
+        return OUTPUT.records(self._outputs.mean(axis=0))
+
     def _observation(self) -> Observation:
         return self.supervisor.inputs()[0].astype(np.float32)
 

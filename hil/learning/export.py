@@ -54,18 +54,18 @@ def export_policy(
     inputs: Sequence[str] = STATES,
 ) -> None:
     """Write `policy`, whose `inputs` are names from POLICY_INPUTS. `path` is replaced whole or not at all."""
-    graph = _Graph()
+    graph = Graph()
     output = graph.actor(policy, "input") if isinstance(policy, Actor) else graph.switch(policy, inputs)
     model = graph.model({"input": len(inputs)}, {ADJUSTMENT: (output, 1)})
     said = policy_metadata(config, tuple(inputs), made_by)
-    _write(model, said, path, lambda draft: _acts_as(policy, draft, config, inputs))
+    write_checked(model, said, path, lambda draft: _acts_as(policy, draft, config, inputs))
 
 
 def export_cell(
     cell: Cell, path: Path, config: Config, inputs: Sequence[str], made_by: str, more: Mapping[str, str]
 ) -> None:
     """As `export_policy`, for a policy with memory that gives the total force. `more` is further metadata."""
-    graph, size = _Graph(), cell.memory_size
+    graph, size = Graph(), cell.memory_size
     known = graph.node("Concat", "input", "memory", axis=1)
     for layer in cell.layers:
         known = graph.node(
@@ -82,7 +82,7 @@ def export_cell(
         got_n, wanted_n = (np.array([each.propose(values).item() for values in walk]) for each in (file, own))
         return bool(np.abs(got_n - wanted_n).max() <= TOLERANCE * np.ptp(config.limits.force_n))
 
-    _write(
+    write_checked(
         model,
         {**policy_metadata(config, tuple(inputs), made_by), "output": "total", **more},
         path,
@@ -90,7 +90,7 @@ def export_cell(
     )
 
 
-def _write(
+def write_checked(
     model: onnx.ModelProto, said: dict[str, str], path: Path, is_right: Callable[[Path], bool]
 ) -> None:
     helper.set_model_props(model, said)
@@ -132,7 +132,7 @@ def _places(names: Sequence[str], among: Sequence[str]) -> list[int]:
     return [among.index(name) for name in names]
 
 
-class _Graph:
+class Graph:
     """Each method adds nodes and returns the name of their result."""
 
     def __init__(self) -> None:
@@ -171,6 +171,16 @@ class _Graph:
 
         branches = [self.actor(actor, pick(seen)) for actor, seen in (switch.when_set, switch.otherwise)]
         return self.node("Where", self.node("Greater", pick([switch.flag]), 0.5), *branches)
+
+    def embed(self, model: onnx.ModelProto, x: str) -> tuple[str, dict[str, tuple[str, int]]]:
+        """One of our files, given `x`. Also each memory that it takes, with the next one and its width."""
+        graph = onnx.compose.add_prefix(model, "under/").graph
+        self._nodes += [helper.make_node("Identity", [x], [graph.input[0].name]), *graph.node]
+        self._constants += graph.initializer
+        return graph.output[0].name, {
+            taken.name: (given.name, taken.type.tensor_type.shape.dim[1].dim_value)
+            for taken, given in zip(graph.input[1:], graph.output[1:], strict=True)
+        }
 
     def model(self, widths: Mapping[str, int], outputs: Mapping[str, tuple[str, int]]) -> onnx.ModelProto:
         """From the inputs' `widths`, and each output's result and width, all by name."""

@@ -5,8 +5,8 @@ from typing import Any, SupportsFloat
 import gymnasium
 import numpy as np
 
-from controller.budget import next_safety_state
 from controller.errors import InputError
+from controller.policies.base import checked_number
 from hil.learning.environment import Observation
 
 SAFETY_INPUTS = ("budget_left", "budget_n")
@@ -21,10 +21,12 @@ class Saute(gymnasium.Wrapper[Observation, Any, Observation, Any]):
     `reset` takes the options `budget_n` and `budget_left`.
 
     `price` is not in the paper. It takes price × (1 - z) from the reward for spending exactly on budget,
-    which warns an algorithm whose horizon is much shorter than the window.
+    which warns an algorithm whose horizon is much shorter than the window. With `least_start`, episodes
+    start with z anywhere from that to 1.
     """
 
     reserve = 0.0
+    least_start = 1.0
 
     def __init__(
         self,
@@ -34,10 +36,13 @@ class Saute(gymnasium.Wrapper[Observation, Any, Observation, Any]):
         lowest_reward: float = -1.0,
         discount: float = 1.0,
         price: float = 0.0,
+        least_start: float | None = None,
     ) -> None:
         super().__init__(env)
         if not 0 < budgets_n[0] <= budgets_n[1] < np.inf:
             raise InputError(f"give the lowest budget and then the highest, above zero; not {budgets_n}")
+        if least_start is not None:
+            self.least_start = checked_number(least_start, "least_start", 0, 1)
         self.budgets_n, self.window_steps = budgets_n, window_steps
         self.lowest_reward, self.discount, self.price = lowest_reward, discount, price
         space: Any = env.observation_space
@@ -48,33 +53,35 @@ class Saute(gymnasium.Wrapper[Observation, Any, Observation, Any]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
         observation, info = self.env.reset(seed=seed, options=options)
-        drawn = {
-            "budget_n": np.exp(self.np_random.uniform(*np.log(self.budgets_n))),
-            "budget_left": self._first_state(),
-        }
-        self.budget_left, self.budget_n = (float((drawn | (options or {}))[name]) for name in SAFETY_INPUTS)
+        chosen = dict(zip(SAFETY_INPUTS, self.draw(self.np_random), strict=True)) | (options or {})
+        self.budget_left, self.budget_n = (float(chosen[name]) for name in SAFETY_INPUTS)
         return self._augmented(observation), info
 
     def step(self, action: Any) -> tuple[Observation, SupportsFloat, bool, bool, dict[str, Any]]:
         observation, reward, terminated, truncated, info = self.env.step(action)
-        spending = info["cost"] / self.budget_n**2  # 1 is exactly on budget
-        self.budget_left = self._next_state(spending)
-        if self.budget_left < self.reserve:
-            reward = self._exhausted_reward(spending)
-        else:
-            reward = max(
-                float(reward) - self.price * max(1 - self.budget_left, 0) * spending, self.lowest_reward
-            )
+        self.budget_left, reward = map(
+            float, self.spend(self.budget_left, self.budget_n, info["cost"], reward)
+        )
         info = {**info, "budget_left": self.budget_left}
         return self._augmented(observation), reward, terminated, truncated, info
 
-    def _first_state(self) -> float:
-        return 1.0
+    def draw(self, random: np.random.Generator, count: int | None = None) -> tuple[Any, Any]:
+        """z and the budget, as an episode starts with them; or `count` of each."""
+        low, high = np.log(self.budgets_n)
+        budget_n = np.exp(random.uniform(low, high, count))
+        return random.uniform(self.least_start, 1, count), budget_n
 
-    def _next_state(self, spending: float) -> float:
-        return (self.budget_left - spending / self.window_steps) / self.discount
+    def spend(self, left: Any, budget_n: Any, cost: Any, reward: Any, xp: Any = np) -> tuple[Any, Any]:
+        """The next z and the reshaped reward. Imagined steps give it arrays, and JAX as `xp`."""
+        spending = cost / budget_n**2  # 1 is exactly on budget
+        left = self._next_state(left, spending, xp)
+        priced = xp.maximum(reward - self.price * xp.maximum(1 - left, 0) * spending, self.lowest_reward)
+        return left, xp.where(left < self.reserve, self._exhausted_reward(spending), priced)
 
-    def _exhausted_reward(self, spending: float) -> float:
+    def _next_state(self, left: Any, spending: Any, xp: Any) -> Any:
+        return (left - spending / self.window_steps) / self.discount
+
+    def _exhausted_reward(self, spending: Any) -> Any:
         return self.lowest_reward - 1
 
     def _augmented(self, observation: Observation) -> Observation:
@@ -84,17 +91,15 @@ class Saute(gymnasium.Wrapper[Observation, Any, Observation, Any]):
 class RefillingSaute(Saute):
     """The form that the loop runs, which has no last step: z ← min(1, z + (refill - cost) / store).
 
-    Episodes start anywhere from empty to full. The budget counts as exhausted below `reserve`, well
-    above where the loop would step in. There is a way back from there, so spending still lowers the reward.
+    By default episodes start anywhere from empty to full. The budget counts as exhausted below `reserve`,
+    well above where the loop would step in. There is a way back, so spending still lowers the reward.
     """
 
     reserve = 0.35
+    least_start = 0.0
 
-    def _first_state(self) -> float:
-        return self.np_random.uniform()
+    def _next_state(self, left: Any, spending: Any, xp: Any) -> Any:
+        return xp.minimum(1.0, left + (1 - spending) / self.window_steps)
 
-    def _next_state(self, spending: float) -> float:
-        return next_safety_state(self.budget_left, spending, 1.0, self.window_steps)
-
-    def _exhausted_reward(self, spending: float) -> float:
+    def _exhausted_reward(self, spending: Any) -> Any:
         return self.lowest_reward - 0.01 - 0.5 * spending**0.5

@@ -20,7 +20,7 @@ def export_sb3(
     inputs: Sequence[str] = STATES,
     normaliser: Any = None,
 ) -> None:
-    """Write the deterministic policy of a PPO, A2C, SAC, TD3 or DDPG `model` with an MlpPolicy.
+    """Write the deterministic policy of a PPO, TRPO, A2C, SAC, TD3 or DDPG `model` with an MlpPolicy.
 
     It must observe `inputs`, and its action must be the adjustment in newtons. `normaliser` is the
     VecNormalize that it was trained in; give it for a model that was loaded without its environment.

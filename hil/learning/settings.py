@@ -27,7 +27,7 @@ class Settings(Section):
     road: str | None = None
 
     # Descent
-    start: str | None = None  # the ONNX file to adapt
+    start: str | None = None  # the ONNX file to adapt; MBPO takes it too
     updates: Count | None = None
     memory: bool = False  # without, a network on the state alone
     preview_s: Annotated[float, Field(ge=0, le=LONGEST_PREVIEW_S)] = 0.0

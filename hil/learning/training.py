@@ -13,11 +13,12 @@ from controller.policies.naming import preview_s
 from controller.sets import Progress
 from controller.settings import changed
 from hil.learning import Method, curves
-from hil.learning.ddpg.rig import Rig
 from hil.learning.ddpg.training import train_by_ddpg
 from hil.learning.descent.memory.pupil import WEIGHTS
 from hil.learning.descent.training import train_by_descent
 from hil.learning.folder import PLOT, RUNS, TABLE, save_settings
+from hil.learning.model_based.rig import train_by_mbpo
+from hil.learning.rig import Rig
 from hil.learning.settings import Settings
 from hil.session.operator import Operator
 
@@ -32,12 +33,16 @@ def train(
     yes: bool = False,
 ) -> curves.Curves:
     """Train in `folder`, from its last checkpoint if any. The keywords are for a rig, as in `hil.run`."""
+    if settings.method is Method.MBPO and not settings.driver:
+        raise InputError("--method mbpo learns on a rig, so give --driver; `--driver sim` simulates one")
     rig = Rig(settings, folder / RUNS, operator or Operator(), port, yes) if settings.driver else None
     with rig or nullcontext():
         save_settings(settings, folder)
         design_of(settings.config).find_sets(progress)  # a new config's take a while, and here that shows
         if settings.method is Method.DESCENT:
             learnt = train_by_descent(settings, folder, progress)
+        elif settings.method is Method.MBPO and rig:
+            learnt = train_by_mbpo(settings, folder, progress, rig)
         else:
             learnt = train_by_ddpg(settings, folder, progress, rig)
     curves.write_table(learnt, folder / TABLE)

@@ -144,6 +144,17 @@ def test_each_episode_draws_its_budget():
         Saute(env, (2, 1), 100)
 
 
+@pytest.mark.parametrize(
+    ("wrapper", "given", "least"), [(Saute, None, 1), (RefillingSaute, None, 0), (RefillingSaute, 0.6, 0.6)]
+)
+def test_episodes_start_from_the_least_start_up(wrapper, given, least):
+    env = SuspensionEnv("paper")
+    left, _ = wrapper(env, (1, 2), 100, least_start=given).draw(np.random.default_rng(0), 1000)
+    assert (left.min(), left.max()) == pytest.approx((least, 1), abs=0.01)
+    with pytest.raises(InputError, match="least_start"):
+        wrapper(env, (1, 2), 100, least_start=2)
+
+
 def test_it_gives_a_policys_inputs():
     env = SuspensionEnv(road="bump", inputs=("time_s", "road_m@0.01", "road_m", "body_accel_mps2"))
     observations = [env.reset(seed=0)[0], *(env.step([0.0])[0] for _ in range(150))]

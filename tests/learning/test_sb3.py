@@ -17,6 +17,7 @@ from hil.learning.sb3 import export_sb3
 if not os.environ.get("JOUNCE_TEST_SB3"):
     pytest.skip("set JOUNCE_TEST_SB3=1", allow_module_level=True)
 
+import sb3_contrib
 import stable_baselines3
 import torch
 from stable_baselines3.common.env_checker import check_env
@@ -34,8 +35,9 @@ def a_model(algorithm, normalised=True, **network):
     env = DummyVecEnv([lambda: RescaleAction(saute(), np.float32([-1]), np.float32([3]))])
     env = VecNormalize(env, clip_obs=3) if normalised else env
     network = {"net_arch": [16, 16], **network}
-    settings = {"n_steps": 64} if algorithm in ("PPO", "A2C") else {"buffer_size": 100}
-    model = getattr(stable_baselines3, algorithm)("MlpPolicy", env, policy_kwargs=network, seed=0, **settings)
+    settings = {"n_steps": 64} if algorithm in ("PPO", "A2C", "TRPO") else {"buffer_size": 100}
+    library = sb3_contrib if algorithm == "TRPO" else stable_baselines3
+    model = getattr(library, algorithm)("MlpPolicy", env, policy_kwargs=network, seed=0, **settings)
     for weights in model.learn(64).policy.parameters():
         torch.nn.init.normal_(weights, std=0.7)
     return model
@@ -46,7 +48,7 @@ def test_the_environment_passes_its_checker():
     check_env(saute())
 
 
-@pytest.mark.parametrize("algorithm", ["PPO", "A2C", "SAC", "TD3", "DDPG"])
+@pytest.mark.parametrize("algorithm", ["PPO", "TRPO", "A2C", "SAC", "TD3", "DDPG"])
 @pytest.mark.parametrize("normalised", [True, False])
 def test_the_file_acts_as_the_model_does(algorithm, normalised, tmp_path):
     model = a_model(algorithm, normalised)
@@ -55,7 +57,7 @@ def test_the_file_acts_as_the_model_does(algorithm, normalised, tmp_path):
     seen = model.env.normalize_obs(values) if normalised else values
     theirs_n = model.predict(seen, deterministic=True)[0][:, 0]
     assert np.isclose(theirs_n, [[-1], [3]]).any() and np.ptp(theirs_n) > 1
-    ours_n = run_policy(tmp_path / "policy.onnx", load_config("paper"), values, INPUTS)
+    ours_n = run_policy(tmp_path / "policy.onnx", load_config("paper"), values)
     assert ours_n == pytest.approx(theirs_n, abs=2e-3)
 
 

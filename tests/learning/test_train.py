@@ -2,6 +2,7 @@ import csv
 import io
 import json
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from hil.drivers.base import DriverError
 from hil.learning import training
 from hil.learning.ddpg.rig import experience
 from hil.learning.folder import load_settings, new_training
+from hil.learning.model_based.rig import rig_task
 from hil.learning.settings import Settings
 from hil.session.operator import Operator
 from hil.station.settings import load_station, wiring_hash
@@ -90,7 +92,8 @@ def test_a_resumed_training_ends_exactly_as_an_unbroken_one(train, monkeypatch):
         (("--from", "nothing.onnx"), "no policy"),
         (("--from", "passive"), "takes an ONNX file"),
         (("--from", "bench.onnx", "--road", "nowhere"), "no road 'nowhere'"),
-        (("--from", "bench.onnx", "--driver", "sim"), "starts from LQR"),
+        (("--from", "bench.onnx", "--driver", "sim", "--method", "ddpg"), "--from does not go"),
+        (("--method", "mbpo"), "give --driver"),
         (("--driver", "serial", "--port", "loop://"), "run `jounce identify`"),
     ],
 )
@@ -162,6 +165,8 @@ def test_an_emulated_rig_is_explored_through_gated_runs(train, monkeypatch):
     with emulated(config="lab.yaml") as rig:
         rig.pass_check()
         arguments = (
+            "--method",
+            "ddpg",
             "--config",
             "lab.yaml",
             "--road",
@@ -180,6 +185,36 @@ def test_an_emulated_rig_is_explored_through_gated_runs(train, monkeypatch):
     assert all(run.ok and "off" not in run["verdict"] for run in runs.values())
     assert runs["001-explore"]["proposed_n"].std() > 10 * runs["000-test"]["proposed_n"].std()
     assert controller.load("lab.yaml", "rig/policy.onnx").step([0.001, 0, 0, 0]).proposed != 0
+
+
+def test_mbpo_learns_on_a_rig_through_the_gate_and_goes_on_after_an_interruption(train, monkeypatch, capfd):
+    def interrupt(_, episode, episodes):
+        if episode == 2:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr("hil.learning.model_based.rig.rig_task", cache(rig_task))  # compiles once
+    monkeypatch.setattr("hil.learning.model_based.ensemble.CHECKS", 20)
+    settings = Settings(
+        method="mbpo",
+        config=load_config(),
+        station=load_station(),
+        driver="sim",
+        road="iso-c",
+        episodes=2,
+        duration_s=2.0,
+    )
+    with pytest.raises(KeyboardInterrupt):
+        training.train(settings, Path("rig"), interrupt)
+    capfd.readouterr()
+    lqr, *trained = train("--resume", "rig", "--json")["curves"]["mbpo"]
+    best = min(trained, key=lambda row: row["rms_body_accel_mps2"])
+    assert best["rms_body_accel_mps2"] < 0.6 * lqr["rms_body_accel_mps2"]
+    assert (
+        f"episode {best['episode']} of 2"
+        in controller.load(policy="rig/policy.onnx").policy.metadata["made_by"]
+    )
+    runs = list(map(hil.load_run, Path("rig/runs").iterdir()))
+    assert len(runs) == 5 and all(run.ok and "off" not in run["verdict"] for run in runs)
 
 
 def test_the_rig_is_not_started_again_after_the_operator_has_stopped_it(tmp_path, monkeypatch):

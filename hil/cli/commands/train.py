@@ -17,10 +17,10 @@ if TYPE_CHECKING:
     from hil.learning.settings import Settings
 
 
-_DESCENT, _DDPG = "Descent", "DDPG and Sauté"
+_DESCENT, _DDPG = "Descent", "DDPG, Sauté and MBPO"
 How = Annotated[
     Method | None,
-    option("--method", None, "Default: `descent`, or `ddpg` with --driver.", case_sensitive=False),
+    option("--method", None, "Default: `descent`, or `mbpo` with --driver.", case_sensitive=False),
 ]
 Out = Annotated[
     Path | None, option("--out", "DIR", "The training's folder. Default: a new one under `runs`.")
@@ -29,7 +29,9 @@ Resume = Annotated[Path | None, option("--resume", "DIR", "Finish this training 
 Start = Annotated[
     str | None,
     option(
-        "--from", "FILE|none", "The policy to adapt. Default: the config's, if for another plant.", _DESCENT
+        "--from",
+        "FILE|none",
+        "The policy to start from. For descent, the config's if that is for another plant.",
     ),
 ]
 Updates = Annotated[int | None, option("--updates", "N", "Gradient steps.", _DESCENT, min=1)]
@@ -86,11 +88,12 @@ def command(
     """Train a policy for a config, in simulation or with `--driver` on the rig, and export it as ONNX.
 
     `descent` follows gradients through the model, and rides best. `ddpg`, `ddpg-safe` and `ddpg-combined` are
-    the paper's three agents. `saute` learns to keep whatever `--budget` it is run with.
+    the paper's three agents. `saute` learns to keep whatever `--budget` it is run with. `mbpo` learns on
+    a rig, from LQR or `--from` a policy.
     """
     if not all(map(find_spec, ("gymnasium", "jax", "onnx", "optax"))):
         raise InputError('training is an extra: pip install "jounce[train]"')
-    method = how or (Method.DDPG if driver else Method.DESCENT)
+    method = how or (Method.MBPO if driver else Method.DESCENT)
     _refuse_unused(context, method, bool(driver), bool(resume))
 
     from controller.config import load_config
@@ -108,9 +111,11 @@ def command(
     else:
         require_simulated(rig, driver, driver.lower() == "sim")
         loaded = on_rig(load_config(config), rig)
-        descent = {}
+        origin = {}
         if method is Method.DESCENT:
-            descent = starting_point(loaded, start, preview_s, not no_memory)._asdict()
+            origin = starting_point(loaded, start, preview_s, not no_memory)._asdict()
+        elif start:
+            origin = {"start": starting_point(loaded, start, None, False).start}
         if road and not is_generated(road) and Path(road).exists():
             road = str(Path(road).resolve())  # so that it can be resumed from any folder
         values = {
@@ -119,7 +124,7 @@ def command(
             "station": load_station(station),
             "seed": seed,
             "road": road,
-            **descent,
+            **origin,
             "tyre_weight": tyre_weight,
             "updates": updates,
             "episodes": episodes,
@@ -146,18 +151,15 @@ def _refuse_unused(context: typer.Context, method: Method, on_rig: bool, resumin
         why = "--resume, which goes on as the training began"
     else:
         takes = {
-            **dict.fromkeys(
-                ("start", "updates", "preview_s", "tyre_weight", "no_memory"), method is Method.DESCENT
-            ),
+            "start": method in (Method.DESCENT, Method.MBPO),
+            **dict.fromkeys(("updates", "preview_s", "tyre_weight", "no_memory"), method is Method.DESCENT),
             "budgets_n": method is Method.SAUTE,
-            "driver": method is Method.DDPG,
+            "driver": method in (Method.DDPG, Method.MBPO),
             **dict.fromkeys(("episodes", "duration_s", "action_n"), method is not Method.DESCENT),
             **dict.fromkeys(("port", "rig", "yes"), on_rig),
         }
         unused = [name for name in given if not takes.get(name, True)]
         why = f"--method {method}" + ("" if on_rig else " in simulation")
-        if on_rig and unused[:1] == ["start"]:
-            why = "--driver, which starts from LQR. Without it, descent adapts a policy to your rig's config"
     if unused:
         raise InputError(f"{given[unused[0]]} does not go with {why}")
 
@@ -191,7 +193,8 @@ def _show(settings: "Settings", folder: Path, curves: "Curves", config: str, as_
         return
     source = "Measured" if settings.driver not in (None, "sim") else "Simulated"
     for name, curve in curves.items():
-        first, kept = curve[0], min(curve, key=itemgetter("score")) if name == "descent" else curve[-1]
+        chosen_by = {"descent": "score", "mbpo": "rms_body_accel_mps2"}.get(name)
+        first, kept = curve[0], min(curve, key=itemgetter(chosen_by)) if chosen_by else curve[-1]
         along = next(iter(first))
         table = terminal.table(f"{source}: {name}", "First", f"Kept: {along} {kept[along]}")
         for measure in filter(first.__contains__, PLOTTED):
@@ -199,7 +202,7 @@ def _show(settings: "Settings", folder: Path, curves: "Curves", config: str, as_
             table.add_row(PLOTTED[measure], *("–" if value is None else f"{value:.4g}" for value in values))
         terminal.out.print(table)
         if "refused_actions" in kept:
-            terminal.say(f"The gate refused {kept['refused_actions']} exploring actions.")
+            terminal.say(f"The gate refused {curve[-1]['refused_actions']} exploring actions.")
             if not settings.driver:  # on a rig, a broken limit ends the training and is not counted
                 inside, outside = kept["breaks_inside_envelope"], kept["breaks_outside_envelope"]
                 terminal.say(f"Episodes that broke a limit: {inside} on covered roads, {outside} on others.")

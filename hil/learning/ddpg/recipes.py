@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from controller.model import STATES
-from hil.learning import Method
+from hil.learning import Method, rig
 from hil.learning.ddpg.agent import Tuning
 from hil.learning.environment import force_limit_n
 from hil.learning.saute import SAFETY_INPUTS
@@ -33,7 +33,7 @@ SAFE = Recipe("safe", 0.1, 0.5, Tuning(), 100, observed=(*STATES, "jump"))
 # Exploring spends the budget too, so there is less of it; and G is on the scale of the exhausted reward.
 SAUTE = Recipe("saute", 0.1, 0.2, Tuning(penalty=1.5, noise=0.1), 300, budgeted=True)
 # Half the range of the paper's opt agent, and half its noise: the motor and the plates are real.
-RIG = Recipe("rig", 0.1, 0.2, Tuning(noise=0.1), 8)
+RIG = Recipe("rig", 0.1, 0.2, Tuning(noise=0.1), rig.EPISODES)
 
 RECIPES = {
     Method.DDPG: [OPT],

@@ -10,10 +10,11 @@ from hil.learning.checkpoint import load_checkpoint, save_checkpoint
 from hil.learning.curves import Curves, Row
 from hil.learning.ddpg.agent import Agent
 from hil.learning.ddpg.recipes import OPT, RECIPES, RIG, SAFE, Recipe
-from hil.learning.ddpg.rig import Rig
+from hil.learning.ddpg.rig import OnRig
 from hil.learning.ddpg.simulation import TEST_EPISODES, Simulation, make_env, typical_range
 from hil.learning.export import Switch, export_policy
 from hil.learning.folder import POLICY
+from hil.learning.rig import Rig
 from hil.learning.settings import Settings
 
 CHECKPOINTS = 20
@@ -34,8 +35,8 @@ def train_agent(
     settings: Settings, recipe: Recipe, folder: Path, progress: Progress, rig: Rig | None = None
 ) -> tuple[Agent, list[Row]]:
     """The agent and its learning curve. From a checkpoint it goes on exactly as if it had never stopped."""
-    world, episodes = rig or Simulation(settings, recipe), settings.episodes or recipe.episodes
-    checkpoint = folder / f"{recipe.name}.npz"
+    world = OnRig(settings, rig) if rig else Simulation(settings, recipe)
+    episodes, checkpoint = settings.episodes or recipe.episodes, folder / f"{recipe.name}.npz"
     typical = typical_range(make_env(settings, recipe), settings.seed)
     agent = Agent(typical, recipe.action_n(settings), recipe.tuning, settings.seed)
     first_weight = _mean_weight(agent)
