@@ -64,6 +64,14 @@ class Wine:
         finally:
             self._quietly("wineserver", "--kill")
 
+    def hold_the_desktop(self):
+        """So would its desktop, which the first program to ask for one starts. This lasts as long as Wine."""
+        program = "import ctypes; ctypes.windll.user32.GetDesktopWindow(); print(flush=True); input()"
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        command = [*LAUNCHER, "wine", self.python / "python.exe", "-c", program]
+        self._desktop = subprocess.Popen(command, env=self.environment, **pipes)
+        self._desktop.stdout.readline()
+
     def _quietly(self, *command):
         nothing = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
         run(*LAUNCHER, *command, env=self.environment, **nothing)
@@ -168,6 +176,7 @@ if __name__ == "__main__":
     wine = Wine(given.folder.resolve())
     with wine.running():
         wine.build()
+        wine.hold_the_desktop()
         wine.copy_source(given.checkout)
         if not given.pytest_arguments:
             dry_runs(wine)
