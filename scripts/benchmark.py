@@ -7,6 +7,7 @@ from pathlib import Path
 BENCHMARKS = (
     ["benchmark_step.py", "--peers"],
     ["benchmark_loop.py"],
+    ["benchmark_lab.py"],
     ["benchmark_roads.py"],
     ["benchmark_reports.py"],
     ["benchmark_training.py"],

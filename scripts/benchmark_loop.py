@@ -14,6 +14,7 @@ import timeit
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -200,7 +201,7 @@ def timed(*arguments, **settings):
 
 
 def dry_run(size):
-    """The whole command, report included, over an hour of rough road. Target: 25 times real time."""
+    """The whole command, report included, over an hour of rough road. Target: 40 times real time."""
     for duration_s in (600 * size, 3600 * size):
         with memory_watch():
             wall_s, _ = timed(
@@ -210,28 +211,21 @@ def dry_run(size):
 
 
 def start_up(size):
-    """Target: a second dry-run compiles nothing."""
-    timed("dry-run")
-    for arguments in (["--help"], ["dry-run", "--duration", "0.1"], ["dry-run"]):
-        print(f"jounce {' '.join(arguments)}: {min(timed(*arguments)[0] for _ in range(3)):.2f} s")
+    """A 1 s dry run beside its libraries' imports, and the first run ever beside the second."""
+    short, libraries = (
+        ["dry-run", "--duration", "1"],
+        "numpy, scipy.linalg, numba, onnxruntime, pyarrow, pydantic",
+    )
+    with tempfile.TemporaryDirectory() as empty:
+        uncompiled = os.environ | {"NUMBA_CACHE_DIR": empty}
+        first_s, second_s = (timed("dry-run", env=uncompiled)[0] for _ in range(2))
+    print(f"the first dry-run: {first_s:.1f} s / {second_s:.2f} s = {first_s / second_s:.1f}")
+    importing = partial(subprocess.run, [sys.executable, "-c", f"import {libraries}"], check=True)
+    turns_s = [(timed(*short)[0], timeit.timeit(importing, number=1), timed("--help")[0]) for _ in range(5)]
+    run_s, import_s, help_s = np.median(turns_s, axis=0)
+    print(f"a 1 s dry-run: {run_s:.2f} s / {import_s:.2f} s = {run_s / import_s:.2f}; --help: {help_s:.2f} s")
     _, result = timed("dry-run", env=os.environ | {"NUMBA_DEBUG_CACHE": "1"})
-    print("kernels compiled:", (result.stdout + result.stderr).count("data saved"))
-
-
-def session(size):
-    """Ten trials of 2 s, reports included: each as a `hil.run`, and all in one session."""
-
-    def ten_trials(run):
-        for seed in range(10):
-            run(road="iso-c", duration_s=2 * size, seed=seed)
-
-    def in_a_session():
-        with hil.Session() as shared:
-            ten_trials(shared.run)
-
-    hil.run(duration_s=0.1)  # so that neither pays for this process's imports
-    print(f"ten hil.run: {timeit.timeit(lambda: ten_trials(hil.run), number=1):.1f} s")
-    print(f"one session: {timeit.timeit(in_a_session, number=1):.1f} s")
+    print("kernels compiled by a later one:", (result.stdout + result.stderr).count("data saved"))
 
 
 def soak(size):
@@ -255,7 +249,7 @@ def soak(size):
 if __name__ == "__main__":
     parts = {
         part.__name__.replace("_", "-"): part
-        for part in (tick, inputs, beside, rates, lateness, dry_run, start_up, session, soak)
+        for part in (tick, inputs, beside, rates, lateness, dry_run, start_up, soak)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), metavar="|".join(parts))

@@ -275,12 +275,18 @@ def time_design(seed):
         "envelope, HiGHS a row": partial(Design(under_envelope(config)).build_sets, needed=needed_by_highs),
     }
     taken = []
+    Design(config).build_sets()  # for its imports
     for name, build in builds.items():
         started = time.perf_counter()
         rows = len(build().bounds)
         taken.append(time.perf_counter() - started)
         print(f"design, bench, {name:22} {taken[-1]:6.2f} s, {rows} rows")
     print(f"  {taken[2] / taken[1]:.1f} times ours")
+    for rate_hz in (10_000, 20_000):
+        started = time.perf_counter()
+        Design(load_config(config, rate_hz=rate_hz)).build_sets()
+        ratio = (time.perf_counter() - started) / taken[0]
+        print(f"  on a known road at {rate_hz} Hz: {ratio:.1f} times as long")
 
 
 def main():
