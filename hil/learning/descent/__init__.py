@@ -1,5 +1,5 @@
 """Training by gradients through the model, which makes the shipped policies.
 
-A network first copies a teacher: a retuned gain, or the policy to adapt. It then descends on the surrogate's
-discomfort, over scattered cars. Each checkpoint is ridden with the real gate, and the best one is kept.
+`training` descends on a pupil's loss: `memory`'s where the config has encoders, and else that of a network on
+the state, which first copies a teacher. Each checkpoint is ridden with the real gate, and the best is kept.
 """

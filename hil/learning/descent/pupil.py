@@ -19,7 +19,7 @@ from hil.learning.settings import Settings
 
 
 class OnTheState:
-    learning_rate, updates, checkpoints, clip = 2e-3, 2000, 9, optax.clip_by_global_norm(1.0)
+    learning_rate, updates, checkpoints = 2e-3, 2000, 9
 
     def __init__(self, settings: Settings, start: Path | None) -> None:
         self._config, self._surrogate = settings.config, Surrogate(settings.config)
@@ -33,6 +33,9 @@ class OnTheState:
         visited = curriculum.visit(start or Gains(lqr_gain - retuned_gain(curriculum.lessons[0].course)[0]))
         self._actor, self._loss = imitate(visited, jax.random.key(settings.seed)), curriculum.loss(visited)
         self.weights, self.motion = self._actor.layers, self._surrogate.at_rest(len(self._loss.discomfort))
+
+    def optimiser(self, rate: optax.Schedule) -> optax.GradientTransformation:
+        return optax.chain(optax.clip_by_global_norm(1.0), optax.adam(rate))
 
     def loss(self, layers: Layers, motion: Motion, stretch: Any, key: jax.Array) -> tuple[jax.Array, Motion]:
         cars, road_mps, from_rest = stretch

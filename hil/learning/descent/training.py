@@ -66,7 +66,7 @@ def _descent(
 ) -> tuple[_Learner, Callable[..., tuple[_Learner, jax.Array]]]:
     """The learner at the start, and the update that takes it over one stretch of road."""
     rate = optax.warmup_cosine_decay_schedule(0, pupil.learning_rate, max(updates // 20, 1), updates + 1)
-    adam = optax.apply_if_finite(optax.chain(pupil.clip, optax.adam(rate)), updates)
+    adam = optax.apply_if_finite(pupil.optimiser(rate), updates)
 
     @jax.jit
     def step(learner: _Learner, stretch: Any, update: int) -> Any:

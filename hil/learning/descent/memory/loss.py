@@ -27,7 +27,9 @@ FORCE_RATE_N_PER_S = 150.0
 # Beyond these shares the loss charges for travel, of what the gate allows, and for peaks.
 TRAVEL_SHARE, PEAK_SHARE = 0.96, 0.8
 TRAVEL_WEIGHT, PEAK_WEIGHT, UNREST_WEIGHT, RATE_WEIGHT, HIGH_RATE_WEIGHT = 200.0, 20.0, 3.0, 0.1, 3.0
-OVERRIDE_COST = 20.0  # in a score: overriding one tick in twenty counts as doubling the discomfort
+# In a score, each of these counts as doubling the discomfort: an override in one lap of ten, and force
+# rates that are on average a tenth over their most.
+OVERRIDE_COST, HIGH_RATE_COST, MOST_RATE_N_PER_S = 10.0, 10.0, 200.0
 
 
 class Loss:
@@ -64,9 +66,12 @@ class Loss:
         comfort, tyre = ((ours[name] / np.maximum(lqr[name], 1e-9)) ** 2 for name in (RMS, TYRE))
         squares = comfort + self._tyre_weight * tyre, comfort, tyre
         cost, discomfort, tyre_load = np.exp([self._typical(each, kinds) for each in squares]).tolist()
-        overridden, broke = (float(ours[name].mean()) for name in ("overridden", "broke_limit"))
-        score = cost * (1 + OVERRIDE_COST * overridden + BREACH_COST * broke)
-        return dict(zip(MARKS, (score, discomfort, tyre_load, overridden), strict=True))
+        too_fast = np.maximum(ours["rms_force_rate_n_per_s"] / MOST_RATE_N_PER_S - 1, 0)
+        charges = (
+            OVERRIDE_COST * ours["interfered"] + HIGH_RATE_COST * too_fast + BREACH_COST * ours["broke_limit"]
+        )
+        marks = cost * (1 + charges.mean()), discomfort, tyre_load, ours["overridden"].mean()
+        return dict(zip(MARKS, map(float, marks), strict=True))
 
     def _typical(self, squares: Any, kinds: Any) -> jax.Array:
         """The logarithm of each kind's RMS, averaged: halving counts the same on every kind of road."""

@@ -26,6 +26,7 @@ from hil.station.settings import ENCODERS
 WEIGHTS = "weights"  # in a file's metadata: what its matrices were made from
 UNITS = 24
 UPDATES_AFRESH, UPDATES_TO_ADAPT = 1000, 600
+ADAPTING_PACE = 0.4  # of the isolator, which carries over well and can learn to chatter
 
 Weights = tuple[Tuning, Guidance]
 
@@ -37,7 +38,7 @@ class WithMemory:
     drowned by the limits.
     """
 
-    learning_rate, checkpoints, clip = 0.015, 3, optax.clip_by_block_rms(0.1)
+    learning_rate, checkpoints = 0.015, 3
 
     def __init__(self, settings: Settings, start: Path | None) -> None:
         self._config = config = settings.config
@@ -55,9 +56,14 @@ class WithMemory:
         self._loss = Loss(config, curriculum.kinds, settings.tyre_weight)
         self.stretches, self.roads = curriculum.lessons, [kind.name for kind in curriculum.kinds]
         self.teacher = Path(settings.start).name if settings.start else "the hand-made isolator"
+        self._tuning_pace = ADAPTING_PACE if start else 1.0
         self.updates = UPDATES_TO_ADAPT if start else UPDATES_AFRESH
         self.weights = jax.tree.map(lambda part: jnp.asarray(part, jnp.float32), weights)
         self.motion = surrogate.at_rest(next(self.stretches()).stretch.cars, self._isolator.cell(*weights))
+
+    def optimiser(self, rate: optax.Schedule) -> optax.GradientTransformation:
+        paced = optax.masked(optax.scale(self._tuning_pace), (True, False))
+        return optax.chain(optax.clip_by_block_rms(0.1), optax.adam(rate), paced)
 
     def loss(
         self, weights: Weights, motion: Motion, lesson: Lesson, key: jax.Array
