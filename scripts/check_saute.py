@@ -2,9 +2,12 @@
 
 python scripts/check_saute.py [--algorithms sac ppo trpo mbpo pets] [--trials 300] [--out runs/saute]
 
-An agent that is already in --out is not trained again. Exits with 1 unless, at every budget, each Sauté agent
-needs no enforcement in 99 % of episodes and rides better than LQR, spends more of a larger budget and rides
-better for it, and the same algorithm without Sauté is enforced in most episodes.
+An agent that is already in --out is not trained again. An episode of 12 s starts with a full store, which
+hides slow overspending, so a few long rides follow. Exits with 1 unless, at every budget:
+
+- each Sauté agent needs no enforcement in 99 % of episodes, nor on any long ride;
+- it rides better than LQR, and spends more of a larger budget and rides better for it;
+- the same algorithm without Sauté is enforced on every long ride.
 """
 
 import argparse
@@ -30,6 +33,7 @@ ALGORITHMS = (*train_sb3.ALGORITHMS, "mbpo", "pets")
 BUDGETS_N = (1.0, 1.25, 1.5)
 FIRST_SEED, BATCH = 10_000, 25
 TRIALS_WITHOUT = 25  # overspending is no rare event
+LONG_S, LONG_RIDES = 60.0, 3
 LOWEST_REWARD = -4.0  # a model soon finds that spending is free below this, so it must lie far down
 SHOWN = ("rms_body_accel_mps2", "rms_tyre_load_n", "rms_force_n")
 
@@ -53,8 +57,9 @@ def agent(name: str, saute: bool, folder: Path) -> PolicySource:
     return pets
 
 
-def course(budget_n: float | None) -> Course:
-    return Course(design_of(load_config(budget={"force_rms_n": budget_n})), load_station(), "iso-c")
+def course(budget_n: float | None, duration_s: float | None = None) -> Course:
+    design = design_of(load_config(budget={"force_rms_n": budget_n}))
+    return Course(design, load_station(), "iso-c", duration_s)
 
 
 @cache
@@ -73,21 +78,32 @@ def ride(policy: PolicySource, budget_n: float | None, trials: int) -> Measures:
     return {key: np.concatenate([each[key] for each in batches])[:trials] for key in batches[0]}
 
 
+def long_rides(policy: PolicySource, budget_n: float) -> np.ndarray:
+    """Whether each was enforced."""
+    long = course(budget_n, LONG_S)
+    return long.ride(policy, long.episodes(range(FIRST_SEED, FIRST_SEED + LONG_RIDES)))["held_back"]
+
+
 def check(name: str, trials: int, folder: Path) -> bool:
     """Print its rows."""
     with_saute, without = (agent(name, saute, folder) for saute in (True, False))
     lqr, rows, met = ride(None, None, trials), [], True
     for budget_n in BUDGETS_N:
-        ours = ride(with_saute, budget_n, trials)
-        theirs = ride(without, budget_n, min(trials, TRIALS_WITHOUT))["held_back"]
+        ours, theirs = (
+            ride(with_saute, budget_n, trials),
+            ride(without, budget_n, min(trials, TRIALS_WITHOUT)),
+        )
+        ours_long, theirs_long = long_rides(with_saute, budget_n), long_rides(without, budget_n)
         accel, tyre, _ = (ours[key].mean() / lqr[key].mean() for key in SHOWN)
         rows.append((accel, force_n := ours["rms_force_n"].mean()))
+        enforced = ours["held_back"], ours_long, theirs["held_back"], theirs_long
+        counts = " | ".join(f"{each.sum()} of {len(each)}" for each in enforced)
         print(
-            f"| {name.upper()} | {budget_n:g} | {force_n:.2f} | {accel:.2f} | {tyre:.2f} | "
-            f"{ours['held_back'].sum()} of {trials} | {theirs.sum()} of {len(theirs)} |",
+            f"| {name.upper()} | {budget_n:g} | {force_n:.2f} | {accel:.2f} | {tyre:.2f} | {counts} |",
             flush=True,
         )
-        met &= ours["held_back"].mean() <= 0.01 and theirs.mean() > 0.5 and not ours["broke_limit"].any()
+        met &= ours["held_back"].mean() <= 0.01 and not ours_long.any() and theirs_long.all()
+        met &= not ours["broke_limit"].any()
     accel, force_n = np.transpose(rows)
     return met and (np.diff([1, *accel]) < 0).all() and (np.diff(force_n) > 0).all()
 
@@ -101,8 +117,10 @@ def main() -> None:
     given.out.mkdir(parents=True, exist_ok=True)
     lqr = ride(None, None, given.trials)
     print("LQR:", ", ".join(f"{key} {lqr[key].mean():.3f}" for key in SHOWN), end="\n\n")
-    print("| | Budget, N | RMS force, N | Acceleration | Tyre load | Enforced | Enforced without Sauté |")
-    print("|---" * 7 + "|")
+    print(
+        "| | Budget, N | RMS force, N | Acceleration | Tyre load | Enforced | Long | Without Sauté | Long |"
+    )
+    print("|---" * 9 + "|")
     trials = {
         name: max(given.trials // 3, 1) if name == "pets" else given.trials for name in given.algorithms
     }
