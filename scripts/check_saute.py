@@ -34,7 +34,7 @@ BUDGETS_N = (1.0, 1.25, 1.5)
 FIRST_SEED, BATCH = 10_000, 25
 TRIALS_WITHOUT = 25  # overspending is no rare event
 LONG_S, LONG_RIDES = 60.0, 3
-LOWEST_REWARD = -4.0  # a model soon finds that spending is free below this, so it must lie far down
+LOWEST_REWARD = -4.0  # spending is free below this, which a model could exploit
 SHOWN = ("rms_body_accel_mps2", "rms_tyre_load_n", "rms_force_n")
 
 

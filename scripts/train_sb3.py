@@ -29,7 +29,7 @@ ON_POLICY = {
     "policy_kwargs": {**NETWORK, "log_std_init": -0.7},  # exploring spends the budget too
 }
 OFF_POLICY = {
-    "n_steps": 3,  # the state leaves out the road, which misleads a critic that looks one step ahead
+    "n_steps": 3,
     "tau": 0.05,
     "gradient_steps": 2,
     "learning_rate": lambda left: 2e-3 * left,

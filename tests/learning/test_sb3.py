@@ -36,6 +36,7 @@ def a_model(algorithm, normalised=True, **network):
     env = VecNormalize(env, clip_obs=3) if normalised else env
     network = {"net_arch": [16, 16], **network}
     settings = {"n_steps": 64} if algorithm in ("PPO", "A2C", "TRPO") else {"buffer_size": 100}
+    settings |= {"batch_size": 64} if algorithm == "TRPO" else {}
     library = sb3_contrib if algorithm == "TRPO" else stable_baselines3
     model = getattr(library, algorithm)("MlpPolicy", env, policy_kwargs=network, seed=0, **settings)
     for weights in model.learn(64).policy.parameters():
