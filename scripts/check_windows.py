@@ -16,6 +16,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
+README_OPTIONS = ("-n", "2", "--dist", "loadfile")
 DRY_RUN_S = 900  # long enough to compile every kernel; a hang must fail
 # With its addresses at random, a process of Wine's now and then fails to start.
 LAUNCHER = ["setarch", "--addr-no-randomize"]
@@ -164,7 +165,7 @@ def dry_runs(wine):
 
 def tests(wine, arguments):
     programs = wine.install("tests", "-e", ".[test]")
-    wine.call(programs / "python.exe", "-m", "pytest", "-rfEs", *arguments)
+    wine.call(programs / "python.exe", "-m", "pytest", "-rfEs", *arguments or README_OPTIONS)
 
 
 if __name__ == "__main__":

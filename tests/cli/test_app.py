@@ -78,8 +78,9 @@ def test_a_comparison_prints_each_runs_figures_by_its_folder(capfd, tmp_path):
     rows = {words[1]: words[2:] for words in map(str.split, out.splitlines()) if len(words) == 7}
     for name, run in zip(["[b]off", "on"], result["runs"], strict=True):
         ride = run["ride"]["this"]
-        expected = ride["rms_body_accel_mps2"], 1000 * ride["peak_travel_m"], ride["rms_force_n"]
-        assert [*map(float, rows[name][::2])] == pytest.approx(expected, rel=0.005)
+        comfort = [ride[key] for key in ("rms_body_accel_mps2", "rms_tyre_load_n", "peak_body_accel_mps2")]
+        expected = [*comfort, 1000 * ride["peak_travel_m"], ride["rms_force_n"]]
+        assert [*map(float, rows[name])] == pytest.approx(expected, rel=0.005)
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,11 @@ def test_kernels_are_cached_for_the_user_where_the_install_is_read_only(first, w
     environment = os.environ | {"JOUNCE_HOME": str(tmp_path / "home")}
     environment.pop("NUMBA_CACHE_DIR", None)
     subprocess.run(
-        [sys.executable, "-c", f"import {first}, controller.budget"],
+        [
+            sys.executable,
+            "-c",
+            f"import {first}, controller.budget as b; b.next_safety_state(1, 1, 1, 1)",
+        ],
         cwd=tmp_path,
         env=environment,
         check=True,

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from command import call
+from joblib.externals.loky import get_reusable_executor
 from scipy.linalg import toeplitz
 from scipy.optimize import minimize
 from scipy.signal import lsim
@@ -79,6 +80,7 @@ def test_processes_and_a_cluster_give_the_same_numbers_and_print_nothing(monkeyp
     monkeypatch.setattr("hil.learning.baselines.TUNING_TICKS", 200)
     settings = {"baselines": ["passive", "mpc"], "episodes": 7, "scatter": True, "duration_s": 2}
     settings["policies"] = ["paper.onnx", chatty]
+    get_reusable_executor().shutdown()  # an earlier test's workers would print to that test's capture
     alone = costs(evaluate("paper", jobs=1, **settings))
     assert len(set(alone["lqr", False])) == 7
     assert costs(evaluate("paper", jobs=2, **settings)) == alone
