@@ -26,7 +26,8 @@ class TimedSupervisor(Supervisor):
         policy = self.policy
         assert policy
         self._on_late, self._tick_s, self._last_gap_s = on_late, self.config.tick_s, -np.inf
-        self._overran = False
+        # A network or a linear system does the same work on every call, so a slow one is the host's doing.
+        self._overran, self._may_overrun = False, policy.kind == "python"
         times_s = timeit.repeat(
             lambda: policy.propose_into(np.zeros(1), self.inputs()), number=1, repeat=TIMED_CALLS
         )
@@ -44,7 +45,7 @@ class TimedSupervisor(Supervisor):
     def propose(self) -> Floats:
         start_s = perf_counter()
         output_n = Supervisor.propose(self)
-        if perf_counter() - start_s > self._tick_s:
+        if self._may_overrun and perf_counter() - start_s > self._tick_s:
             self._judge(start_s, perf_counter() - start_s)
         return np.full(1, np.nan) if self._overran else output_n
 

@@ -18,6 +18,7 @@ from controller.design import design_of
 from controller.errors import InputError
 from controller.policies.systems import Linear
 from controller.signals import ESTIMATE
+from hil.loop.overrun import TimedSupervisor
 from hil.runs.export import export
 from hil.runs.verify import verify
 from hil.session.operator import Operator
@@ -186,6 +187,14 @@ def test_a_policy_that_overruns_in_the_loop_is_withdrawn_and_told_of_latency(ses
     assert (run.outcome.ended, run.outcome.policy_faults) == ("completed", 1)
     assert "latency_s" in run.outcome.policy_error
     assert verify(run, echo()).exact
+
+
+def test_a_stall_during_a_networks_call_is_not_held_against_it(monkeypatch):
+    supervisor = TimedSupervisor(design_of(KNOWN), "bench-state.onnx")
+    supervisor.start_timing(on_late=lambda: pytest.fail("it was withdrawn"))
+    propose = supervisor.policy.propose
+    monkeypatch.setattr(supervisor.policy, "propose", lambda inputs: time.sleep(0.01) or propose(inputs))
+    assert np.isfinite(supervisor.propose()).all()
 
 
 @pytest.mark.parametrize("example", EXAMPLES)
