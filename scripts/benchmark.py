@@ -1,4 +1,4 @@
-"""Every figure in docs/performance.md, in about an hour. Needs `pip install cbfpy ampyc stable-baselines3`."""
+"""Every figure in docs/performance.md, in an hour. Needs `pip install cbfpy ampyc stable-baselines3`."""
 
 import subprocess
 import sys
