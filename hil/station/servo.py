@@ -1,6 +1,7 @@
 """The only road to the road motor: a limiter on the command, then the vendor's position law."""
 
 import math
+from inspect import unwrap
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from hil.station.settings import Station
 HOMING_MPS = 0.05
 HOMING_MPS2 = 0.5
 ROUNDING = 1 + 1e-6  # a road that sits exactly on a ceiling passes unchanged
-_servo_law = servo_current_a.py_func  # for one line of arithmetic, calling compiled code is the slower way
+_servo_law = unwrap(servo_current_a)  # for one line of arithmetic, calling compiled code is the slower way
 
 
 def clip(value: float, low: float, high: float) -> float:
