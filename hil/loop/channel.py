@@ -35,6 +35,7 @@ class Block(ctypes.Structure):
         ("deciding", ctypes.c_int64),  # inside the supervisor, where only the policy can hang
         ("priority", ctypes.c_int64),
         ("written", ctypes.c_int64),
+        ("shaken", ctypes.c_int64),  # ticks of the shake-down, which leave no rows
         # From the recorder.
         ("saved", ctypes.c_int64),
         ("abort_text", ctypes.c_char * TEXT_BYTES),

@@ -113,9 +113,10 @@ class Loop:
         if self._phase is Phase.RUNNING:
             block.powered = 1
             driver.enable()
-            self._link.shake_down(self._still_running)
+            self._link.shake_down(self._keep_shaking)
 
-    def _still_running(self) -> bool:
+    def _keep_shaking(self) -> bool:
+        self._channel.block.shaken += 1  # or the parent would take the loop for hung
         self._obey()
         return self._phase is Phase.RUNNING
 

@@ -35,10 +35,10 @@ class Watch(threading.Thread):
                 channel.abort(self._recorder.reply() or "the recorder's process died")
             if not loop_alive:
                 self._end(f"the loop's process died, with status {self._loop.process.returncode}")
-            elif progress != (block.phase, block.written) or (
+            elif progress != (block.phase, block.shaken + block.written) or (
                 channel.phase is Phase.DISARMED and not block.abort
             ):
-                progress, still_s = (block.phase, block.written), 0.0
+                progress, still_s = (block.phase, block.shaken + block.written), 0.0
             else:
                 # Time that we slept through ourselves, as under Ctrl-Z, does not count against the loop.
                 still_s += min((time.perf_counter_ns() - beat_ns) / 1e9, 0.1)

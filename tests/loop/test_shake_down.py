@@ -1,5 +1,7 @@
 """The buzz that frees the plates before the encoders are zeroed."""
 
+import time
+
 import numpy as np
 import pytest
 
@@ -71,6 +73,16 @@ def test_a_simulation_is_judged_by_the_bounds_that_its_gate_counted_on(tmp_path)
             for config in (rubbing, load_config(rubbing, calibration={"shake_down": None}))
         )
     assert "passed `uncertainty` by 0.1 N" in shaken and "`uncertainty`" not in unshaken
+
+
+def test_a_slow_buzz_is_not_taken_for_a_hang(tmp_path, monkeypatch):
+    class Slow(SimDriver):
+        def read(self):
+            time.sleep(0.003 * (100 < self.rig.tick < 1000))
+            return super().read()
+
+    monkeypatch.setattr("hil.session.watch.HUNG_S", 1.5)
+    assert hil.run(STICKY, driver=Slow, policy=None, duration_s=0.1, out=tmp_path, report=False).ok
 
 
 def test_only_a_gate_on_a_known_road_counts_on_it():
