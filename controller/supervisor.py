@@ -215,7 +215,7 @@ class Supervisor:
             raise InputError("the policy reads the accelerometer; set `accel_mps2[:]` before each `step`")
         try:
             values = state if isinstance(state, np.ndarray) else [*state]
-            if len(values) != len(STATES) or isinstance(state, str):
+            if (1, len(values)) != self.state.shape or isinstance(state, str):
                 raise ValueError
             self._given_state[0] = values
         except (TypeError, ValueError):

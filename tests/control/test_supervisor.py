@@ -225,3 +225,8 @@ def test_a_folder_or_a_name_without_its_suffix_gets_a_hint(tmp_path, option, fil
     for given in (tmp_path, (tmp_path / file).with_suffix("")):
         with pytest.raises(InputError, match=f"did you mean .*{file}"):
             controller.load(**{option: given})
+
+
+def test_step_refuses_a_batch():
+    with pytest.raises(InputError, match="four finite numbers"):
+        controller.load("paper", None, episodes=2).step([0, 0, 0, 0])

@@ -85,6 +85,7 @@ class KnownRoadGate:
         self._fields = tuple(self._rules), kept, self._posed, self.decisions, self.gate.fields
         self.reset(slice(None))
         self.decide(self._rest, np.zeros(episodes), np.zeros(episodes), 1)  # loads compiled code
+        _conclude(self._rules, self._memory, self.decisions, self._asked_n)  # loads compiled code
         self.reset(slice(None))
 
     def reset(self, episodes: Selection) -> None:
